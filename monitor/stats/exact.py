@@ -1,0 +1,60 @@
+"""The AUC of a fixed sample.
+
+The AUC is the share of (positive, negative) pairs in which the positive has the higher score,
+a tie earning half: the Mann-Whitney U over the number of pairs. U is kept doubled throughout,
+so that it stays an integer and the only rounding is the final division.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from monitor.stats.arrays import Floats, Ints, Mask, checked_pairs
+
+
+def auc(
+    y_trues: ArrayLike, y_scores: ArrayLike, method: Literal["rank", "trapezoid"] = "rank"
+) -> float:
+    """The area under the ROC curve, or nan unless both classes are present.
+
+    >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    if method not in ("rank", "trapezoid"):
+        raise ValueError(f"method must be 'rank' or 'trapezoid', not {method!r}")
+    positives, negatives = tally(*checked_pairs(y_trues, y_scores))
+    doubled_u = _rank_sum if method == "rank" else _trapezoids
+    return share(doubled_u(positives, negatives), int(positives.sum()), int(negatives.sum()))
+
+
+def share(doubled_u: int, positives: int, negatives: int) -> float:
+    return doubled_u / (2 * positives * negatives) if positives and negatives else math.nan
+
+
+def doubled_wins(scores: Floats, sorted_rivals: Floats) -> Ints:
+    """For each score, 2 for every rival below it and 1 for every rival that it ties."""
+    return sorted_rivals.searchsorted(scores, "left") + sorted_rivals.searchsorted(scores, "right")
+
+
+def tally(positive: Mask, scores: Floats) -> tuple[Ints, Ints]:
+    """How many positives and negatives have each distinct score, lowest score first."""
+    levels, level = np.unique(scores, return_inverse=True)
+    return (
+        np.bincount(level[positive], minlength=len(levels)),
+        np.bincount(level[~positive], minlength=len(levels)),
+    )
+
+
+def _rank_sum(positives: Ints, negatives: Ints) -> int:
+    tied = positives + negatives
+    doubled_midranks = 2 * tied.cumsum() - tied + 1
+    count = int(positives.sum())
+    return int(positives @ doubled_midranks) - count * (count + 1)
+
+
+def _trapezoids(positives: Ints, negatives: Ints) -> int:
+    rise, run = positives[::-1], negatives[::-1]
+    height = rise.cumsum()
+    return int(run @ (2 * height - rise))

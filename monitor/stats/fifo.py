@@ -1,0 +1,48 @@
+"""A first-in, first-out queue of rows in one flat array."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.stats.arrays import Rows
+
+
+class Fifo:
+    """Rows are numbered from the first ever added; those from `start` to `end` are held."""
+
+    def __init__(self, dtype: np.dtype[Any], start: int = 0) -> None:
+        self.start = self.end = start
+        self._buffer = np.empty(0, dtype)
+        self._origin = start  # the number of the buffer's first row
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    def rows(self, start: int, end: int) -> Rows:
+        return self._buffer[start - self._origin : end - self._origin]
+
+    def row(self, number: int) -> Any:
+        return self._buffer.item(number - self._origin)
+
+    def append(self, row: tuple[Any, ...]) -> None:
+        if self.end - self._origin == len(self._buffer):
+            self._reallocate(1)
+        self._buffer[self.end - self._origin] = row
+        self.end += 1
+
+    def extend(self, rows: Rows) -> None:
+        if self.end - self._origin + len(rows) > len(self._buffer):
+            self._reallocate(len(rows))
+        self.rows(self.end, self.end + len(rows))[:] = rows
+        self.end += len(rows)
+
+    def drop_before(self, number: int) -> None:
+        self.start = number
+        if len(self._buffer) > 2 * len(self) + 1024:
+            self._reallocate(0)
+
+    def _reallocate(self, extra: int) -> None:
+        held = self.rows(self.start, self.end)
+        self._buffer = np.empty((len(held) + extra) * 9 // 8 + 16, held.dtype)
+        self._buffer[: len(held)] = held
+        self._origin = self.start

@@ -1,0 +1,79 @@
+"""The Mann-Whitney statistic of a changing set of scores."""
+
+import numpy as np
+from sortedcontainers import SortedList
+
+from monitor.stats.arrays import Floats, Mask
+from monitor.stats.exact import doubled_wins, share
+
+
+class RankCounts:
+    """Each class's scores in sorted order, and the doubled U between them.
+
+    A score that comes or goes changes U by its rank in the other class. The scores live in
+    sorted lists while they change one at a time and in arrays while they change in batches;
+    going from one to the other costs a pass.
+    """
+
+    def __init__(self) -> None:
+        self.doubled_u = 0
+        self.positives = 0
+        self.negatives = 0
+        self._arrays = [np.empty(0), np.empty(0)]  # negatives, positives
+        self._lists: list[SortedList[float]] = []
+
+    @property
+    def auc(self) -> float:
+        return share(self.doubled_u, self.positives, self.negatives)
+
+    @property
+    def in_lists(self) -> bool:
+        return bool(self._lists)
+
+    def sorted_scores(self) -> tuple[Floats, Floats]:
+        """The positives' scores and the negatives'. Later changes leave these arrays alone."""
+        arrays = [np.fromiter(scores, np.float64, len(scores)) for scores in self._lists]
+        negatives, positives = arrays or self._arrays
+        return positives, negatives
+
+    def add(self, positive: bool, score: float) -> None:
+        self._count(positive, score, 1).add(score)
+
+    def remove(self, positive: bool, score: float) -> None:
+        self._count(positive, score, -1).remove(score)
+
+    def add_many(self, positive: Mask, scores: Floats) -> None:
+        for side, chosen in ((True, positive), (False, ~positive)):
+            batch = np.sort(scores[chosen])
+            held = self._count_many(side, batch, 1)
+            self._arrays[side] = np.insert(held, held.searchsorted(batch), batch)
+
+    def remove_many(self, positive: Mask, scores: Floats) -> None:
+        for side, chosen in ((True, positive), (False, ~positive)):
+            batch = np.sort(scores[chosen])
+            held = self._count_many(side, batch, -1)
+            nth_of_its_ties = np.arange(len(batch)) - batch.searchsorted(batch)
+            self._arrays[side] = np.delete(held, held.searchsorted(batch) + nth_of_its_ties)
+
+    def _count(self, positive: bool, score: float, sign: int) -> "SortedList[float]":
+        if not self._lists:
+            self._lists, self._arrays = [SortedList(a.tolist()) for a in self._arrays], []
+        rivals = self._lists[not positive]
+        wins = rivals.bisect_left(score) + rivals.bisect_right(score)
+        self._book(positive, 1, wins, sign)
+        return self._lists[positive]
+
+    def _count_many(self, positive: bool, batch: Floats, sign: int) -> Floats:
+        if self._lists:
+            self._arrays, self._lists = list(reversed(self.sorted_scores())), []
+        wins = int(doubled_wins(batch, self._arrays[not positive]).sum())
+        self._book(positive, len(batch), wins, sign)
+        return self._arrays[positive]
+
+    def _book(self, positive: bool, count: int, wins: int, sign: int) -> None:
+        if positive:
+            self.doubled_u += sign * wins
+            self.positives += sign * count
+        else:
+            self.doubled_u += sign * (2 * self.positives * count - wins)
+            self.negatives += sign * count
