@@ -93,7 +93,8 @@ class SlidingAUC:
         rows = np.empty(len(scores), _ROW)
         rows["positive"], rows["score"], rows["time"] = positive, scores, times
         if self.span is not None and not (
-            np.isfinite(rows["time"]).all() and (np.diff(rows["time"], prepend=self._now) >= 0).all()
+            np.isfinite(rows["time"]).all()
+            and (np.diff(rows["time"], prepend=self._now) >= 0).all()
         ):
             raise ValueError(_BAD_TIME)
         if not len(rows) or (self._ranks.in_lists and len(rows) < _SMALL_BATCH * len(self)):

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PORT ?= 19092
+BIN := .venv/bin
+VENV := .venv/installed
+
+.PHONY: demo test lint broker install pins
+
+demo: $(VENV)  ## Watch a simulated model work, break and recover
+	$(BIN)/auc-monitor demo
+
+test: $(VENV)  ## Run every test; those whose server program is missing skip
+	$(BIN)/pytest -n 3 --dist loadgroup
+
+lint: $(VENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1
+	@exec $(PYTHON) -m tests.servers.broker $(PORT)
+
+install: $(VENV)
+
+$(VENV): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
+
+pins:  ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear .cache/pins
+	.cache/pins/bin/pip install --quiet -e '.[dev]'
+	.cache/pins/bin/pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,25 @@
+"""The `auc-monitor` command."""
+
+from typing import Any
+
+import click
+
+from monitor.cli.replay import replay_command
+from monitor.cli.serve import demo_command, run_command
+from monitor.config.schema import ConfigError
+from monitor.engine.storage import StateError
+from monitor.replay.table import ReplayError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (ConfigError, ReplayError, StateError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, commands=[demo_command, run_command, replay_command])
+@click.version_option(package_name="auc-monitor")
+def main() -> None:
+    """Exact, live AUC of production models: Kafka in, Prometheus out."""

@@ -1,0 +1,72 @@
+"""The flags of `replay`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec import UNSET, structs
+from rich.console import Console
+
+from monitor.config.load import load_config
+from monitor.config.schema import AlertsSection, Config, ModelSection
+from monitor.decode.fields import Fields
+from monitor.decode.values import Rejected, parse_time
+from monitor.replay.backtest import Request, replay
+from monitor.replay.report import build_report, print_report
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _time(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_time(text)
+    except Rejected:
+        raise click.BadParameter("give an ISO 8601 time or an epoch number") from None
+
+
+@click.command("replay")
+@click.argument("file", type=_FILE)
+@click.option("--labels", type=_FILE, help="A second file with the labels, joined by id.")
+@click.option("--config", type=_FILE, help="Take fields and rules from a config; flags win.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@click.option("--id", metavar="COL", help="[default: id]")
+@click.option("--score", metavar="COL", help="[default: score]")
+@click.option("--label", metavar="COL", help="[default: label]")
+@click.option("--time", metavar="COL", help="[default: time or timestamp, else row order]")
+@click.option("--segment", "segments", metavar="COL", multiple=True, help="Split by this column.")
+@click.option("--positive", metavar="V", multiple=True, help="A label that means positive.")
+@click.option("--negative", metavar="V", multiple=True, help="A label that means negative.")
+@click.option(
+    "--baseline",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="AUC",
+    help="Measure drops from this AUC instead of learning it.",
+)
+@click.option("--wait", metavar="SPAN", multiple=True, help="[default: every label counts]")
+@click.option("--missing-label", type=click.Choice(["ignore", "negative"]))
+@click.option("--until", metavar="TIME", callback=_time, help="[default: the last event]")
+@click.option("--window", "windows", metavar="N|SPAN|all", multiple=True, help="[default: all]")
+def replay_command(
+    file: Path,
+    labels: Path | None,
+    config: Path | None,
+    as_json: bool,
+    until: int | None,
+    baseline: float | None,
+    **flags: Any,
+) -> None:
+    """Run past predictions and labels from files through the monitor."""
+    columns = Fields(**{name: flags.pop(name) for name in ("id", "score", "label", "time")})
+    given = {key: list(v) if isinstance(v, tuple) else v for key, v in flags.items() if v}
+    overrides = ModelSection(alerts=AlertsSection(baseline=baseline or UNSET), **given)
+    base = load_config(config) if config else Config()
+    if base.windows is UNSET:
+        base = structs.replace(base, windows="all")
+    outcome = replay(Request(file, labels, base, columns, overrides, until))
+    if as_json:
+        click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
+    else:
+        print_report(
+            outcome, Console(highlight=False, width=None if Console().is_terminal else 200)
+        )

@@ -1,0 +1,57 @@
+"""Reads the config file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from monitor.config.schema import Config, ConfigError
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+
+
+def load_config(path: Path) -> Config:
+    try:
+        document = YAML(typ="safe", pure=True).load(path.read_bytes())
+        return msgspec.convert(_expand(document or {}), Config, strict=False)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except MarkedYAMLError as error:
+        raise ConfigError(f"{path}, {_without_content(error)}") from None
+    except YAMLError:
+        raise ConfigError(f"{path} is not UTF-8 or UTF-16 text") from None
+    except msgspec.ValidationError as error:
+        message = str(error).replace("Object contains unknown field", "unknown key")
+        message = message.replace("Object missing required field", "missing key")
+        raise ConfigError(f"{path}: {message.replace('`$.', '`')}") from None
+
+
+def _without_content(error: MarkedYAMLError) -> str:
+    """The parser's own message quotes the file, where a password may be."""
+    problem = re.sub(r" with value .*", "", error.problem, flags=re.DOTALL)
+    if not problem.startswith("found duplicate key"):
+        problem = re.sub(r"'[^']{3,}'|\"[^\"]{3,}\"", "...", problem)
+    return f"line {error.problem_mark.line + 1}: {problem}"
+
+
+def _expand(value: Any) -> Any:
+    """Fill in ${NAME} after parsing, so that no variable's content is ever read as YAML."""
+    if isinstance(value, dict):
+        return {str(key): _expand(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item) for item in value]
+    return _VARIABLE.sub(_variable, value) if isinstance(value, str) else value
+
+
+def _variable(match: re.Match[str]) -> str:
+    escaped, name, default = match.groups()
+    if escaped:
+        return match[0][1:]
+    value = os.environ.get(name, default)
+    if value is None:
+        raise ConfigError(f"the config uses ${{{name}}}, which is not set in the environment")
+    return value

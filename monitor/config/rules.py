@@ -1,0 +1,110 @@
+"""From the config's keys to the engine's settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from monitor.config.schema import Config, ConfigError, ModelSection, listed
+from monitor.decode.values import Rejected, parse_label
+from monitor.engine.settings import (
+    NEGATIVE,
+    POSITIVE,
+    USUAL_LABELS,
+    Limits,
+    ModelRules,
+    Settings,
+    WindowRule,
+)
+from monitor.stats.bands import BANDS, DEFAULT_EDGES
+from monitor.timespan import Span
+
+
+def build_settings(config: Config, overrides: ModelSection | None = None) -> Settings:
+    """`overrides` come from the command line, and win over every level of the file."""
+    return Settings(
+        default=_rules("", config, overrides),
+        models={
+            name: _rules(f"models.{name}.", config, section, overrides)
+            for name, section in config.models.items()
+        },
+        ignore_models=tuple(config.ignore_models),
+        limits=Limits(**msgspec.structs.asdict(config.limits)),
+    )
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ConfigError(f"{key}: {error}") from None
+
+
+def _rules(prefix: str, *levels: ModelSection | None) -> ModelRules:
+    keys: dict[str, Any] = {"alerts": {}, "bands": {}}
+    for level in levels:
+        for key, value in msgspec.to_builtins(level or {}).items():
+            keys[key] = keys[key] | value if key in ("alerts", "bands") else value
+
+    def values(key: str) -> list[Any]:
+        return listed(keys.get(key, []))
+
+    default = ModelRules()
+    with blaming(f"{prefix}wait"):
+        waits = sorted({Span.parse(str(wait)) for wait in values("wait")})
+        if waits and not waits[0].micros:
+            raise ValueError("a wait must be longer than 0s")
+    with blaming(f"{prefix}windows"):
+        windows = dict.fromkeys(WindowRule.parse(str(window)) for window in values("windows"))
+    with blaming(f"{prefix}positive and negative"):
+        labels = _spellings(values("positive"), values("negative"))
+    with blaming(f"{prefix}bands"):
+        band_edges = _band_edges(keys["bands"])
+    baseline = keys["alerts"].get("baseline", "auto")
+    return ModelRules(
+        waits=tuple(waits),
+        windows=tuple(windows) or default.windows,
+        segments=tuple(dict.fromkeys(values("segments"))),
+        labels=labels,
+        missing_is_negative=keys.get("missing_label") == "negative",
+        band_edges=band_edges,
+        baseline=None if baseline == "auto" else baseline,
+        tolerance=keys["alerts"].get("tolerance", default.tolerance),
+    )
+
+
+def _spellings(positive: list[Any], negative: list[Any]) -> dict[str, int]:
+    named: dict[str, int] = {}
+    for label, values in ((POSITIVE, positive), (NEGATIVE, negative)):
+        for value in values:
+            if named.setdefault(spelling(value), label) != label:
+                raise ValueError(f"{value!r} cannot be both")
+    if all(USUAL_LABELS.get(text, label) == label for text, label in named.items()):
+        return USUAL_LABELS | named
+    # With `positive: 0` or `negative: 1`, the usual spellings no longer mean what they usually do.
+    if not (positive and negative):
+        raise ValueError("this reverses a usual spelling, so name both classes")
+    return named
+
+
+def spelling(value: Any) -> str:
+    try:
+        if text := parse_label(value):
+            return text
+    except Rejected:
+        pass
+    raise ValueError(f"{value!r} cannot be a label")
+
+
+def _band_edges(given: dict[str, float]) -> tuple[float, ...]:
+    edges = dict(zip(BANDS[1:], DEFAULT_EDGES, strict=True))
+    for name in given.keys() - edges.keys():
+        raise ValueError(f"unknown key `{name}`; the bands with a lower end are {', '.join(edges)}")
+    edges |= given
+    for (low, begins), (high, ends) in pairwise(edges.items()):
+        if begins >= ends:
+            raise ValueError(f"{low} ({begins}) must begin below {high} ({ends})")
+    return tuple(edges.values())

@@ -1,0 +1,76 @@
+"""The keys of the config file. config/reference.yaml explains each."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from monitor.decode.fields import Fields
+from monitor.engine.settings import Limits
+
+DEFAULT_LISTEN = "127.0.0.1:9630"
+
+Scalar = str | int | float | bool
+Share = Annotated[float, Meta(gt=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+
+class ConfigError(Exception):
+    """Its message names the key and never quotes a secret."""
+
+
+class Section(Struct, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class KafkaSection(Section):
+    bootstrap_servers: str | list[str]
+    options: dict[str, Any] = field(default_factory=dict)
+    start: Literal["earliest", "latest"] = "earliest"
+    group: str | None = "auc-monitor"
+
+
+class TopicSection(Section):
+    topic: TopicName | Annotated[list[TopicName], Meta(min_length=1)]
+    fields: Fields = Fields()
+
+
+class AlertsSection(Section):
+    baseline: Share | Literal["auto"] | UnsetType = UNSET
+    tolerance: Annotated[float, Meta(gt=0, le=0.2)] | UnsetType = UNSET
+
+
+class LimitsSection(Section):
+    models: Count = Limits.models
+    versions: Count = Limits.versions
+    segment_values: Count = Limits.segment_values
+
+
+class ModelSection(Section):
+    """The keys that a model may override."""
+
+    wait: str | int | list[str | int] | UnsetType = UNSET
+    missing_label: Literal["ignore", "negative"] | UnsetType = UNSET
+    positive: Scalar | list[Scalar] | UnsetType = UNSET
+    negative: Scalar | list[Scalar] | UnsetType = UNSET
+    windows: str | int | Annotated[list[str | int], Meta(min_length=1)] | UnsetType = UNSET
+    segments: str | list[str] | UnsetType = UNSET
+    bands: dict[str, Share] | UnsetType = UNSET
+    alerts: AlertsSection | UnsetType = UNSET
+
+
+class Config(ModelSection):
+    kafka: KafkaSection | None = None
+    predictions: TopicSection | None = None
+    labels: TopicSection | None = None
+    lateness: str | int = "5s"
+    models: dict[str, ModelSection | None] = field(default_factory=dict)
+    ignore_models: list[str] = field(default_factory=list)
+    limits: LimitsSection = field(default_factory=LimitsSection)
+    state_dir: str = "./state"
+    listen: str = DEFAULT_LISTEN
+
+
+def listed(value: Any) -> list[Any]:
+    """The values of a key that takes one or a list."""
+    return value if isinstance(value, list) else [] if value is UNSET else [value]

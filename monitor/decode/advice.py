@@ -1,0 +1,21 @@
+"""What each reason for a reject means, in words that never quote the message."""
+
+from monitor.decode.decoder import MOST_ROWS
+from monitor.decode.json_text import DEEPEST, LARGEST_MESSAGE
+from monitor.decode.values import LONGEST_ID, LONGEST_NAME
+from monitor.engine.events import Reason
+
+ADVICE = {
+    Reason.NOT_JSON: "it is not JSON",
+    Reason.NOT_AN_EVENT: "it is not an object or an array of objects",
+    Reason.TOMBSTONE: "it has no value",
+    Reason.TOO_LARGE: f"it is over {LARGEST_MESSAGE >> 20} MiB or {MOST_ROWS:,} rows",
+    Reason.TOO_DEEP: f"it is nested over {DEEPEST} levels deep",
+    Reason.RAGGED: "its packed arrays differ in length",
+    Reason.BAD_ID: f"its id is missing, or not a number or text of up to {LONGEST_ID} characters",
+    Reason.BAD_SCORE: "its score is missing or not a finite number",
+    Reason.BAD_TIME: "its time is missing, or neither ISO 8601 nor an epoch number",
+    Reason.BAD_NAME: f"its model or version is not text of up to {LONGEST_NAME} characters",
+    Reason.NO_LABEL: "it has no label field (a prediction without one needs a `wait`)",
+    Reason.UNKNOWN_LABEL: "its label is no known spelling; name it in `positive` or `negative`",
+}

@@ -1,0 +1,43 @@
+"""JSON text to plain values, within limits."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.decode.values import Rejected
+from monitor.engine.events import Reason
+
+LARGEST_MESSAGE = 8 << 20
+DEEPEST = 100
+
+_decode = msgspec.json.Decoder().decode
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_DEPTH_STEP = np.zeros(256, np.int8)
+_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
+
+
+def parse_json(text: bytes) -> Any:
+    if len(text) > DEEPEST:
+        _check_limits(text)
+    try:
+        return _decode(text)
+    except ValueError:
+        pass
+    # Python producers write NaN and Infinity, which strict JSON lacks. One such value must not
+    # cost the other rows of its message.
+    try:
+        return json.loads(text.decode("utf-8-sig"))
+    except ValueError:
+        raise Rejected(Reason.NOT_JSON) from None
+
+
+def _check_limits(text: bytes) -> None:
+    if len(text) > LARGEST_MESSAGE:
+        raise Rejected(Reason.TOO_LARGE)
+    if text.count(b"[") + text.count(b"{") > DEEPEST:
+        steps = _DEPTH_STEP[np.frombuffer(_STRING.sub(b"", text), np.uint8)]
+        if steps[steps != 0].cumsum(dtype=np.int32).max(initial=0) > DEEPEST:
+            raise Rejected(Reason.TOO_DEEP)

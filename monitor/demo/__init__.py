@@ -1,0 +1,1 @@
+"""A simulated model, to try the monitor without data of your own."""

@@ -1,0 +1,49 @@
+"""The rhythm of a feed, to tell a nightly load from an outage."""
+
+from statistics import median_high
+
+from msgspec import Struct, field
+
+from monitor.timespan import DAY, SECOND
+
+_FAR_LONGER = 4  # a weekend is three nights
+_DAYS_KEPT = 7
+
+
+class Cadence(Struct):
+    first: int
+    last: int
+    day_began: int
+    longest_today: int = 0
+    ordinary_today: int = 0  # the longest gap today that was no outage
+    longest_by_day: list[int] = field(default_factory=list)
+
+    @classmethod
+    def starting(cls, time: int) -> "Cadence":
+        return cls(time, time, time)
+
+    @property
+    def usual_gap(self) -> int:
+        """The longest gap of a typical day."""
+        return max(self.ordinary_today, median_high(self.longest_by_day or [0]))
+
+    def patience(self, wait: int) -> int:
+        """How long a silence may last before it is an outage."""
+        # A feed's loads come less than a wait apart, so until a few waits have been watched,
+        # one long load looks just like a steady feed.
+        learning = min(2 * wait, 8 * DAY)
+        least = learning if self.last - self.first < learning else min(wait, 10 * SECOND)
+        return max(least, _FAR_LONGER * self.usual_gap)
+
+    def tick(self, time: int, wait: int) -> None:
+        gap = time - self.last
+        new_day = time - self.day_began >= DAY
+        if new_day or gap > self.ordinary_today:
+            ordinary = gap <= self.patience(wait)
+            if new_day:
+                self.longest_by_day = [*self.longest_by_day, self.longest_today][-_DAYS_KEPT:]
+                self.day_began, self.longest_today, self.ordinary_today = time, 0, 0
+            self.longest_today = max(self.longest_today, gap)
+            if ordinary:
+                self.ordinary_today = gap
+        self.last = time

@@ -1,0 +1,212 @@
+"""The engine's front: events and a time in; snapshots, alert changes and state changes out."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from msgspec import Struct, field
+
+from monitor.engine import reconcile
+from monitor.engine.counts import Counts
+from monitor.engine.events import (
+    FROM_THE_FUTURE,
+    Event,
+    Feed,
+    Gap,
+    Joined,
+    Label,
+    Prediction,
+    Reason,
+    Reject,
+)
+from monitor.engine.join import Join, JoinState
+from monitor.engine.model import Model, Period
+from monitor.engine.model_state import ModelState, model_key, timeline_name
+from monitor.engine.settings import Settings
+from monitor.engine.snapshot import AlertChange, Snapshot
+from monitor.engine.storage import Changes, Store, decode, encode, fetch
+from monitor.engine.timeline import Extent, Timeline
+from monitor.timespan import NEVER
+
+ENGINE_KEY = b"engine"
+_NOT_STARTED = -NEVER // 2
+_ROUND = 20_000  # predictions settled or forgotten in one call, which bounds memory and pauses
+
+
+class EngineState(Struct):
+    clock: int = _NOT_STARTED
+    models: dict[str, int] = field(default_factory=dict)  # name to serial
+    last_serial: int = 0
+    dropped: dict[int, Extent] = field(default_factory=dict)  # timelines yet to be cleared
+    join: JoinState = field(default_factory=JoinState)
+    gaps: list[Period] = field(default_factory=list)
+    last_label: int | None = None
+    last_unknown_label: int | None = None
+    counts: Counts = field(default_factory=Counts)
+
+
+class Engine:
+    """Call `add` with each batch, then `settle` until it returns False, saving in between at will.
+
+    The clock says that every earlier event has been added, so a deadline is over once the clock
+    is past it. How events are cut into batches never changes a result.
+    """
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        [stored] = store.read([ENGINE_KEY])
+        self._state = state = EngineState() if stored is None else decode(stored, EngineState)
+        self._settings = settings
+        self._store = store
+        self._models: dict[str, Model] = {}
+        self._by_serial: dict[int, Model] = {}
+        self._join = Join(store, state.join, self._by_serial, settings.longest_wait, state.counts)
+        self._dropped = {
+            serial: Timeline(store, timeline_name(serial), extent)
+            for serial, extent in state.dropped.items()
+        }
+        self._erased: Changes = {}
+        self._alert_changes: list[AlertChange] = []
+        self.notes: list[str] = []  # on what starts afresh because the settings changed
+        for name, serial in list(state.models.items()):
+            self._reopen(name, decode(fetch(store, model_key(serial)), ModelState))
+
+    @property
+    def clock(self) -> int | None:
+        return None if self._state.clock == _NOT_STARTED else self._state.clock
+
+    @property
+    def cached_ids(self) -> int:
+        """A measure of the memory that the next save will free."""
+        return self._join.cached_ids
+
+    def add(self, events: Sequence[Event], now: int | None = None) -> None:
+        """Take events in time order, then move the clock on to `now`."""
+        state, join, models = self._state, self._join, self._models
+        join.expect(e.id for e in events if type(e) is Prediction or type(e) is Label)
+        clock = state.clock
+        for event in events:
+            if isinstance(event, Reject | Gap):
+                self._note_trouble(event, clock)
+                continue
+            if event.time >= clock:
+                clock = event.time
+            elif event.time == FROM_THE_FUTURE:
+                state.counts.restamped_future += 1
+            else:
+                state.counts.restamped_past += 1
+            if isinstance(event, Label):
+                state.last_label = clock
+                join.add_label(event, clock)
+            elif model := models.get(event.model) or self._admit(event.model, clock):
+                if isinstance(event, Joined):
+                    model.add_joined(event, clock)
+                else:
+                    join.add_prediction(model, event, clock)
+        state.clock = clock if now is None else max(clock, now)
+        for model in models.values():
+            if model.joined:
+                model.joined.count(state.clock, holds=())
+
+    def settle(self) -> bool:
+        """Do one bounded round of the work that has fallen due, and say whether more is left."""
+        state, budget = self._state, _ROUND
+        clock = state.clock
+        for model in self._models.values():
+            for track in model.tracks:
+                before = clock - track.wait.micros
+                if due := self._join.due(model, track.state.cursor, before, budget):
+                    model.settle(track, due, state.gaps, clock)
+                    budget -= len(due)
+            before = clock - 2 * model.longest_wait
+            if gone := self._join.forget_predictions(
+                model.serial, model.timeline, before, budget, clock
+            ):
+                model.unsaved = True
+                budget -= gone
+            if not budget:
+                return True
+            model.tidy(clock)
+        for serial, timeline in self._dropped.items():
+            budget -= self._join.forget_predictions(serial, timeline, NEVER, budget, clock)
+        budget -= self._join.forget_labels(clock, budget)
+        state.gaps = [gap for gap in state.gaps if gap[1] + self._settings.longest_wait >= clock]
+        return not budget
+
+    def snapshot(self) -> Snapshot:
+        state = self._state
+        return Snapshot(
+            clock=self.clock,
+            models=[self._models[name].view(state.clock) for name in sorted(self._models)],
+            counts=deepcopy(state.counts),
+            last_label=state.last_label,
+            gap_ends=max((end for _, end in state.gaps), default=None),
+        )
+
+    def take_alert_changes(self) -> list[AlertChange]:
+        changes = self._alert_changes.copy()
+        self._alert_changes.clear()
+        return changes
+
+    def take_changes(self) -> Changes:
+        """What to write to the store, all or nothing, before the engine is used again."""
+        changes, self._erased = self._erased, {}
+        self._join.save(changes)
+        for model in self._models.values():
+            model.save(changes)
+        for serial, timeline in list(self._dropped.items()):
+            if timeline.extent.start < timeline.extent.end:
+                timeline.save(changes)
+            else:
+                timeline.erase(changes)
+                del self._dropped[serial], self._state.dropped[serial]
+        changes[ENGINE_KEY] = encode(self._state)
+        return changes
+
+    def _note_trouble(self, event: Reject | Gap, clock: int) -> None:
+        state = self._state
+        if isinstance(event, Reject):
+            state.counts.rejected[event.reason] = state.counts.rejected.get(event.reason, 0) + 1
+            if event.reason is Reason.UNKNOWN_LABEL:
+                state.last_unknown_label = clock
+            return
+        state.counts.gaps[event.feed] = state.counts.gaps.get(event.feed, 0) + 1
+        if event.feed is Feed.LABELS:
+            state.gaps.append((clock, max(event.until, clock)))
+        else:
+            state.join.history_began = event.until
+
+    def _admit(self, name: str, time: int) -> Model | None:
+        state, settings = self._state, self._settings
+        if settings.ignores(name):
+            state.counts.ignored += 1
+        elif len(self._models) >= settings.limits.models and name not in settings.models:
+            state.counts.model_overflow += 1
+        else:
+            state.last_serial += 1
+            return self._open(name, ModelState.new(state.last_serial, settings.rules(name), time))
+        return None
+
+    def _open(self, name: str, state: ModelState) -> Model:
+        model = Model(self._store, name, self._settings, state, self._alert_changes.append)
+        self._models[name] = self._by_serial[state.serial] = model
+        self._state.models[name] = state.serial
+        return model
+
+    def _reopen(self, name: str, state: ModelState) -> None:
+        if self._settings.ignores(name):
+            notes = ["it is ignored now, so all its state goes"]
+            self._drop(name, state)
+        else:
+            rules, unknown = self._settings.rules(name), self._state.last_unknown_label
+            notes = list(reconcile.refit_tracks(self._store, state, rules, unknown, self._erased))
+            notes += reconcile.refit_streams(self._open(name, state))
+        self.notes += [f"model {name!r}: {note}" for note in notes]
+
+    def _drop(self, name: str, state: ModelState) -> None:
+        for wait in list(state.tracks):
+            reconcile.erase_track(self._store, state, wait, self._erased)
+        self._erased[model_key(state.serial)] = None
+        del self._state.models[name]
+        self._state.dropped[state.serial] = state.timeline
+        self._dropped[state.serial] = Timeline(
+            self._store, timeline_name(state.serial), state.timeline
+        )

@@ -1,0 +1,76 @@
+"""What the engine is fed."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from monitor.timespan import NEVER
+
+# Stand-ins for a time that cannot be believed. They sort first and take the clock's time.
+FROM_THE_PAST = -NEVER
+FROM_THE_FUTURE = -NEVER + 1
+
+DEFAULT_MODEL = "default"
+EVERY_MODEL = ""
+
+Score = float | tuple[float, ...]
+
+
+class Prediction(Struct, gc=False):
+    time: int
+    id: str
+    score: Score
+    model: str = DEFAULT_MODEL
+    version: str = ""
+    segments: tuple[str, ...] = ()  # one for each of the model's segment fields; "" for none
+
+
+class Joined(Prediction, gc=False):
+    """A prediction that brings its own label. The id may be empty, and so may the label."""
+
+    label: str = ""
+
+
+class Label(Struct, gc=False):
+    time: int
+    id: str
+    value: str
+    model: str = EVERY_MODEL
+
+
+class Reason(StrEnum):
+    NOT_JSON = "not_json"
+    NOT_AN_EVENT = "not_an_event"
+    TOMBSTONE = "tombstone"
+    TOO_LARGE = "too_large"
+    TOO_DEEP = "too_deep"
+    RAGGED = "ragged"
+    BAD_ID = "bad_id"
+    BAD_SCORE = "bad_score"
+    BAD_TIME = "bad_time"
+    BAD_NAME = "bad_name"
+    NO_LABEL = "no_label"
+    UNKNOWN_LABEL = "unknown_label"
+
+
+class Reject(Struct, gc=False):
+    """Input that could not be used. It travels with the rest so that it is counted once."""
+
+    reason: Reason
+    time: int = FROM_THE_PAST
+
+
+class Feed(StrEnum):
+    PREDICTIONS = "predictions"
+    LABELS = "labels"
+
+
+class Gap(Struct, gc=False):
+    """Events of a feed are missing, from the clock's present time up to `until`."""
+
+    feed: Feed
+    until: int
+    time: int = FROM_THE_PAST
+
+
+Event = Prediction | Label | Reject | Gap

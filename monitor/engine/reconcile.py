@@ -1,0 +1,85 @@
+"""Fits a model's stored state to settings that may have changed since it was saved.
+
+What still means the same is kept. Each function yields a note on whatever starts afresh.
+"""
+
+from collections.abc import Iterator
+
+from monitor.alerts.watch import Watch
+from monitor.engine.lateness import Lateness
+from monitor.engine.model import Model
+from monitor.engine.model_state import Meaning, ModelState
+from monitor.engine.roster import Roster
+from monitor.engine.settings import NO_WAIT, ModelRules
+from monitor.engine.storage import Changes, Store
+from monitor.engine.stream import erase_stream, stored_state
+from monitor.engine.track import TrackState
+from monitor.timespan import rounded_up
+
+
+def erase_track(store: Store, state: ModelState, wait: int, changes: Changes) -> None:
+    track = state.tracks.pop(wait)
+    for group in track.groups:
+        key = track.stream_key(state.serial, group)
+        erase_stream(key, stored_state(store, key), changes)
+
+
+def refit_tracks(
+    store: Store,
+    state: ModelState,
+    rules: ModelRules,
+    last_unknown_label: int | None,
+    changes: Changes,
+) -> Iterator[str]:
+    """The changes to make before the model's streams are loaded."""
+    old, old_longest = state.meaning, max(state.tracks, default=0)
+    cursors = {wait: track.cursor for wait, track in state.tracks.items()}
+    still_waiting = cursors[old_longest] if old_longest else state.timeline.end
+    if (old.labels, old.missing_is_negative) != (rules.labels, rules.missing_is_negative):
+        yield "labels are read differently now, so its windows and baselines start afresh"
+        for wait in cursors:
+            erase_track(store, state, wait, changes)
+        if last_unknown_label is not None and rules.labels.keys() - old.labels.keys():
+            state.blind_until = last_unknown_label
+            yield "predictions whose label may have been rejected as unknown are left out"
+
+    wanted = {wait.micros for wait in rules.waits}
+    for wait in sorted(state.tracks.keys() - wanted - {NO_WAIT.micros}):
+        yield f"the wait of {rounded_up(wait)} is gone, with its windows and baselines"
+        erase_track(store, state, wait, changes)
+    for span in rules.waits:
+        if span.micros not in state.tracks:
+            cursor = cursors.get(span.micros, still_waiting)
+            state.tracks[span.micros] = TrackState(state.next_serial(), cursor)
+            if span.micros not in cursors:
+                yield f"the wait of {span.text} starts afresh, from the predictions still waiting"
+    if rules.longest_wait != old_longest:
+        state.lateness = Lateness(times_biased=state.lateness.times_biased)
+        if not rules.waits:
+            yield f"it has no wait now, so {state.timeline.end - still_waiting} waiting predictions go"
+
+    for name in sorted(state.segments.keys() - set(rules.segments)):
+        yield f"the segments by {name} are gone"
+        del state.segments[name]
+    for name in rules.segments:
+        if name not in state.segments:
+            yield f"the segments by {name} start with the next prediction"
+            state.segments[name] = Roster()
+
+
+def refit_streams(model: Model) -> Iterator[str]:
+    """The changes to make once they are loaded."""
+    old, new = model.state.meaning, Meaning.of(model.rules)
+    model.state.meaning = new
+    streams = [stream for track in model.all_tracks for stream in track.streams.values()]
+    for name in new.windows:
+        if name not in old.windows:
+            yield f"the window {name} starts afresh, from the pairs that the old windows held"
+    if old.baseline != new.baseline:
+        yield "its baseline setting changed, so its alerts and learned baselines start afresh"
+        for stream in streams:
+            stream.state.watch = Watch()
+    elif old.tolerance != new.tolerance:
+        yield "its tolerance changed, so the evidence of a drop or a recovery starts afresh"
+        for stream in streams:
+            stream.state.watch.test.forget_evidence()

@@ -1,0 +1,93 @@
+"""How the engine is told to count. The config file and the flags of `replay` both end up here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from monitor.stats.bands import DEFAULT_EDGES
+from monitor.timespan import Span
+
+NO_WAIT = Span(0, "")  # of events that come already joined
+NEGATIVE, POSITIVE = 0, 1
+USUAL_LABELS = {
+    **dict.fromkeys(("1", "true", "yes"), POSITIVE),
+    **dict.fromkeys(("0", "-1", "false", "no"), NEGATIVE),
+}
+
+
+@dataclass(frozen=True)
+class WindowRule:
+    """The last `size` pairs, the last `span` of prediction time, or with neither every pair."""
+
+    name: str = field(compare=False)
+    size: int | None = None
+    span: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "WindowRule":
+        if text == "all":
+            return cls(text)
+        try:
+            rule = (
+                cls(text, int(text))
+                if text.isdecimal()
+                else cls(text, span=Span.parse(text).micros)
+            )
+        except ValueError:
+            raise ValueError(
+                f"{text!r} is neither a number of pairs such as 10000 nor a span such as 1h"
+            ) from None
+        if not (rule.size or rule.span):
+            raise ValueError("a window cannot be empty")
+        return rule
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    waits: tuple[Span, ...] = ()  # shortest first
+    windows: tuple[WindowRule, ...] = (WindowRule("10000", 10_000),)
+    segments: tuple[str, ...] = ()
+    labels: Mapping[str, int] = field(default_factory=USUAL_LABELS.copy)  # spelling to class
+    missing_is_negative: bool = False
+    band_edges: tuple[float, ...] = DEFAULT_EDGES
+    baseline: float | None = None
+    tolerance: float = 0.01
+
+    @cached_property
+    def longest_wait(self) -> int:
+        return self.waits[-1].micros if self.waits else 0
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return ("negative", "positive")
+
+
+@dataclass(frozen=True)
+class Limits:
+    models: int = 200
+    versions: int = 20  # live at once in one model
+    segment_values: int = 100  # of one field in one model
+
+
+@dataclass(frozen=True)
+class Settings:
+    default: ModelRules = field(default_factory=ModelRules)
+    models: Mapping[str, ModelRules] = field(default_factory=dict)
+    ignore_models: tuple[str, ...] = ()
+    limits: Limits = Limits()
+    timed: bool = True  # False when the events' times only stand for their order
+
+    def rules(self, model: str) -> ModelRules:
+        return self.models.get(model, self.default)
+
+    def ignores(self, model: str) -> bool:
+        return any(fnmatchcase(model, pattern) for pattern in self.ignore_models)
+
+    @cached_property
+    def longest_wait(self) -> int:
+        return max(rules.longest_wait for rules in (self.default, *self.models.values()))
+
+    @cached_property
+    def known_labels(self) -> frozenset[str]:
+        return frozenset(self.default.labels).union(*(r.labels for r in self.models.values()))

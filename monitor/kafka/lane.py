@@ -1,0 +1,101 @@
+"""One partition's messages, between Kafka and the merge."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable
+
+from monitor.config.deployment import Topic
+from monitor.engine.events import FROM_THE_FUTURE, FROM_THE_PAST, Event, Reason, Reject
+from monitor.kafka.delivery import Message, Partition, Position
+from monitor.timespan import MILLISECOND
+
+YEAR_2000 = 946_684_800_000_000  # no live event is older; such a time is a zero or a wrong unit
+_MESSAGE_OVERHEAD = 300  # bytes
+
+OnReject = Callable[[Partition, int, Reason], None]
+
+
+class Lane:
+    """Messages are decoded only as they are needed, since events take far more memory."""
+
+    def __init__(self, partition: Partition, topic: Topic, position: Position) -> None:
+        self.partition = partition
+        self.topic = topic
+        self.position = position
+        self.events: list[Event] = []
+        # An event cannot leave before those ahead of it, so its key is the latest time so far.
+        self.keys: list[int] = []
+        self.last_key = FROM_THE_FUTURE
+        self.confirmed: int | None = None
+        self.after_loss: Position | None = None  # where reading goes on, until the gap is told
+        self.first_timestamp: int | None = None
+        self.undecoded_bytes = 0
+        self._messages: deque[Message] = deque()
+        self._offsets: list[int] = []
+        self._read_to = position.offset
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.events and not self._messages
+
+    @property
+    def first_time(self) -> int | None:
+        """The first believable time among the decoded events."""
+        at = bisect_left(self.keys, YEAR_2000)
+        return next((e.time for e in self.events[at:] if e.time >= YEAR_2000), None)
+
+    def skip_to(self, position: Position) -> None:
+        self.after_loss, self._read_to, self.confirmed = position, position.offset, None
+
+    def receive(self, messages: list[Message], read_to: int) -> None:
+        if messages and self.first_timestamp is None:
+            self.first_timestamp = messages[0].timestamp * MILLISECOND
+        self._messages.extend(messages)
+        self.undecoded_bytes += sum(len(m.value or b"") + _MESSAGE_OVERHEAD for m in messages)
+        self._read_to = read_to
+        if self.is_empty and not self.after_loss:
+            self.take(0)
+
+    def decode(self, wanted: int, future: int, on_reject: OnReject) -> None:
+        """Decode until `wanted` events are ready. Times past `future` are not believed."""
+        messages, events, keys, offsets = self._messages, self.events, self.keys, self._offsets
+        decode, key, start = self.topic.decoder.from_json, self.last_key, self.position
+        resumed_at = start.offset if start.row and not self.after_loss else -1
+        while messages and len(events) < wanted:
+            message = messages.popleft()
+            offset, value = message.offset, message.value
+            self.undecoded_bytes -= len(value or b"") + _MESSAGE_OVERHEAD
+            rows = decode(value, message.timestamp * MILLISECOND)
+            for event in rows[start.row :] if offset == resumed_at else rows:
+                time = event.time
+                if time > future:
+                    event.time = FROM_THE_FUTURE
+                elif time < YEAR_2000:
+                    event.time = FROM_THE_PAST
+                    if type(event) is Reject:
+                        on_reject(self.partition, offset, event.reason)
+                elif time > key:
+                    key = time
+                events.append(event)
+                keys.append(key)
+                offsets.append(offset)
+        self.last_key = key
+
+    def complete_until(self, lateness: int) -> int:
+        """No event that is still to be decoded or read has an earlier time than this."""
+        known = self.confirmed is not None and not self._messages
+        return (self.confirmed or 0) - lateness if known else FROM_THE_PAST
+
+    def take(self, count: int) -> list[Event]:
+        offsets, before = self._offsets, self.position
+        if count < len(offsets):
+            offset = offsets[count]
+            row = count - bisect_left(offsets, offset)
+        else:
+            offset, row = self._messages[0].offset if self._messages else self._read_to, 0
+        if offset == before.offset:
+            row += before.row
+        self.position = Position(before.topic_id, offset, row)
+        taken = self.events[:count]
+        del self.events[:count], self.keys[:count], offsets[:count]
+        return taken

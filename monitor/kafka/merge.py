@@ -1,0 +1,146 @@
+"""Merges the partitions' heads by (time, topic, partition), and decides how far the clock may go."""
+
+import logging
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+
+import numpy as np
+
+from monitor.config.deployment import Deployment
+from monitor.engine.events import Event, Feed, Gap
+from monitor.kafka.delivery import Delivery, Demand, Partition, Position
+from monitor.kafka.lane import YEAR_2000, Lane, OnReject
+from monitor.timespan import iso
+
+log = logging.getLogger(__name__)
+
+_BATCH = 20_000  # events, over all partitions
+_BUFFER_BYTES = 16 << 20  # likewise
+
+
+class Merge:
+    def __init__(
+        self,
+        deployment: Deployment,
+        positions: Mapping[Partition, Position],
+        clock: int | None,
+        on_reject: OnReject,
+    ) -> None:
+        self.clock = clock
+        self.surveyed: int | None = None
+        self._deployment = deployment
+        self._on_reject = on_reject
+        self._lanes = {
+            partition: Lane(partition, deployment.topics[partition.topic], position)
+            for partition, position in sorted(positions.items())
+        }
+
+    def positions(self) -> dict[Partition, Position]:
+        return {partition: lane.position for partition, lane in self._lanes.items()}
+
+    def demand(self) -> Demand:
+        share = _BUFFER_BYTES // max(len(self._lanes), 1)
+        return Demand(
+            full=frozenset(p for p, lane in self._lanes.items() if lane.undecoded_bytes > share),
+            busy=frozenset(p for p, lane in self._lanes.items() if not lane.is_empty),
+            clock=self.clock,
+        )
+
+    def accept(self, delivery: Delivery) -> None:
+        for partition in delivery.closed:
+            del self._lanes[partition]
+        for partition, (position, loss) in delivery.opened.items():
+            if loss:
+                log.warning("Gap in %s: %s", partition, loss)
+                self._lanes[partition].skip_to(position)
+            else:
+                lane = Lane(partition, self._deployment.topics[partition.topic], position)
+                self._lanes = dict(sorted({**self._lanes, partition: lane}.items()))
+        for partition, offset in delivery.read_to.items():
+            self._lanes[partition].receive(delivery.messages.get(partition, []), offset)
+        for partition, time in delivery.confirmed.items():
+            self._lanes[partition].confirmed = time
+        self.surveyed = delivery.surveyed or self.surveyed
+
+    def release(self) -> tuple[list[Event], int | None]:
+        """The events that nothing unread can precede, and the clock's time after them."""
+        if self.surveyed is None:
+            return [], self.clock
+        lanes, lateness = list(self._lanes.values()), self._deployment.lateness
+        wanted = max(_BATCH // len(lanes), 200)
+        for lane in lanes:
+            lane.decode(wanted, self.surveyed + lateness, self._on_reject)
+        if self.clock is None:
+            return self._start(lanes, wanted, self.surveyed), self.clock
+        if gaps := self._gaps(lanes, self.surveyed):
+            return gaps, self.clock
+
+        # The furthest (time, lane) that every lane vouches for. A lane of -1 excludes the time.
+        time, last_lane = self.surveyed - lateness, -1
+        for order, lane in enumerate(lanes):
+            if lane.after_loss:
+                return [], self.clock
+            if len(lane.keys) > wanted:
+                limit = lane.keys[wanted - 1], order
+            else:
+                limit = max((lane.last_key, order), (lane.complete_until(lateness), -1))
+            time, last_lane = min((time, last_lane), limit)
+        events: list[Event] = []
+        keys: list[int] = []
+        for order, lane in enumerate(lanes):
+            bisect = bisect_right if order <= last_lane else bisect_left
+            count = bisect(lane.keys, time, hi=min(wanted, len(lane.keys)))
+            keys += lane.keys[:count]
+            events += lane.take(count)
+        self.clock = max(self.clock, time)
+        return [events[at] for at in np.argsort(keys, kind="stable").tolist()], self.clock
+
+    def _start(self, lanes: list[Lane], wanted: int, now: int) -> list[Event]:
+        """Set the clock to the earliest event, once every partition has shown its first."""
+        lateness = self._deployment.lateness
+        firsts = {}
+        for lane in lanes:
+            first = lane.first_time
+            if first is None and len(lane.events) >= wanted:
+                first = lane.first_timestamp if (lane.first_timestamp or 0) >= YEAR_2000 else now
+            if first is None and lane.complete_until(lateness) < YEAR_2000:
+                return []
+            firsts[lane] = min(first or now, now)
+        self.clock = min(*firsts.values(), now - lateness)
+        if self._deployment.kafka.start == "latest":
+            return []
+        began = min(t for lane, t in firsts.items() if Feed.PREDICTIONS in lane.topic.feeds)
+        reach = {
+            name: self._reach(
+                {lane: t for lane, t in firsts.items() if lane.topic is topic}, began, now
+            )
+            for name, topic in self._deployment.topics.items()
+            if Feed.LABELS in topic.feeds
+        }
+        gaps: list[Event] = []
+        for name, until in reach.items():
+            if until > began:
+                log.warning(
+                    "Gap in topic %s: its labels reach back only to %s, so the predictions from %s"
+                    " until then are left out",
+                    *(name, iso(until), iso(began)),
+                )
+                gaps.append(Gap(Feed.LABELS, until))
+        return gaps
+
+    def _reach(self, firsts: dict[Lane, int], predictions_began: int, now: int) -> int:
+        """From when a topic's labels are complete, as far as can be told."""
+        trimmed = [time for lane, time in firsts.items() if lane.position.offset]
+        first = min(firsts.values())
+        began_later = predictions_began + self._deployment.settings.longest_wait < first < now
+        return max([*trimmed, first if began_later else predictions_began])
+
+    @staticmethod
+    def _gaps(lanes: list[Lane], now: int) -> list[Event]:
+        """A loss lasts until the first record that survived it, so that has to be known first."""
+        gaps: list[Event] = []
+        for lane in lanes:
+            if lane.after_loss and (lane.events or lane.confirmed):
+                gaps += [Gap(feed, lane.first_time or now) for feed in sorted(lane.topic.feeds)]
+                lane.position, lane.after_loss = lane.after_loss, None
+        return gaps

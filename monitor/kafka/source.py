@@ -1,0 +1,100 @@
+"""Kafka as the engine needs it: events in order, a clock, and positions to save with the state."""
+
+import time
+from collections.abc import Mapping
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from monitor.config.deployment import Deployment
+from monitor.engine.events import Event
+from monitor.kafka.clients import Clients
+from monitor.kafka.delivery import Delivery, Demand, Partition, Position
+from monitor.kafka.group import GroupPublisher
+from monitor.kafka.lane import OnReject
+from monitor.kafka.merge import Merge
+from monitor.kafka.reader import Reader
+from monitor.status import PartitionStatus, SourceStatus
+from monitor.timespan import SECOND
+
+_READY_WITHIN = 10 * SECOND
+
+
+class KafkaSource:
+    """The reader blocks on the network, so it runs in a thread that nothing waits for."""
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        clients: Clients,
+        positions: Mapping[Partition, Position],
+        clock: int | None,
+        on_reject: OnReject,
+    ) -> None:
+        positions = {p: at for p, at in positions.items() if p.topic in deployment.topics}
+        self.last_heard = time.monotonic()
+        self._lateness = deployment.lateness
+        self._merge = Merge(deployment, positions, clock, on_reject)
+        self._reader = Reader(
+            clients, deployment.topics, positions, deployment.kafka.start == "latest"
+        )
+        self._demands: SimpleQueue[Demand] = SimpleQueue()
+        self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
+        self._latest = Delivery(reachable=False)
+        self._ends: dict[Partition, int] = {}
+        self._first_survey: int | None = None
+        self._publisher = None
+        if deployment.kafka.group:
+            self._publisher = GroupPublisher(clients, deployment.kafka.group)
+            self._publisher.start()
+        self._demands.put(self._merge.demand())
+        Thread(target=self._read, name="reader", daemon=True).start()
+
+    def fetch(self, timeout: float) -> None:
+        """Take in the reader's latest round, if it has finished one, and start the next."""
+        try:
+            delivery = self._deliveries.get(timeout=timeout)
+        except Empty:
+            return
+        self._merge.accept(delivery)
+        self._demands.put(self._merge.demand())
+        self.last_heard = time.monotonic()
+        delivery.messages.clear()
+        self._latest = delivery
+        self._ends |= delivery.ends
+        self._first_survey = self._first_survey or delivery.surveyed
+
+    def release(self) -> tuple[list[Event], int | None]:
+        return self._merge.release()
+
+    def positions(self) -> dict[Partition, Position]:
+        return self._merge.positions()
+
+    def publish(self, positions: Mapping[Partition, Position]) -> None:
+        if self._publisher:
+            self._publisher.positions = positions
+
+    def status(self, now: int) -> SourceStatus:
+        clock, first, latest = self._merge.clock, self._first_survey, self._latest
+        return SourceStatus(
+            ready=(
+                clock is not None
+                and first is not None
+                and clock + self._lateness >= max(first, now - _READY_WITHIN)
+            ),
+            reachable=latest.reachable,
+            trouble=latest.trouble,
+            clock_lag=None if clock is None else max(0, now - self._lateness - clock),
+            partitions=[
+                PartitionStatus(
+                    *partition,
+                    lag=max(0, self._ends[partition] - position.offset),
+                    open_transaction=partition in latest.open_transactions,
+                )
+                for partition, position in self.positions().items()
+                if partition in self._ends
+            ],
+        )
+
+    def _read(self) -> None:
+        while True:
+            self._deliveries.put(self._reader.read(self._demands.get()))

@@ -1,0 +1,1 @@
+"""`auc-monitor replay`: files through the same engine."""

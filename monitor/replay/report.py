@@ -1,0 +1,131 @@
+"""The outcome of a replay, as plain values and as a table."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import asdict
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from monitor.alerts.drop import AlertState
+from monitor.engine.snapshot import StreamName
+from monitor.explain import describe, why_biased, why_no_auc
+from monitor.replay.backtest import Outcome
+from monitor.timespan import iso
+
+Report = dict[str, Any]
+
+
+def build_report(outcome: Outcome) -> Report:
+    windows = [
+        asdict(stream.name)
+        | {"window": window.name}
+        | asdict(window.figures)
+        | {"band": window.band}
+        for stream in outcome.snapshot.streams
+        for window in stream.windows
+    ]
+    return {"windows": windows, "alerts": _episodes(outcome), "counts": _counts(outcome)}
+
+
+def _episodes(outcome: Outcome) -> list[Report]:
+    def when(time: int | None) -> str | None:
+        return iso(time) if outcome.timed and time is not None else None
+
+    episodes: list[Report] = []
+    firing: dict[tuple[StreamName, str], Report] = {}
+    for change in sorted(outcome.alert_changes, key=lambda change: (change.time, change.stream)):
+        if change.after is AlertState.FIRING:
+            episode = firing[change.stream, change.kind] = asdict(change.stream) | {
+                "kind": change.kind,
+                "fired_at_pair": change.pair,
+                "resolved_at_pair": None,
+                "began_at": when(change.drop_began),
+                "fired_at": when(change.time),
+                "resolved_at": None,
+                "baseline_auc": change.baseline,
+                "dropped_auc": change.dropped_auc,
+            }
+            episodes.append(episode)
+        elif change.before is AlertState.FIRING:
+            firing.pop((change.stream, change.kind)).update(
+                resolved_at_pair=change.pair, resolved_at=when(change.time)
+            )
+    return episodes
+
+
+def _counts(outcome: Outcome) -> Report:
+    engine = outcome.snapshot.counts
+    counts = Counter(dict.fromkeys(("pairs", "waiting", "unlabelled", "in_gap"), 0))
+    for model in outcome.snapshot.models:
+        # Early looks count the same predictions again.
+        for wait in (w for w in model.waits if w.length in (0, model.waits[-1].length)):
+            counts["pairs"] += wait.settled.labelled + wait.settled.assumed_negative
+            counts["waiting"] += wait.waiting
+            counts["unlabelled"] += wait.settled.unlabelled
+            counts["in_gap"] += wait.settled.in_gap
+        counts["duplicates"] += model.counts.duplicates
+        counts["conflicting_duplicates"] += model.counts.conflicting_duplicates
+        counts["late_labels"] += model.counts.labels.late
+        counts["overflow"] += model.counts.version_overflow + model.counts.segment_overflow
+    counts["unmatched_labels"] = engine.unmatched_labels + engine.labels_before_history
+    counts["overflow"] += engine.model_overflow + engine.id_overflow
+    rejects = outcome.rejects.counts
+    return {**counts, "rejected": rejects.total(), "rejected_by_reason": dict(rejects)}
+
+
+def print_report(outcome: Outcome, console: Console) -> None:
+    report = build_report(outcome)
+    console.print(_window_table(report["windows"]))
+    for line in _notes(outcome, report):
+        console.print(Text(line), soft_wrap=True)
+
+
+def _window_table(windows: list[Report]) -> Table:
+    names = [
+        key for key in (*StreamName.__struct_fields__, "window") if any(w[key] for w in windows)
+    ]
+    table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("positives", "negatives", "AUC", "95% interval"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("band", no_wrap=True)
+    for window in windows:
+        defined = window["auc"] is not None
+        table.add_row(
+            *(Text(printable(window[key]), overflow="fold") for key in names),
+            f"{window['positives']:,}",
+            f"{window['negatives']:,}",
+            f"{window['auc']:.6f}" if defined else "none",
+            f"{window['lower']:.3f} to {window['upper']:.3f}" if defined else "",
+            window["band"] or "early look",
+        )
+    return table
+
+
+def printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def _notes(outcome: Outcome, report: Report) -> list[str]:
+    counted = [
+        f"{count:,} {name.replace('_', ' ')}"
+        for name, count in report["counts"].items()
+        if name == "pairs" or (isinstance(count, int) and count)
+    ]
+    notes = ["", ", ".join(counted), *(f"  {example}" for example in outcome.rejects.examples)]
+    for model in outcome.snapshot.models:
+        if why := why_no_auc(model, outcome.snapshot.clock or 0):
+            notes.append(f"No AUC for model {model.name!r}: {why}")
+        if model.biased:
+            notes.append(why_biased(model))
+    for alert in report["alerts"]:
+        name = StreamName(*(alert[key] for key in StreamName.__struct_fields__))
+        resolved = alert["resolved_at_pair"]
+        notes.append(
+            f"{alert['kind']} for {describe(name)} fired at pair {alert['fired_at_pair']:,}"
+            + (f" ({alert['fired_at']})" if alert["fired_at"] else "")
+            + (f" and resolved at pair {resolved:,}" if resolved else " and still fires")
+        )
+    return notes if report["alerts"] else [*notes, "No alert fired."]

@@ -1,0 +1,1 @@
+"""`auc-monitor run`: the loop that ties Kafka, the engine, the store and the server together."""

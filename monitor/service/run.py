@@ -1,0 +1,94 @@
+"""The main loop."""
+
+import logging
+import time
+from contextlib import closing
+from threading import Event
+
+from msgspec.structs import replace
+
+from monitor.config.deployment import Deployment
+from monitor.engine.engine import Engine
+from monitor.kafka.clients import Clients
+from monitor.kafka.source import KafkaSource
+from monitor.service.narrator import Narrator, tell_alerts
+from monitor.status import Status
+from monitor.store.positions import load_positions, position_changes
+from monitor.store.rocks import RocksStore
+from monitor.web.board import Board
+from monitor.web.server import serving
+
+log = logging.getLogger(__name__)
+
+_MOST_CACHED_IDS = 50_000
+_SHOW_EVERY_SECONDS = 0.5
+
+
+def run(deployment: Deployment, stop: Event) -> None:
+    clients = Clients(deployment.kafka)
+    with closing(RocksStore(deployment.state_dir)) as store:
+        service = Service(deployment, clients, store)
+        with serving(service.board, deployment.listen) as url:
+            log.info("Reading %s; metrics are at %s/metrics", ", ".join(deployment.topics), url)
+            while not stop.is_set():
+                service.step()
+            service.save()
+    log.info("Saved and stopped")
+
+
+class Service:
+    def __init__(self, deployment: Deployment, clients: Clients, store: RocksStore) -> None:
+        self._store = store
+        self._engine = Engine(deployment.settings, store)
+        for note in self._engine.notes:
+            log.warning("The config changed for %s", note)
+        self._narrator = Narrator()
+        self._source = KafkaSource(
+            deployment, clients, load_positions(store), self._engine.clock, self._narrator.rejected
+        )
+        self._settling = True
+        self._busy = True
+        self._ready = False
+        self._show_at = 0.0
+        self.board = Board(self._status())
+
+    def step(self) -> None:
+        self._source.fetch(timeout=0 if self._busy else 0.1)
+        # What has fallen due comes first, so that a jump of the clock takes bounded memory.
+        events, clock = ([], None) if self._settling else self._source.release()
+        if clock is not None:
+            self._engine.add(events, clock)
+        self._settling = self._engine.settle()
+        self._busy = self._settling or bool(events)
+        if time.monotonic() >= self._show_at:
+            self._show()
+        elif self._engine.cached_ids > _MOST_CACHED_IDS:
+            self.save()
+        self.board.alive_at = self._source.last_heard
+
+    def save(self) -> None:
+        """State and positions in one write. Only what is saved is logged or published."""
+        if self._engine.clock is None:
+            return
+        positions = self._source.positions()
+        self._store.write(self._engine.take_changes() | position_changes(positions))
+        self._source.publish(positions)
+        tell_alerts(self._engine.take_alert_changes())
+
+    def _show(self) -> None:
+        began = time.monotonic()
+        status = self._status()
+        cost = time.monotonic() - began
+        self.save()
+        self.board.post(status)
+        self._narrator.tell(status)
+        # Snapshots get a fifth of the time at most, however large the windows are.
+        self._show_at = time.monotonic() + max(_SHOW_EVERY_SECONDS, 4 * cost)
+
+    def _status(self) -> Status:
+        now = time.time_ns() // 1000
+        source = self._source.status(now)
+        # A backlog is not caught up with until what it made due is counted too.
+        self._ready = source.ready and (self._ready or not self._settling)
+        source = replace(source, ready=self._ready)
+        return Status(self._engine.snapshot(), source, now)

@@ -1,0 +1,30 @@
+"""What a running monitor shows: the engine's latest snapshot, and how its source is doing."""
+
+from msgspec import Struct, field
+
+from monitor.engine.snapshot import Snapshot
+
+
+class PartitionStatus(Struct, frozen=True):
+    topic: str
+    number: int
+    lag: int  # offsets
+    open_transaction: bool
+
+
+class SourceStatus(Struct, frozen=True):
+    ready: bool
+    reachable: bool = True
+    trouble: str = ""
+    clock_lag: int | None = None  # how far the clock is behind where it would be if caught up
+    partitions: list[PartitionStatus] = field(default_factory=list)
+
+    @property
+    def lag(self) -> int:
+        return sum(partition.lag for partition in self.partitions)
+
+
+class Status(Struct, frozen=True):
+    snapshot: Snapshot
+    source: SourceStatus
+    taken_at: int  # wall time

@@ -1,0 +1,1 @@
+"""The state directory. See docs/state.md."""

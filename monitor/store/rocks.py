@@ -1,0 +1,155 @@
+"""The engine's store, on RocksDB."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rocksdict import (
+    BlockBasedOptions,
+    Cache,
+    DBCompressionType,
+    DBRecoveryMode,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteOptions,
+)
+
+from monitor.engine.storage import Changes, DamagedState, StateError
+
+FORMAT = 1
+_FORMAT_KEY = b"format"
+_SAVES_KEY = b"saves"
+
+
+class RocksStore:
+    """Opens the state in a directory, and creates it only where there is no trace of one.
+
+    RocksDB would quietly fall back to an older state if its log were cut short or deleted. So
+    the number of saves is also kept in a file beside it, and the two are compared on opening.
+    """
+
+    def __init__(self, directory: Path, *, durable: bool = True) -> None:
+        self._directory = directory
+        self._write_options = WriteOptions()
+        self._write_options.sync = durable
+        self._write_options.disable_wal = not durable  # type: ignore[method-assign,assignment]
+        database, witness = directory / "db", directory / "saves"
+        with self._errors("open"):
+            if not database.exists():
+                if witness.exists():
+                    raise DamagedState(f"{database} is missing")
+                _create(database)
+            if not (database / "CURRENT").exists():
+                raise DamagedState(f"{database / 'CURRENT'} is missing")
+            self._db = Rdict(str(database), _options(create=False))
+            try:
+                self._saves = self._verify(witness)
+            except StateError:
+                self._db.close()
+                raise
+            witness.touch()
+            self._witness = witness.open("r+b", buffering=0)
+
+    def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
+        with self._errors("read"):
+            values: list[bytes | None] = self._db[list(keys)]  # type: ignore[assignment]
+            return values
+
+    def write(self, changes: Changes) -> None:
+        """All of the changes or none, and on disk before this returns."""
+        batch = WriteBatch(raw_mode=True)
+        put, delete = batch.put, batch.delete
+        for key, value in changes.items():
+            if value is None:
+                delete(key)
+            else:
+                put(key, value)
+        self._saves += 1
+        put(_SAVES_KEY, b"%d" % self._saves)
+        with self._errors("save"):
+            self._db.write(batch, self._write_options)
+            self._witness.seek(0)
+            self._witness.write(b"%020d\n" % self._saves)
+
+    def close(self) -> None:
+        self._witness.close()
+        with self._errors("close"):
+            self._db.close()
+
+    def _verify(self, witness: Path) -> int:
+        format, saves = self.read([_FORMAT_KEY, _SAVES_KEY])
+        if format is None or saves is None:
+            raise DamagedState(f"{self._directory} has no format version")
+        if int(format) > FORMAT:
+            raise StateError(
+                f"the state in {self._directory} has format {int(format)}, from a newer release;"
+                f" this one reads up to format {FORMAT}. Upgrade, or restore an older backup."
+            )
+        witnessed = witness.read_bytes().strip(b"\0\n") if witness.exists() else b""
+        if int(witnessed or 0) > int(saves):
+            raise DamagedState(
+                f"{self._directory} has lost its last {int(witnessed) - int(saves)} saves"
+            )
+        return int(saves)
+
+    @contextmanager
+    def _errors(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except StateError:
+            raise
+        except Exception as error:  # rocksdict raises plain Exceptions
+            text = str(error)
+            if "/LOCK" in text:
+                raise StateError(
+                    f"another process is using the state in {self._directory}"
+                ) from None
+            if "Corruption" in text:
+                raise DamagedState(text) from None
+            raise StateError(f"cannot {action} the state in {self._directory}: {text}") from None
+
+
+@contextmanager
+def scratch_store() -> Iterator[RocksStore]:
+    """A store that lasts as long as one command."""
+    with TemporaryDirectory(prefix="auc-monitor-") as directory:
+        store = RocksStore(Path(directory), durable=False)
+        try:
+            yield store
+        finally:
+            store.close()
+
+
+def _create(database: Path) -> None:
+    """Build it aside and rename it, so that a crash cannot leave half a database."""
+    draft = database.with_suffix(".new")
+    database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shutil.rmtree(draft, ignore_errors=True)
+    db = Rdict(str(draft), _options(create=True))
+    db[_FORMAT_KEY], db[_SAVES_KEY] = b"%d" % FORMAT, b"0"
+    db.close()
+    draft.rename(database)
+
+
+def _options(create: bool) -> Options:
+    table = BlockBasedOptions()
+    table.set_bloom_filter(10, False)  # most ids are new, and their look-ups should cost no read
+    table.set_block_cache(Cache(64 << 20))
+    table.set_cache_index_and_filter_blocks(True)
+    table.set_pin_l0_filter_and_index_blocks_in_cache(True)
+    options = Options(raw_mode=True)
+    options.create_if_missing(create)
+    options.set_block_based_table_factory(table)
+    options.set_compression_type(DBCompressionType.lz4())
+    options.set_write_buffer_size(32 << 20)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
+    options.set_max_open_files(512)
+    options.set_keep_log_file_num(3)
+    options.set_max_log_file_size(4 << 20)
+    options.set_max_manifest_file_size(16 << 20)
+    return options

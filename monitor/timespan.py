@@ -1,0 +1,54 @@
+"""Times and spans of time. Both are whole microseconds, times since the Unix epoch."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+
+MILLISECOND = 1000
+SECOND = 1000 * MILLISECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+NEVER = 1 << 62
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "ms": MILLISECOND, "m": MINUTE, "s": SECOND}
+_PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?")
+_LONGEST = 36500 * DAY
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A length of time, with the text that the user gave for it."""
+
+    micros: int
+    text: str = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> "Span":
+        """
+        >>> Span.parse("1h30m").micros == 90 * MINUTE
+        True
+        """
+        text = text.strip()
+        if not re.fullmatch(f"(?:{_PART.pattern})+", text):
+            raise ValueError(f"{text!r} is not a span of time such as 30s, 5m, 12h or 32d")
+        micros = sum(round(Fraction(n) * _UNITS[unit]) for n, unit in _PART.findall(text))
+        if micros > _LONGEST:
+            raise ValueError(f"{text!r} is longer than the limit of 100 years")
+        return cls(micros, text)
+
+
+def rounded_up(micros: int) -> str:
+    """A span as a config would give it, in the largest unit that it holds three times.
+
+    >>> rounded_up(30 * DAY + 5 * HOUR), rounded_up(95 * SECOND)
+    ('31d', '95s')
+    """
+    unit = next((unit for unit in "dhm" if micros >= 3 * _UNITS[unit]), "s")
+    return f"{max(0, -(-micros // _UNITS[unit]))}{unit}"
+
+
+def iso(time: int) -> str:
+    return (EPOCH + timedelta(microseconds=time)).isoformat("T", "seconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""The HTTP endpoints. They only ever read the latest published status."""

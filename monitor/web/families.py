@@ -1,0 +1,91 @@
+"""The catalogue of metrics. docs/metrics.md says how to read them."""
+
+from collections.abc import Mapping
+
+from prometheus_client.metrics_core import Metric
+
+PREFIX = "auc_monitor_"
+
+HELP = {
+    # Of a window
+    "auc": "Exact Mann-Whitney AUC of the window.",
+    "auc_lower": "Lower end of the AUC's 95% interval.",
+    "auc_upper": "Upper end of the AUC's 95% interval.",
+    "positives": "Positive pairs in the window.",
+    "negatives": "Negative pairs in the window.",
+    "band": "1 for the band that the AUC is in, 0 for the others.",
+    # Of a stream
+    "pairs_total": "Pairs counted.",
+    "drift": "1 while an alert of this kind fires.",
+    "alert_state": "1 for the state that the alert is in, 0 for the others.",
+    "alert_held": "1 while the alert ignores new pairs because of trouble with the labels.",
+    "alert_transitions_total": "Times that the alert has entered this state.",
+    "baseline_auc": "The AUC that a drop is measured from.",
+    "dropped_auc": "Mean AUC since the drop began, while auc_drop fires.",
+    "drop_start_timestamp_seconds": "Estimated prediction time at which the drop began.",
+    "detectable_drop": "Smallest drop in AUC that would fire within a day at the recent traffic.",
+    # Of a model at one wait
+    "wait_seconds": "Length of the wait.",
+    "predictions_waiting": "Predictions whose wait is not over.",
+    "predictions_settled_total": "Predictions whose wait is over, by what became of them.",
+    "label_coverage_ratio": "Share of the recently settled predictions that had a label.",
+    # Of a model
+    "predictions_total": "Predictions accepted.",
+    "duplicates_total": "Repeated predictions, by whether the score was the same.",
+    "labels_total": "Labels that found a prediction, by what they meant to it.",
+    "label_delay_seconds": "Time from a prediction to its label.",
+    "late_label_ratio": "Share of the recent labels that missed the longest wait.",
+    "biased": "1 while late labels make the windows a biased sample.",
+    "biased_periods_total": "Times that late labels have made the windows a biased sample.",
+    "labels_silent": "1 while labels have stopped for far longer than usual.",
+    "first_prediction_timestamp_seconds": "Time of the model's first prediction.",
+    "last_prediction_timestamp_seconds": "Time of the model's last prediction.",
+    "last_label_timestamp_seconds": "Time of the last label that found one of its predictions.",
+    "usual_prediction_gap_seconds": "Longest pause between predictions on a typical day.",
+    "overflow_total": "Events whose model, version, segment or id was past a limit.",
+    # Of the monitor
+    "ready": "1 when caught up with Kafka.",
+    "kafka_up": "1 if the last round of reading reached Kafka.",
+    "lag_messages": "Offsets between the engine and the end of the partition.",
+    "open_transaction": "1 while an open transaction on the partition holds the clock.",
+    "clock_timestamp_seconds": "The engine's clock.",
+    "clock_lag_seconds": "How far the clock is behind wall time, beyond the allowed lateness.",
+    "snapshot_timestamp_seconds": "When these figures were taken.",
+    "rejects_total": "Messages and rows that could not be used, by reason.",
+    "restamped_total": "Events that took the clock's time because their own was unusable.",
+    "unmatched_labels_total": "Labels that no prediction took within the longest wait.",
+    "ignored_total": "Predictions of models named by ignore_models.",
+    "gaps_total": "Times that records of a feed were found missing.",
+    "gap_end_timestamp_seconds": "End of the gap in the labels for which predictions are left out.",
+}
+
+
+class Families:
+    """Collects one scrape's samples. An undefined value is left out."""
+
+    def __init__(self) -> None:
+        self._families: dict[str, Metric] = {}
+
+    def add(self, name: str, labels: Mapping[str, str], value: float | None) -> None:
+        if value is not None:
+            kind = "counter" if name.endswith("_total") else "gauge"
+            self._family(name, kind).add_sample(PREFIX + name, dict(labels), float(value))
+
+    def add_histogram(
+        self, name: str, labels: Mapping[str, str], buckets: Mapping[str, int], total: float
+    ) -> None:
+        """`buckets` has the count in each bucket alone, by its upper edge."""
+        family, count = self._family(name, "histogram"), 0
+        for edge, within in buckets.items():
+            count += within
+            family.add_sample(f"{PREFIX}{name}_bucket", {**labels, "le": edge}, count)
+        family.add_sample(f"{PREFIX}{name}_count", dict(labels), count)
+        family.add_sample(f"{PREFIX}{name}_sum", dict(labels), total)
+
+    def collect(self) -> list[Metric]:
+        return list(self._families.values())
+
+    def _family(self, name: str, kind: str) -> Metric:
+        if name not in self._families:
+            self._families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
+        return self._families[name]

@@ -1,0 +1,120 @@
+"""A status as Prometheus metrics."""
+
+from msgspec.structs import asdict
+from prometheus_client import generate_latest
+
+from monitor.alerts.drop import AlertState
+from monitor.engine.counts import DELAY_EDGES
+from monitor.engine.events import Feed, Reason
+from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, Snapshot, StreamView
+from monitor.stats.bands import BANDS, UNKNOWN
+from monitor.status import SourceStatus, Status
+from monitor.timespan import SECOND
+from monitor.web.families import Families
+
+_DELAY_BUCKETS = (*(str(edge / SECOND) for edge in DELAY_EDGES), "+Inf")
+
+
+def render_metrics(status: Status) -> bytes:
+    out = Families()
+    for model in status.snapshot.models:
+        for stream in model.streams:
+            _stream(out, stream)
+        _model(out, model)
+    _engine(out, status.snapshot)
+    _source(out, status.source)
+    out.add("snapshot_timestamp_seconds", {}, _seconds(status.taken_at))
+    return generate_latest(out)
+
+
+def _seconds(micros: int | None) -> float | None:
+    return None if micros is None else micros / SECOND
+
+
+def _stream(out: Families, stream: StreamView) -> None:
+    name = asdict(stream.name)
+    for window in stream.windows:
+        labels, figures = name | {"window": window.name}, window.figures
+        out.add("auc", labels, figures.auc)
+        out.add("auc_lower", labels, figures.lower)
+        out.add("auc_upper", labels, figures.upper)
+        out.add("positives", labels, figures.positives)
+        out.add("negatives", labels, figures.negatives)
+        if window.band:
+            for band in (*BANDS, UNKNOWN):
+                out.add("band", labels | {"band": band}, band == window.band)
+    out.add("pairs_total", name, stream.pairs)
+    for alert in stream.alerts:
+        _alert(out, name, alert)
+
+
+def _alert(out: Families, name: dict[str, str], alert: AlertView) -> None:
+    labels = name | {"kind": alert.kind}
+    out.add("drift", labels, alert.state is AlertState.FIRING)
+    out.add("alert_held", labels, alert.held)
+    for state in AlertState:
+        out.add("alert_state", labels | {"state": state}, state is alert.state)
+        if state is not AlertState.WARMING_UP:
+            entered = alert.transitions.get(state, 0)
+            out.add("alert_transitions_total", labels | {"state": state}, entered)
+    if alert.kind == AUC_DROP:
+        out.add("baseline_auc", name, alert.baseline)
+        out.add("dropped_auc", name, alert.dropped_auc)
+        out.add("drop_start_timestamp_seconds", name, _seconds(alert.drop_began))
+        out.add("detectable_drop", name, alert.detectable_drop)
+
+
+def _model(out: Families, model: ModelView) -> None:
+    name, counts = {"model": model.name}, model.counts
+    for wait in model.waits:
+        labels = name | {"wait": wait.name}
+        out.add("wait_seconds", labels, _seconds(wait.length))
+        out.add("predictions_waiting", labels, wait.waiting)
+        out.add("label_coverage_ratio", labels, wait.coverage)
+        for outcome, count in asdict(wait.settled).items():
+            out.add("predictions_settled_total", labels | {"outcome": outcome}, count)
+    out.add("predictions_total", name, counts.predictions)
+    out.add("duplicates_total", name | {"score": "same"}, counts.duplicates)
+    out.add("duplicates_total", name | {"score": "different"}, counts.conflicting_duplicates)
+    for outcome, count in asdict(counts.labels).items():
+        out.add("labels_total", name | {"outcome": outcome}, count)
+    for label, delays in sorted(counts.delays.items()):
+        buckets = dict(zip(_DELAY_BUCKETS, delays.buckets, strict=True))
+        out.add_histogram("label_delay_seconds", name | {"class": label}, buckets, delays.seconds)
+    out.add("late_label_ratio", name, model.late_share)
+    out.add("biased", name, model.biased)
+    out.add("biased_periods_total", name, model.times_biased)
+    out.add("labels_silent", name, model.labels_silent)
+    out.add("first_prediction_timestamp_seconds", name, _seconds(model.first_prediction))
+    out.add("last_prediction_timestamp_seconds", name, _seconds(model.last_prediction))
+    out.add("last_label_timestamp_seconds", name, _seconds(model.last_label))
+    out.add("usual_prediction_gap_seconds", name, _seconds(model.usual_prediction_gap))
+    out.add("overflow_total", name | {"limit": "versions"}, counts.version_overflow)
+    out.add("overflow_total", name | {"limit": "segment_values"}, counts.segment_overflow)
+
+
+def _engine(out: Families, snapshot: Snapshot) -> None:
+    counts = snapshot.counts
+    out.add("clock_timestamp_seconds", {}, _seconds(snapshot.clock))
+    for reason in Reason:
+        out.add("rejects_total", {"reason": reason}, counts.rejected.get(reason, 0))
+    out.add("restamped_total", {"time": "past"}, counts.restamped_past)
+    out.add("restamped_total", {"time": "future"}, counts.restamped_future)
+    out.add("unmatched_labels_total", {"cause": "unknown_id"}, counts.unmatched_labels)
+    out.add("unmatched_labels_total", {"cause": "before_history"}, counts.labels_before_history)
+    out.add("overflow_total", {"model": "", "limit": "models"}, counts.model_overflow)
+    out.add("overflow_total", {"model": "", "limit": "predictions_per_id"}, counts.id_overflow)
+    out.add("ignored_total", {}, counts.ignored)
+    for feed in Feed:
+        out.add("gaps_total", {"feed": feed}, counts.gaps.get(feed, 0))
+    out.add("gap_end_timestamp_seconds", {}, _seconds(snapshot.gap_ends))
+
+
+def _source(out: Families, source: SourceStatus) -> None:
+    out.add("ready", {}, source.ready)
+    out.add("kafka_up", {}, source.reachable)
+    out.add("clock_lag_seconds", {}, _seconds(source.clock_lag))
+    for partition in source.partitions:
+        labels = {"topic": partition.topic, "partition": str(partition.number)}
+        out.add("lag_messages", labels, partition.lag)
+        out.add("open_transaction", labels, partition.open_transaction)
