@@ -58,7 +58,7 @@ def replay_command(
 ) -> None:
     """Run past predictions and labels from files through the monitor."""
     columns = Fields(**{name: flags.pop(name) for name in ("id", "score", "label", "time")})
-    given = {key: list(v) if isinstance(v, tuple) else v for key, v in flags.items() if v}
+    given: dict[str, Any] = {k: list(v) if type(v) is tuple else v for k, v in flags.items() if v}
     overrides = ModelSection(alerts=AlertsSection(baseline=baseline or UNSET), **given)
     base = load_config(config) if config else Config()
     if base.windows is UNSET:

@@ -63,12 +63,12 @@ def parse_segment(value: object) -> str:
 
 
 def parse_number(value: object) -> float:
-    if (type(value) is str and _NUMBER.fullmatch(value.strip())) or (
-        type(value) is int and value.bit_length() < 1000
-    ):
-        value = float(value)
     if type(value) is float and math.isfinite(value):
         return value
+    if type(value) is str and _NUMBER.fullmatch(value.strip()):
+        return parse_number(float(value))
+    if type(value) is int and value.bit_length() < 1000:
+        return float(value)
     raise Rejected(Reason.BAD_SCORE)
 
 

@@ -59,7 +59,7 @@ class Simulation:
         chance = self._random
         self._made += 1
         id, positive = f"{chance.getrandbits(64):016x}", chance.random() < _POSITIVE_RATE
-        # The model believes in its healthy separation, so its scores are calibrated until it breaks.
+        # The model trusts its healthy separation, so its scores are calibrated until it breaks.
         believed = _separation(HEALTHY_AUC)
         actual = _separation(BROKEN_AUC) if self.is_broken(time) else believed
         signal = chance.gauss(actual * (positive - _POSITIVE_RATE) + believed * _POSITIVE_RATE)

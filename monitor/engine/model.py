@@ -142,7 +142,7 @@ class Model:
             roster.retire(clock)
         for group in sorted(state.groups.keys() - state.live_groups()):
             for track in self.all_tracks:
-                track.drop(group, clock)
+                track.drop(group)
             del state.groups[group]
             self.unsaved = True
         state.lateness.periods = [period for period in state.lateness.periods if period[1] > clock]

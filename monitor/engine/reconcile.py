@@ -56,7 +56,8 @@ def refit_tracks(
     if rules.longest_wait != old_longest:
         state.lateness = Lateness(times_biased=state.lateness.times_biased)
         if not rules.waits:
-            yield f"it has no wait now, so {state.timeline.end - still_waiting} waiting predictions go"
+            waiting = state.timeline.end - still_waiting
+            yield f"it has no wait now, so its {waiting} waiting predictions go"
 
     for name in sorted(state.segments.keys() - set(rules.segments)):
         yield f"the segments by {name} are gone"

@@ -87,15 +87,15 @@ class Track:
             if change := self.streams[group].weigh(block, pair, *self._standard(group)):
                 self._owner.announce(change)
 
-    def drop(self, group: int, time: int) -> None:
+    def drop(self, group: int) -> None:
         if stream := self.streams.pop(group, None):
             self.state.groups.remove(group)
             erase_stream(self._key(group), stream.state, self._erased)
-            if stream.state.watch.test.state is AlertState.FIRING:
+            test = stream.state.watch.test
+            if test.state is AlertState.FIRING:
+                last_pair = stream.pairs.end, test.last_time
                 self._owner.announce(
-                    AlertChange(
-                        stream.name, AUC_DROP, AlertState.FIRING, None, stream.pairs.end, time
-                    )
+                    AlertChange(stream.name, AUC_DROP, test.state, None, *last_pair)
                 )
 
     def views(self, live: set[int], until: int, biased: bool, held: bool) -> Iterator[StreamView]:

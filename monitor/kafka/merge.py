@@ -1,4 +1,4 @@
-"""Merges the partitions' heads by (time, topic, partition), and decides how far the clock may go."""
+"""Merges the partitions' heads by (time, topic, partition), and moves the clock."""
 
 import logging
 from bisect import bisect_left, bisect_right

@@ -101,7 +101,7 @@ class RocksStore:
             yield
         except StateError:
             raise
-        except Exception as error:  # rocksdict raises plain Exceptions
+        except Exception as error:  # noqa: BLE001 - rocksdict raises plain Exceptions
             text = str(error)
             if "/LOCK" in text:
                 raise StateError(

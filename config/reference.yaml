@@ -1,0 +1,54 @@
+# Every setting. Values are the defaults, except where a comment says "example".
+# ${NAME} reads the environment, ${NAME:-text} has a fallback, and $${ is a literal ${.
+
+kafka:
+  bootstrap_servers: 127.0.0.1:9092  # example; required; one address or a list
+  options: {}         # kafka-python's own settings, such as security_protocol
+  start: earliest     # or latest; only used when there is no state yet
+  group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
+
+predictions:
+  topic: predictions  # example; required; one topic or a list
+  fields:             # dotted paths, such as output.p
+    id: id
+    score: score
+    model: model
+    version: version
+    label: null       # `label`; with a separate labels topic, read only if named here
+    time: null        # the Kafka timestamp
+
+labels:               # leave the section out for already joined events
+  topic: labels       # example; may be the predictions' topic
+  fields: {id: id, label: label, model: model, time: null}
+
+lateness: 5s            # how long after its own time an event may reach Kafka
+state_dir: ./state      # from the working directory
+listen: 127.0.0.1:9630
+
+ignore_models: []       # names or patterns such as test-*; their stored state is deleted
+limits:
+  models: 200           # those listed under `models` are always let in
+  versions: 20          # live at once in one model
+  segment_values: 100   # of one field in one model
+
+# A model may override each key from here to `models`.
+
+wait: 5m                # example; required with labels; a list such as [1d, 32d] adds early looks
+missing_label: ignore   # or negative, where only positives are ever sent
+positive: []            # spellings beside 1, true and yes
+negative: []            # spellings beside 0, -1, false and no
+windows: [10000]        # numbers of pairs, or spans such as 1h
+segments: []            # fields to split by, such as [country]
+alerts:
+  baseline: auto        # or the AUC to measure drops from
+  tolerance: 0.01       # the drop that is not worth a page
+bands:                  # where each begins; below the first is `inverted`
+  random: 0.45
+  poor: 0.6
+  fair: 0.7
+  good: 0.8
+  excellent: 0.9
+  suspicious: 0.98
+
+models:                 # example
+  clicks: {wait: [1m, 1h], missing_label: negative}

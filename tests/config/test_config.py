@@ -1,0 +1,92 @@
+import pytest
+from ruamel.yaml import YAML
+
+from monitor.config import schema
+from monitor.config.deployment import Deployment
+from monitor.config.load import load_config
+from tests.servers.process import ROOT
+
+BASE = "kafka: {bootstrap_servers: '127.0.0.1:1'}\npredictions: {topic: p}\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "config.yaml"
+        path.write_text(text, encoding)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("labels: {topic: l}", "needs `wait`"),
+        ("wiat: 5m", "unknown key `wiat`"),
+        ("labels: {topic: l, fields: {lable: y}}", "unknown key `lable` - at `labels.fields`"),
+        ("models: {a: {state_dir: x}}", "unknown key `state_dir`"),
+        ("wait: 300", "wait: '300' is not a span"),
+        ("models: {a: {wait: 0s}}", "models.a.wait: a wait must be longer"),
+        ("wait: 1m\nwait: 2m", 'line 4: found duplicate key "wait"'),
+        ("windows: [0]", "windows: a window cannot be empty"),
+        ("windows: all", "for replay only"),
+        ("alerts: {baseline: 85}", "alerts.baseline"),
+        ("bands: {good: 0.95}", "good (0.95) must begin below excellent (0.9)"),
+        ("bands: {great: 0.95}", "unknown key `great`"),
+        ("positive: a\nnegative: A", "cannot be both"),
+        ("positive: 0", "name both classes"),
+        ("listen: nowhere", "listen: 'nowhere' is not an address"),
+        ("state_dir: ${NOT_SET_ANYWHERE}", "${NOT_SET_ANYWHERE}, which is not set"),
+    ],
+)
+def test_a_bad_config_is_refused_with_its_cause(cli, file, text, complaint):
+    result = cli("run", "--config", file(BASE + text))
+    assert result.exit_code == 1
+    assert complaint in result.output
+
+
+def test_a_model_overrides_only_the_keys_that_it_names(file):
+    text = """
+wait: 5m
+windows: [100, 1h]
+alerts: {baseline: 0.9, tolerance: 0.02}
+models:
+  clicks: {wait: [1h, 1m], missing_label: negative, alerts: {baseline: auto}}
+"""
+    settings = Deployment.of(load_config(file(BASE + text))).settings
+    clicks, other = settings.rules("clicks"), settings.rules("other")
+    assert [wait.text for wait in clicks.waits] == ["1m", "1h"]
+    assert (clicks.baseline, clicks.tolerance, clicks.windows) == (None, 0.02, other.windows)
+    assert (other.baseline, other.missing_is_negative) == (0.9, False)
+
+
+def test_a_variable_is_text_and_never_yaml(file, monkeypatch):
+    monkeypatch.setenv("PLACE", "a: {b} #c")
+    monkeypatch.setenv("BASELINE", "0.8")
+    config = load_config(file("state_dir: ${PLACE}/$${X}\nalerts:\n  baseline: ${BASELINE}"))
+    assert (config.state_dir, config.alerts.baseline) == ("a: {b} #c/${X}", 0.8)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows(file, encoding):
+    assert load_config(file("wait: 5m\r\npositive: sí\r\n", encoding)).positive == "sí"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.yaml")), ids=lambda p: p.name)
+def test_the_examples_are_valid(path):
+    assert Deployment.of(load_config(path)).topics
+
+
+def test_the_reference_has_every_key():
+    reference = YAML(typ="safe").load(ROOT / "config" / "reference.yaml")
+    sections = {
+        schema.Config: reference,
+        schema.KafkaSection: reference["kafka"],
+        schema.TopicSection: reference["predictions"],
+        schema.Fields: reference["predictions"]["fields"],
+        schema.AlertsSection: reference["alerts"],
+        schema.LimitsSection: reference["limits"],
+    }
+    for section, keys in sections.items():
+        assert set(section.__struct_fields__) == set(keys)

@@ -1,0 +1,120 @@
+import json
+
+import pytest
+
+from monitor.decode.decoder import Decoder
+from monitor.decode.fields import Fields
+from monitor.engine.events import Joined, Label, Prediction, Reject
+from monitor.engine.settings import ModelRules, Settings
+from monitor.timespan import Span
+
+WAITING = Settings(ModelRules(waits=(Span.parse("1m"),)))
+
+
+def decode(message, predictions=Fields(), labels=Fields(), settings=WAITING):  # noqa: B008
+    text = message if isinstance(message, bytes | None) else json.dumps(message).encode()
+    return Decoder(settings, predictions, labels).from_json(text, 7)
+
+
+@pytest.mark.parametrize(
+    ("message", "events"),
+    [
+        (
+            {"id": "a", "score": 0.9, "model": "m", "version": 7},
+            [Prediction(7, "a", 0.9, "m", "7")],
+        ),
+        ({"id": "a", "label": 1}, [Label(7, "a", "1")]),
+        ({"score": 0.9, "label": " YES"}, [Joined(7, "", 0.9, label="yes")]),
+        ({"id": "a", "score": 0.9, "label": None}, [Prediction(7, "a", 0.9)]),
+        ({"id": "a", "label": ""}, []),
+        ({"id": 42.0, "score": " -1e3 "}, [Prediction(7, "42", -1000.0)]),
+        ({"id": 2**64 - 1, "score": [0.25, 0.75]}, [Prediction(7, "18446744073709551615", 0.75)]),
+        (
+            {"id": ["a", "b"], "score": [0.25, 0.75], "model": "m"},
+            [Prediction(7, "a", 0.25, "m"), Prediction(7, "b", 0.75, "m")],
+        ),
+        (
+            {"label": [1, 0], "score": [[0.1, 0.9], [0.8, 0.2]]},
+            [Joined(7, "", 0.9, label="1"), Joined(7, "", 0.2, label="0")],
+        ),
+        ({"id": ["a", "b"], "label": True}, [Label(7, "a", "true"), Label(7, "b", "true")]),
+        (
+            [{"id": "a", "score": 1}, 5, {"id": "a", "label": -1.0}],
+            [Prediction(7, "a", 1.0), Reject("not_an_event"), Label(7, "a", "-1")],
+        ),
+        (b'\xef\xbb\xbf{"id": "a", "score": 1, "feature": NaN}', [Prediction(7, "a", 1.0)]),
+        (
+            b'{"id": [1, 2, 3, 4], "score": [NaN, 0.5, -Infinity, 1e999]}',
+            [
+                Reject("bad_score"),
+                Prediction(7, "2", 0.5),
+                Reject("bad_score"),
+                Reject("bad_score"),
+            ],
+        ),
+    ],
+)
+def test_shapes(message, events):
+    assert decode(message) == events
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        (None, "tombstone"),
+        (b"", "not_json"),
+        (b'{"id": "\xff", "score": 1}', "not_json"),
+        ("text", "not_an_event"),
+        ({"id": ["a", "b"], "score": [0.1, 0.2, 0.3]}, "ragged"),
+        ({"score": 0.5}, "bad_id"),
+        ({"id": True, "score": 0.5}, "bad_id"),
+        ({"id": 1e17, "score": 0.5}, "bad_id"),
+        ({"id": "\ud800", "score": 0.5}, "bad_id"),
+        ({"id": "x" * 1025, "score": 0.5}, "bad_id"),
+        ({"id": "a"}, "bad_score"),
+        ({"id": "a", "score": True}, "bad_score"),
+        ({"id": "a", "score": "1_0"}, "bad_score"),
+        ({"id": "a", "score": "nan"}, "bad_score"),
+        ({"id": "a", "score": 0.5, "model": {}}, "bad_name"),
+        ({"id": "a", "label": 2}, "unknown_label"),
+        ({"id": "a", "label": 0.5}, "unknown_label"),
+        pytest.param(b"[" * 101 + b"]" * 101, "too_deep", id="deep"),
+        pytest.param(b" " * (8 << 20) + b"{}", "too_large", id="large"),
+        pytest.param({"id": [1] * 200_001, "score": 0.5}, "too_large", id="long"),
+    ],
+)
+def test_rejects(message, reason):
+    assert decode(message) == [Reject(reason)]
+
+
+def test_brackets_in_text_are_not_nesting():
+    assert decode({"id": '\\"[' * 200, "score": 1}) == [Prediction(7, '\\"[' * 200, 1.0)]
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2023-11-14T22:13:20.5Z",
+        "2023-11-14 22:13:20.500",
+        "2023-11-15T00:13:20.5+02:00",
+        1_700_000_000.5,
+        "1700000000500",
+        1_700_000_000_500_000,
+        1_700_000_000_500_000_999,
+    ],
+)
+def test_times_and_dotted_paths(time):
+    fields = Fields(score="output.p", time="at")
+    [event] = decode({"id": "a", "output": {"p": 0.5}, "at": time}, fields)
+    assert event == Prediction(1_700_000_000_500_000, "a", 0.5)
+
+
+def test_a_predicted_class_is_not_taken_for_the_truth():
+    message = {"id": "a", "score": 0.9, "label": 1}
+    assert decode(message, labels=None) == [Prediction(7, "a", 0.9)]
+    assert decode(message, Fields(label="label"), None) == [Joined(7, "a", 0.9, label="1")]
+
+
+def test_a_missing_label_field_is_visible():
+    assert decode({"id": "a", "outcome": 1}, predictions=None) == [Reject("no_label")]
+    assert decode({"id": "a", "score": 1}, labels=None, settings=Settings()) == [Reject("no_label")]

@@ -1,0 +1,59 @@
+import random
+
+from tests.support.rig import Rig
+from tests.support.traffic import apart, joined
+
+
+def test_a_version_retires_after_an_hour_of_others_and_returns_afresh():
+    rng, rig = random.Random(0), Rig(wait="10m")
+    pairs = joined(rng, 10, 0.8, version="1") + joined(rng, 80, 0.8, 60, 60, version="2")
+    events = apart(pairs, lambda _: 1)
+    rig.feed([e for e in events if e["time"] < 4260], until=4260)
+    assert rig.figures(version="1").pairs == 10
+    rig.feed([e for e in events if e["time"] >= 4260])
+    assert rig.stream(version="1") is None
+    assert not rig.scrape().select("positives", version="1")
+    rig.feed(apart(joined(rng, 3, 0.8, 5000, version="1"), lambda _: 1), until=6000)
+    assert (rig.figures(version="1").pairs, rig.figures().pairs) == (3, 93)
+
+
+def test_the_only_version_stays_through_any_silence():
+    rig = Rig().feed(joined(random.Random(0), 10, 0.8, version="1"), until=10**7)
+    assert rig.figures(version="1").pairs == 10
+
+
+def test_only_the_longest_wait_has_a_band():
+    events = apart(joined(random.Random(0), 2000, 0.85), lambda _: 1)
+    scrape = Rig(wait=["5s", "1m"]).feed(events, until=3000).scrape()
+    assert scrape.total("band", wait="1m", band="good") == scrape.sum("band") == 1
+    assert not scrape.select("band", wait="5s")
+    assert scrape.total("auc", wait="5s") == scrape.total("auc", wait="1m")
+
+
+def test_an_undefined_auc_is_left_out_and_the_counts_say_why():
+    rig = Rig(windows=["1m"]).feed([{"time": 0, "score": 0.1, "label": n} for n in (0, 1)])
+    assert rig.scrape().total("auc") == 0.5
+    scrape = rig.feed(until=61).scrape()
+    assert not scrape.select("auc") + scrape.select("auc_lower") + scrape.select("baseline_auc")
+    assert scrape.total("positives") == scrape.total("negatives") == 0
+    assert scrape.total("band", band="unknown") == 1
+
+
+def test_late_labels_make_the_band_unknown_and_hold_the_alert():
+    """Once the wait is too short for the easy negatives, the window looks far worse than it is."""
+    rng = random.Random(0)
+    pairs = joined(rng, 30_000, 0.86)
+
+    def delay(pair):
+        slow = 5000 < pair["time"] < 20_000 and not pair["label"] and pair["score"] < 0.7
+        return 130 if slow else 10
+
+    events, rig = apart(pairs, delay), Rig(wait="2m", windows=[2000])
+    rig.feed([e for e in events if e["time"] < 19_000])
+    stream = rig.stream()
+    assert stream.windows[0].figures.auc < 0.65
+    assert (stream.windows[0].band, stream.alerts[0].held) == ("unknown", True)
+    assert rig.model().longest_delay == 130_000_000
+    rig.feed([e for e in events if e["time"] >= 19_000])
+    assert (rig.stream().windows[0].band, rig.stream().alerts[0].held) == ("good", False)
+    assert [change.after for change in rig.alerts] == ["healthy"]

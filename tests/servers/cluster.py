@@ -1,0 +1,70 @@
+"""A real Kafka for a test, started as `make broker` starts it."""
+
+import json
+import socket
+import sys
+import uuid
+from contextlib import closing
+
+from kafka import KafkaAdminClient, KafkaProducer
+
+from tests.servers.broker import INSTALL
+from tests.servers.process import ROOT, Process, free_port, need, wait_for
+
+
+class Cluster:
+    def __init__(self, directory, settings=()):
+        need("java", INSTALL)
+        need("mvn", INSTALL)
+        self.port = free_port(2)
+        self.address = f"127.0.0.1:{self.port}"
+        self._directory = directory
+        self._settings = settings
+        self._process = None
+
+    def start(self):
+        command = [sys.executable, "-m", "tests.servers.broker", self.port, self._directory]
+        log = self._directory / "broker.log"
+        self._process = Process([*command, *self._settings], log, cwd=ROOT)
+        wait_for(self._listens, lambda: f"Kafka to start\n{self._process.output}", timeout=300)
+        with self.admin() as admin:
+            admin.list_topics()
+        return self
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+
+    def admin(self):
+        return closing(KafkaAdminClient(bootstrap_servers=self.address))
+
+    def producer(self, **options):
+        return closing(KafkaProducer(bootstrap_servers=self.address, linger_ms=20, **options))
+
+    def topic(self, prefix, partitions=1):
+        """A new topic, under a name that no other test uses."""
+        return self.create(f"{prefix}-{uuid.uuid4().hex[:8]}", partitions)
+
+    def create(self, name, partitions=1):
+        with self.admin() as admin:
+            admin.create_topics({name: {"num_partitions": partitions}}, wait_for_metadata=True)
+        return name
+
+    def send(self, messages, **options):
+        """Send (topic, partition, time in ms, value). Either number may be None."""
+        with self.producer(**options) as producer:
+            sent = [
+                producer.send(topic, encoded(value), key=b"", partition=number, timestamp_ms=time)
+                for topic, number, time, value in messages
+            ]
+            producer.flush()
+        assert all(future.succeeded() for future in sent)
+
+    def _listens(self):
+        assert self._process.popen.poll() is None, self._process.output
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def encoded(value):
+    return value if value is None or isinstance(value, bytes) else json.dumps(value).encode()

@@ -1,0 +1,62 @@
+"""The installed `auc-monitor run`, as a process."""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.servers.process import Process, free_port, http_get, wait_for
+from tests.support.scrape import Scrape
+
+COMMAND = Path(sys.executable).with_name("auc-monitor")
+
+
+class Monitor:
+    """`config` may be changed between starts. The log covers every start."""
+
+    def __init__(self, directory, config):
+        directory.mkdir(exist_ok=True)
+        self.directory = directory
+        self.address = f"127.0.0.1:{free_port()}"
+        self.config = {"listen": self.address, "state_dir": str(directory / "state"), **config}
+        self.process = None
+
+    def launch(self, **options):
+        path = self.directory / "config.yaml"
+        path.write_text(json.dumps(self.config))
+        command = [COMMAND, "run", "--config", path]
+        self.process = Process(command, self.directory / "monitor.log", **options)
+        return self
+
+    def start(self, **options):
+        self.launch(**options)
+        self.wait(lambda: self.get("/healthz")[0], "the monitor to listen")
+        return self
+
+    @property
+    def log(self):
+        return self.process.output
+
+    def get(self, path):
+        return http_get(f"http://{self.address}{path}")
+
+    def scrape(self):
+        return Scrape(self.get("/metrics")[1])
+
+    def wait(self, condition, what, timeout=60):
+        def check():
+            assert self.process.popen.poll() is None, f"the monitor exited\n{self.log}"
+            return condition()
+
+        return wait_for(check, lambda: f"{what}\n{self.log}", timeout)
+
+    def scrape_when(self, condition, what, timeout=60):
+        """The first scrape that meets a condition."""
+        return self.wait(lambda: condition(scrape := self.scrape()) and scrape, what, timeout)
+
+    def scrape_after(self, time_ms, timeout=60):
+        """The first scrape with the clock past a time and everything due counted."""
+        return self.scrape_when(
+            lambda s: s.value("ready") and s.value("clock_timestamp_seconds") > time_ms / 1000,
+            "the clock to pass",
+            timeout,
+        )

@@ -1,0 +1,92 @@
+"""Starting, awaiting and stopping the programs that tests run."""
+
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def need(program, install):
+    """A program's path. Without it the test skips, or in CI fails."""
+    path = shutil.which(program)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("REQUIRE_SERVERS") else pytest.skip
+        give_up(f"{program} is missing: {install}")
+    return path
+
+
+def free_port(count=1):
+    """The first of `count` free ports in a row, below those that clients are given."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with suppress(OSError), ExitStack() as sockets:
+            for n in range(count):
+                sockets.enter_context(socket.socket()).bind(("127.0.0.1", port + n))
+            return port
+
+
+def wait_for(condition, what, timeout=60):
+    """Poll until `condition()` is true, and return it. `what` may be a function, for context."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what}"
+        time.sleep(0.1)
+    return result
+
+
+def http_get(url):
+    """(status, text); the status is None while nothing listens."""
+    try:
+        with _direct.open(url, timeout=20) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
+
+
+class Process:
+    """A program in a process group of its own, with its output appended to a file."""
+
+    def __init__(self, command, log, **options):
+        self._log = log
+        with log.open("ab") as output:
+            self.popen = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                **options,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text(errors="replace")
+
+    def terminate(self, timeout=30):
+        self.popen.terminate()
+        return self.popen.wait(timeout)
+
+    def kill(self):
+        if self.popen.poll() is None:
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()

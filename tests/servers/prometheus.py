@@ -1,0 +1,56 @@
+"""A real Prometheus for a test."""
+
+import json
+import subprocess
+from urllib.parse import urlencode
+
+from tests.servers.process import Process, free_port, http_get, need, wait_for
+
+INSTALL = "apt-get install prometheus"
+
+
+def promtool(*arguments, **options):
+    command = [need("promtool", INSTALL), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def scraping(*addresses):
+    return {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "scrape_configs": [{"job_name": "auc-monitor", "static_configs": [{"targets": addresses}]}],
+    }
+
+
+class Prometheus(Process):
+    def __init__(self, directory, config):
+        self.address = f"127.0.0.1:{free_port()}"
+        (directory / "prometheus.yml").write_text(json.dumps(config))
+        command = [
+            need("prometheus", INSTALL),
+            f"--config.file={directory / 'prometheus.yml'}",
+            f"--storage.tsdb.path={directory / 'tsdb'}",
+            f"--web.listen-address={self.address}",
+        ]
+        super().__init__(command, directory / "prometheus.log")
+
+    def __enter__(self):
+        try:
+            wait_for(
+                lambda: http_get(f"http://{self.address}/-/ready")[0] == 200, lambda: self.output
+            )
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def query(self, promql):
+        """A list of (labels, value)."""
+        status, text = http_get(
+            f"http://{self.address}/api/v1/query?{urlencode({'query': promql})}"
+        )
+        assert status == 200, f"{promql}: {text}"
+        return [(s["metric"], float(s["value"][1])) for s in json.loads(text)["data"]["result"]]
+
+    def values(self, promql):
+        return [value for _, value in self.query(promql)]

@@ -1,0 +1,91 @@
+"""The engine on a store in memory, configured and fed as users would. Times are in seconds."""
+
+import msgspec
+
+from monitor.config.rules import build_settings
+from monitor.config.schema import Config
+from monitor.decode.decoder import Decoder
+from monitor.decode.fields import Fields
+from monitor.engine.engine import Engine
+from monitor.status import SourceStatus, Status
+from monitor.web.metrics import render_metrics
+from tests.support.scrape import Scrape
+
+START = 1_700_000_000
+
+
+class MemoryStore:
+    def __init__(self):
+        self.values = {}
+        self.written = 0
+
+    def read(self, keys):
+        return [self.values.get(key) for key in keys]
+
+    def write(self, changes):
+        for key, value in changes.items():
+            self.written += len(key) + len(value or b"")
+            if value is None:
+                self.values.pop(key, None)
+            else:
+                self.values[key] = value
+
+
+def micros(seconds):
+    return round((START + seconds) * 1_000_000)
+
+
+class Rig:
+    def __init__(self, store=None, **config):
+        self.store = store or MemoryStore()
+        self.config = config
+        self.alerts = []
+        self._open()
+
+    def feed(self, messages=(), until=None):
+        """Each message has its `time`, in seconds from the start."""
+        events = [e for m in messages for e in self._decoder.from_value(m, micros(m["time"]))]
+        return self.add(events, until)
+
+    def add(self, events, until=None):
+        self.engine.add(events, None if until is None else micros(until))
+        while self.engine.settle():
+            self.save()
+        self.alerts += self.engine.take_alert_changes()
+        return self
+
+    def save(self):
+        self.store.write(self.engine.take_changes())
+
+    def restart(self, **changes):
+        self.save()
+        self.config = {k: v for k, v in (self.config | changes).items() if v is not None}
+        self._open()
+        return self.feed()
+
+    def stream(self, model="default", version="", segment="", wait=None):
+        """The view of a stream, at the longest wait unless one is named; None if there is none."""
+        views = [
+            view
+            for view in self.engine.snapshot().streams
+            if (view.name.model, view.name.version, view.name.segment) == (model, version, segment)
+            and wait in (None, view.name.wait)
+        ]
+        return views[-1] if views else None
+
+    def figures(self, window=0, **name):
+        return self.stream(**name).windows[window].figures
+
+    def model(self, name="default"):
+        return next(model for model in self.engine.snapshot().models if model.name == name)
+
+    def status(self):
+        return Status(self.engine.snapshot(), SourceStatus(ready=True), micros(0))
+
+    def scrape(self):
+        return Scrape(render_metrics(self.status()).decode())
+
+    def _open(self):
+        settings = build_settings(msgspec.convert(self.config, Config))
+        self._decoder = Decoder(settings, Fields(), Fields())
+        self.engine = Engine(settings, self.store)
