@@ -1,0 +1,90 @@
+"""Memory, series, the size of the store and the cost of a save stay bounded."""
+
+import random
+
+from monitor.engine.events import Joined
+from tests.servers.prometheus import promtool
+from tests.support.rig import Rig, micros
+from tests.support.traffic import apart, joined
+
+
+def stored_bytes(rig):
+    rig.save()
+    return sum(len(key) + len(value) for key, value in rig.store.values.items())
+
+
+def test_a_million_names_stay_under_the_caps():
+    limits = {"models": 3, "versions": 2, "segment_values": 2}
+    rig = Rig(limits=limits, segments=["country"], models={"listed": {}})
+    rig.feed(joined(random.Random(0), 100, 0.8, step=0, model="known", version="1", country="DE"))
+    now, sizes = micros(1), []
+    for start in range(0, 1_000_000, 50_000):
+        names = [f"name {n}" for n in range(start, start + 50_000)]
+        rig.add([Joined(now, "", 0.5, name, "", ("",), "1") for name in names])
+        rig.add([Joined(now, "", 0.5, "known", name, (name,), "1") for name in names[::4]])
+        sizes.append(stored_bytes(rig))
+    rig.feed(joined(random.Random(0), 100, 0.8, 2, model="known", version="1", country="DE"))
+    rig.feed(joined(random.Random(0), 100, 0.8, 200, model="listed"))
+    scrape = rig.scrape()
+    assert len(scrape.select("positives")) == 5 + 2 + 1
+    assert max(sizes) < 1.1 * sizes[0]
+    assert scrape.value("overflow_total", limit="models") == 1_000_000 - 2
+    for limit in ("versions", "segment_values"):
+        assert scrape.value("overflow_total", model="known", limit=limit) == 250_000 - 1
+    assert rig.stream("known").pairs == 250_200
+    assert rig.stream("known", version="1").pairs == 200
+    assert rig.stream("listed").pairs == 100
+
+
+def test_awkward_names_stay_text_in_the_metrics():
+    names = ['say "hi"', "two\nlines", "back\\slash", "} 1\n# HELP x", "naïve 模型", "\r\t\x00"]
+    rig = Rig(segments=["country"])
+    for name in names:
+        rig.feed(joined(random.Random(0), 20, 0.8, model=name, version=name, country=name))
+    scrape = rig.scrape()
+    for name in names:
+        assert scrape.value("pairs_total", model=name, version=name) == 20
+        assert scrape.value("pairs_total", model=name, segment=f"country={name}") == 20
+    promtool("check", "metrics", input=scrape.text)
+
+
+def test_one_id_cannot_grow_without_end():
+    rig = Rig(wait="1h")
+    rig.feed([{"time": 0, "id": "same", "score": 0.5, "version": n} for n in range(1200)])
+    rig.feed([{"time": 1, "id": "other", "label": 1, "model": n} for n in range(3000)])
+    assert rig.scrape().value("overflow_total", limit="predictions_per_id") == 200
+    rig.save()
+    assert len(rig.store.values[b"id/other"]) < 25 * 1000
+
+
+def test_a_stream_of_one_class_does_not_grow():
+    rig, sizes = Rig(windows=[100]), []
+    for start in range(0, 100_000, 20_000):
+        rig.feed(joined(random.Random(start), 20_000, 0.8, start, positive_rate=0))
+        sizes.append(stored_bytes(rig))
+    assert max(sizes) < 100_000
+
+
+def test_settled_data_is_deleted():
+    rng = random.Random(0)
+    events = apart(joined(rng, 30_000, 0.8), lambda _: rng.choice([None, -50, 5, 150, 300]))
+    rig, sizes = Rig(wait=["10s", "100s"], windows=[500, "10m"]), []
+    for start in range(0, len(events), 5000):
+        rig.feed(events[start : start + 5000]).engine.snapshot()
+        sizes.append(stored_bytes(rig))
+    assert max(sizes[5:]) < 1.2 * max(sizes[:3])
+    rig.feed(until=40_000).feed(until=41_000).save()
+    assert not [key for key in rig.store.values if key.startswith(b"id/")]
+
+
+def test_a_save_costs_what_changed_and_not_the_window():
+    def cost(window):
+        rng, rig = random.Random(0), Rig(windows=[window])
+        rig.feed(joined(rng, 102_400, 0.8)).engine.snapshot()
+        rig.save()
+        before = rig.store.written
+        rig.feed(joined(rng, 50, 0.8, 102_400)).engine.snapshot()
+        rig.save()
+        return rig.store.written - before
+
+    assert cost(100_000) < 1.05 * cost(1000) < 15_000
