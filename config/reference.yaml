@@ -11,7 +11,7 @@ predictions:
   topic: predictions  # example; required; one topic or a list
   fields:             # dotted paths, such as output.p
     id: id
-    score: score
+    score: score      # or, with `classes`, a list of one path for each
     model: model
     version: version
     label: null       # `label`; with a separate labels topic, read only if named here
@@ -37,10 +37,12 @@ wait: 5m                # example; required with labels; a list such as [1d, 32d
 missing_label: ignore   # or negative, where only positives are ever sent
 positive: []            # spellings beside 1, true and yes
 negative: []            # spellings beside 0, -1, false and no
+classes: []             # for a model of several classes, in the order of its scores
+threshold: null         # for precision and recall; null is 0.5 where scores are probabilities
 windows: [10000]        # numbers of pairs, or spans such as 1h
 segments: []            # fields to split by, such as [country]
 alerts:
-  baseline: auto        # or the AUC to measure drops from
+  baseline: auto        # or the AUC to measure drops from; with `classes`, a list of one for each
   tolerance: 0.01       # the drop that is not worth a page
 bands:                  # where each begins; below the first is `inverted`
   random: 0.45
@@ -52,3 +54,4 @@ bands:                  # where each begins; below the first is `inverted`
 
 models:                 # example
   clicks: {wait: [1m, 1h], missing_label: negative}
+  triage: {classes: [low, medium, high]}

@@ -1,13 +1,20 @@
 """Figures in plain words."""
 
-from monitor.engine.snapshot import ModelView, StreamName
+from collections.abc import Iterator
+
+from monitor.engine.snapshot import Comparison, Figures, ModelView, StreamName
 from monitor.timespan import rounded_up
 
 _SLACK = 1.05
 
 
-def describe(name: StreamName) -> str:
-    parts = {"model": name.model, "version": name.version, "segment": name.segment}
+def describe(name: StreamName, of_class: str | None = None) -> str:
+    parts = {
+        "model": name.model,
+        "version": name.version,
+        "segment": name.segment,
+        "class": of_class,
+    }
     text = ", ".join(f"{part} {value!r}" for part, value in parts.items() if value)
     return f"{text} (wait {name.wait})" if name.wait else text
 
@@ -31,7 +38,9 @@ def why_no_auc(model: ModelView, clock: int) -> str:
     settled, reasons = wait.settled, []
     fullest = max(windows, key=lambda window: window.pairs)
     if fullest.pairs:
-        missing = "negative" if fullest.positives else "positive"
+        missing = (
+            "second class" if fullest.classes else "negative" if fullest.positives else "positive"
+        )
         reasons.append(f"{fullest.pairs:,} pairs are counted, but no {missing}")
     elif settled.labelled or settled.assumed_negative:
         reasons.append("its pairs are older than its windows")
@@ -44,3 +53,46 @@ def why_no_auc(model: ModelView, clock: int) -> str:
         due = rounded_up(wait.next_deadline - clock)
         reasons.append(f"{wait.waiting:,} predictions are waiting; the {which} is counted in {due}")
     return "; ".join(reasons)
+
+
+def figures_in_words(figures: Figures) -> Iterator[str]:
+    def listing(*named: tuple[str, float | None]) -> str:
+        return ", ".join(f"{name} {value:.3f}" for name, value in named if value is not None)
+
+    classes = ", ".join(
+        f"{name!r} " + (f"{c.auc:.3f}" if c.auc is not None else "alone" if c.pairs else "missing")
+        for name, c in figures.classes.items()
+    )
+    lines = {
+        "AUC by class": classes,
+        "ranking": listing(
+            ("one-vs-one AUC", figures.ovo_auc),
+            ("average precision", figures.average_precision),
+            ("positive rate", figures.positive_rate),
+            ("Gini", figures.gini),
+            ("KS", figures.ks),
+        ),
+        "by the top score" if classes else f"at threshold {figures.threshold}": listing(
+            ("precision", figures.precision),
+            ("recall", figures.recall),
+            ("accuracy", figures.accuracy),
+            (
+                "majority-class accuracy",
+                None if figures.accuracy is None else figures.majority_accuracy,
+            ),
+        ),
+        "calibration": listing(
+            ("Brier score", figures.brier),
+            ("log loss", figures.log_loss),
+            ("expected error", figures.calibration_error),
+        ),
+    }
+    return (f"{subject}: {text}" for subject, text in lines.items() if text)
+
+
+def comparison_in_words(comparison: Comparison) -> str:
+    how = f"paired on {comparison.pairs:,} ids" if comparison.paired else "unpaired"
+    return (
+        f"AUC {comparison.difference:+.3f} ({comparison.lower:+.3f} to {comparison.upper:+.3f})"
+        f" against version {comparison.champion!r}, {how}"
+    )

@@ -25,23 +25,37 @@ def _time(context: click.Context, option: click.Parameter, text: str | None) -> 
         raise click.BadParameter("give an ISO 8601 time or an epoch number") from None
 
 
+def _listing(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    return tuple(text.split(",")) if text else ()
+
+
+def _areas(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
+    area = click.FloatRange(0, 1, min_open=True)
+    return [
+        area.convert(click.FLOAT.convert(part, option, context), option, context)
+        for part in _listing(context, option, text)
+    ]
+
+
 @click.command("replay")
 @click.argument("file", type=_FILE)
 @click.option("--labels", type=_FILE, help="A second file with the labels, joined by id.")
 @click.option("--config", type=_FILE, help="Take fields and rules from a config; flags win.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @click.option("--id", metavar="COL", help="[default: id]")
-@click.option("--score", metavar="COL", help="[default: score]")
+@click.option("--score", metavar="COL", help="With --classes, A,B,C.  [default: score]")
 @click.option("--label", metavar="COL", help="[default: label]")
 @click.option("--time", metavar="COL", help="[default: time or timestamp, else row order]")
 @click.option("--segment", "segments", metavar="COL", multiple=True, help="Split by this column.")
 @click.option("--positive", metavar="V", multiple=True, help="A label that means positive.")
 @click.option("--negative", metavar="V", multiple=True, help="A label that means negative.")
+@click.option("--classes", metavar="A,B,C", callback=_listing, help="For several classes.")
+@click.option("--threshold", type=float, metavar="SCORE", help="[default: 0.5 for probabilities]")
 @click.option(
     "--baseline",
-    type=click.FloatRange(0, 1, min_open=True),
     metavar="AUC",
-    help="Measure drops from this AUC instead of learning it.",
+    callback=_areas,
+    help="Measure drops from this AUC instead of learning it. With --classes, one for each.",
 )
 @click.option("--wait", metavar="SPAN", multiple=True, help="[default: every label counts]")
 @click.option("--missing-label", type=click.Choice(["ignore", "negative"]))
@@ -53,12 +67,16 @@ def replay_command(
     config: Path | None,
     as_json: bool,
     until: int | None,
-    baseline: float | None,
+    baseline: list[float],
     **flags: Any,
 ) -> None:
     """Run past predictions and labels from files through the monitor."""
+    if flags["classes"] and "," in (flags["score"] or ""):
+        flags["score"] = tuple(flags["score"].split(","))
     columns = Fields(**{name: flags.pop(name) for name in ("id", "score", "label", "time")})
-    given: dict[str, Any] = {k: list(v) if type(v) is tuple else v for k, v in flags.items() if v}
+    given: dict[str, Any] = {
+        k: list(v) if type(v) is tuple else v for k, v in flags.items() if v not in (None, ())
+    }
     overrides = ModelSection(alerts=AlertsSection(baseline=baseline or UNSET), **given)
     base = load_config(config) if config else Config()
     if base.windows is UNSET:

@@ -1,5 +1,6 @@
 """From the config's keys to the engine's settings."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -20,6 +21,8 @@ from monitor.engine.settings import (
 )
 from monitor.stats.bands import BANDS, DEFAULT_EDGES
 from monitor.timespan import Span
+
+_MOST_CLASSES = 100
 
 
 def build_settings(config: Config, overrides: ModelSection | None = None) -> Settings:
@@ -59,21 +62,48 @@ def _rules(prefix: str, *levels: ModelSection | None) -> ModelRules:
             raise ValueError("a wait must be longer than 0s")
     with blaming(f"{prefix}windows"):
         windows = dict.fromkeys(WindowRule.parse(str(window)) for window in values("windows"))
-    with blaming(f"{prefix}positive and negative"):
-        labels = _spellings(values("positive"), values("negative"))
+    classes = tuple(str(name).strip() for name in values("classes"))
+    missing_is_negative = keys.get("missing_label") == "negative"
+    with blaming(f"{prefix}classes" if classes else f"{prefix}positive and negative"):
+        labels = (
+            _classes(classes) if classes else _spellings(values("positive"), values("negative"))
+        )
+        if classes and missing_is_negative:
+            raise ValueError("several classes have no negative one; set `missing_label: ignore`")
+    with blaming(f"{prefix}alerts.baseline"):
+        baselines = _baselines(keys["alerts"].get("baseline", "auto"), classes)
+    with blaming(f"{prefix}threshold"):
+        if not math.isfinite(keys.get("threshold") or 0):
+            raise ValueError("it must be a finite number")
     with blaming(f"{prefix}bands"):
         band_edges = _band_edges(keys["bands"])
-    baseline = keys["alerts"].get("baseline", "auto")
     return ModelRules(
         waits=tuple(waits),
         windows=tuple(windows) or default.windows,
         segments=tuple(dict.fromkeys(values("segments"))),
         labels=labels,
-        missing_is_negative=keys.get("missing_label") == "negative",
+        missing_is_negative=missing_is_negative,
         band_edges=band_edges,
-        baseline=None if baseline == "auto" else baseline,
+        baselines=baselines,
+        classes=classes,
+        threshold=keys.get("threshold"),
         tolerance=keys["alerts"].get("tolerance", default.tolerance),
     )
+
+
+def _classes(names: tuple[str, ...]) -> dict[str, int]:
+    labels = {spelling(name): place for place, name in enumerate(names)}
+    if not 2 <= len(labels) == len(names) <= _MOST_CLASSES:
+        raise ValueError(f"name from 2 to {_MOST_CLASSES} classes, each once")
+    return labels
+
+
+def _baselines(given: Any, classes: tuple[str, ...]) -> tuple[float, ...]:
+    baselines = () if given == "auto" else tuple(listed(given))
+    if baselines and len(baselines) != (len(classes) or 1):
+        each = f"an AUC for each class, in the order {', '.join(classes)}"
+        raise ValueError(f"give `auto` or {each if classes else 'one AUC'}")
+    return baselines
 
 
 def _spellings(positive: list[Any], negative: list[Any]) -> dict[str, int]:

@@ -36,7 +36,7 @@ class TopicSection(Section):
 
 
 class AlertsSection(Section):
-    baseline: Share | Literal["auto"] | UnsetType = UNSET
+    baseline: Share | Literal["auto"] | list[Share] | UnsetType = UNSET
     tolerance: Annotated[float, Meta(gt=0, le=0.2)] | UnsetType = UNSET
 
 
@@ -53,6 +53,8 @@ class ModelSection(Section):
     missing_label: Literal["ignore", "negative"] | UnsetType = UNSET
     positive: Scalar | list[Scalar] | UnsetType = UNSET
     negative: Scalar | list[Scalar] | UnsetType = UNSET
+    classes: list[Scalar] | UnsetType = UNSET
+    threshold: float | UnsetType | None = UNSET
     windows: str | int | Annotated[list[str | int], Meta(min_length=1)] | UnsetType = UNSET
     segments: str | list[str] | UnsetType = UNSET
     bands: dict[str, Share] | UnsetType = UNSET

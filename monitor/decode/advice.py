@@ -13,9 +13,10 @@ ADVICE = {
     Reason.TOO_DEEP: f"it is nested over {DEEPEST} levels deep",
     Reason.RAGGED: "its packed arrays differ in length",
     Reason.BAD_ID: f"its id is missing, or not a number or text of up to {LONGEST_ID} characters",
-    Reason.BAD_SCORE: "its score is missing or not a finite number",
+    Reason.BAD_SCORE: "its score is missing, not a finite number, or does not fit `classes`",
+    Reason.NEEDS_CLASSES: "it has scores for several classes; name them in `classes`",
     Reason.BAD_TIME: "its time is missing, or neither ISO 8601 nor an epoch number",
     Reason.BAD_NAME: f"its model or version is not text of up to {LONGEST_NAME} characters",
     Reason.NO_LABEL: "it has no label field (a prediction without one needs a `wait`)",
-    Reason.UNKNOWN_LABEL: "its label is no known spelling; name it in `positive` or `negative`",
+    Reason.UNKNOWN_LABEL: "its label is unknown; see `positive`, `negative` and `classes`",
 }

@@ -8,6 +8,7 @@ from monitor.decode.fields import Fields, getter
 from monitor.decode.json_text import parse_json
 from monitor.decode.values import (
     Rejected,
+    parse_class_scores,
     parse_id,
     parse_label,
     parse_name,
@@ -25,7 +26,7 @@ _ABSENT = object()
 class _Columns:
     """Pulls a message's values out in the order of a row parser's arguments."""
 
-    def __init__(self, fields: Fields, *others: str) -> None:
+    def __init__(self, fields: Fields, *others: str | tuple[str, ...]) -> None:
         self.has_time = fields.time is not None
         self.label = getter(fields.label or "label")
         self._id = getter(fields.id or "id")
@@ -137,11 +138,12 @@ class Decoder:
     def _prediction(
         self, id: Any, label: Any, time: Any, model: Any, score: Any, version: Any, *others: Any
     ) -> Prediction:
-        id, score = parse_id(id), parse_score(score)
+        id = parse_id(id)
         model, version = parse_name(model) or DEFAULT_MODEL, parse_name(version)
         if self._predictions.has_time:
             time = parse_time(time)
         rules = self._settings.rules(model)
+        score = parse_class_scores(score, rules.labels) if rules.classes else parse_score(score)
         segments: tuple[str, ...] = ()
         if rules.segments:
             segments = tuple(parse_segment(others[self._segment_at[s]]) for s in rules.segments)

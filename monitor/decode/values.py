@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -75,7 +76,19 @@ def parse_number(value: object) -> float:
 def parse_score(value: object) -> float:
     if type(value) is list and len(value) in (1, 2):
         return [parse_number(number) for number in value][-1]
+    if type(value) in (list, dict) and value:
+        raise Rejected(Reason.NEEDS_CLASSES)
     return parse_number(value)
+
+
+def parse_class_scores(value: object, classes: Mapping[str, int]) -> tuple[float, ...]:
+    """From a list in the order of the classes, or a map by their names."""
+    if type(value) is dict and len(value) == len(classes):
+        by_name = {parse_label(name): score for name, score in value.items()}
+        value = [by_name.get(name) for name in classes]
+    if type(value) is not list or len(value) != len(classes):
+        raise Rejected(Reason.BAD_SCORE)
+    return tuple(map(parse_number, value))
 
 
 def parse_label(value: object) -> str:

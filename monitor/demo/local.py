@@ -22,7 +22,7 @@ from monitor.web.server import serving
 log = logging.getLogger(__name__)
 
 _SCRIPT = Script(40, 2 * MINUTE, 20 * MINUTE, 35 * MINUTE, 60 * MINUTE)
-_SETTINGS = Settings(ModelRules(waits=(Span.parse("3m"),)))
+_SETTINGS = Settings(ModelRules(waits=(Span.parse("3m"),), segments=("country",)))
 _SOURCE = SourceStatus(ready=True)
 
 

@@ -23,8 +23,8 @@ from monitor.engine.model import Model, Period
 from monitor.engine.model_state import ModelState, model_key, timeline_name
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import AlertChange, Snapshot
-from monitor.engine.storage import Changes, Store, decode, encode, fetch
-from monitor.engine.timeline import Extent, Timeline
+from monitor.engine.storage import Changes, Extent, Store, decode, encode, fetch
+from monitor.engine.timeline import Timeline
 from monitor.timespan import NEVER
 
 ENGINE_KEY = b"engine"
@@ -103,8 +103,7 @@ class Engine:
                     join.add_prediction(model, event, clock)
         state.clock = clock if now is None else max(clock, now)
         for model in models.values():
-            if model.joined:
-                model.joined.count(state.clock, holds=())
+            model.finish_batch(state.clock)
 
     def settle(self) -> bool:
         """Do one bounded round of the work that has fallen due, and say whether more is left."""
@@ -192,19 +191,20 @@ class Engine:
         return model
 
     def _reopen(self, name: str, state: ModelState) -> None:
+        rules, unknown = self._settings.rules(name), self._state.last_unknown_label
         if self._settings.ignores(name):
             notes = ["it is ignored now, so all its state goes"]
             self._drop(name, state)
+        elif rules.classes != state.meaning.classes:
+            notes = ["its classes changed, so it starts afresh, without its waiting predictions"]
+            self._drop(name, state)
         else:
-            rules, unknown = self._settings.rules(name), self._state.last_unknown_label
             notes = list(reconcile.refit_tracks(self._store, state, rules, unknown, self._erased))
             notes += reconcile.refit_streams(self._open(name, state))
         self.notes += [f"model {name!r}: {note}" for note in notes]
 
     def _drop(self, name: str, state: ModelState) -> None:
-        for wait in list(state.tracks):
-            reconcile.erase_track(self._store, state, wait, self._erased)
-        self._erased[model_key(state.serial)] = None
+        reconcile.erase_model(self._store, state, self._erased)
         del self._state.models[name]
         self._state.dropped[state.serial] = state.timeline
         self._dropped[state.serial] = Timeline(

@@ -47,6 +47,7 @@ class Reason(StrEnum):
     RAGGED = "ragged"
     BAD_ID = "bad_id"
     BAD_SCORE = "bad_score"
+    NEEDS_CLASSES = "needs_classes"
     BAD_TIME = "bad_time"
     BAD_NAME = "bad_name"
     NO_LABEL = "no_label"

@@ -12,8 +12,8 @@ from monitor.engine.counts import Counts
 from monitor.engine.events import EVERY_MODEL, Label, Prediction
 from monitor.engine.ledger import Ledger, Record, Scored, Told
 from monitor.engine.model import Model
-from monitor.engine.storage import Changes, DamagedState, Store
-from monitor.engine.timeline import Extent, Timeline
+from monitor.engine.storage import Changes, DamagedState, Extent, Store
+from monitor.engine.timeline import Timeline
 from monitor.timespan import NEVER
 
 MOST_PER_ID = 1000  # predictions, and labels, that one id may have at a time

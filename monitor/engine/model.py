@@ -7,6 +7,7 @@ from monitor.engine.counts import Delays
 from monitor.engine.events import Joined, Prediction
 from monitor.engine.ledger import Scored
 from monitor.engine.model_state import ModelState, model_key, timeline_name
+from monitor.engine.outlook import Outlook
 from monitor.engine.roster import Terms
 from monitor.engine.settings import NEGATIVE, NO_WAIT, Settings
 from monitor.engine.snapshot import AlertChange, ModelView, StreamView, WaitView
@@ -34,16 +35,18 @@ class Model:
         self.longest_wait = wait = rules.longest_wait
         self.timeline = Timeline(store, timeline_name(state.serial), state.timeline)
         self.unsaved = True
-        self._store = store
         self._version_terms = Terms(
             settings.limits.versions, HOUR if settings.timed else NEVER, wait
         )
         self._segment_terms = Terms(settings.limits.segment_values, 30 * DAY, wait)
-        self._owner = Owner(state.serial, name, rules, settings.timed, state.groups, announce)
-        self.tracks = [Track(store, self._owner, w, state.tracks[w.micros]) for w in rules.waits]
+        self._owner = Owner(
+            store, state.serial, name, rules, settings.timed, state.groups, announce
+        )
+        self.tracks = [Track(self._owner, w, state.tracks[w.micros]) for w in rules.waits]
+        self.outlook = Outlook(self._owner, state.outlook)
         self.joined: Track | None = None
         if NO_WAIT.micros in state.tracks:
-            self.joined = Track(store, self._owner, NO_WAIT, state.tracks[NO_WAIT.micros])
+            self.joined = Track(self._owner, NO_WAIT, state.tracks[NO_WAIT.micros])
 
     @property
     def all_tracks(self) -> list[Track]:
@@ -60,6 +63,8 @@ class Model:
             state.counts.version_overflow += 1
         elif version and version not in state.groups:
             state.groups[version] = Group(version=event.version)
+        if version is not None:
+            self.outlook.note(version, time, event.score)
         groups = [version or 0]
         for field, value in zip(self.rules.segments, event.segments, strict=False):
             group = state.segments[field].admit(value, time, self._segment_terms, state.next_serial)
@@ -74,11 +79,16 @@ class Model:
     def add_joined(self, event: Joined, time: int) -> None:
         if self.joined is None:
             state = self.state.tracks[NO_WAIT.micros] = TrackState(self.state.next_serial())
-            self.joined = Track(self._store, self._owner, NO_WAIT, state)
+            self.joined = Track(self._owner, NO_WAIT, state)
         groups = self.admit(event, time)
         label = self._outcome(self.joined, self.rules.labels.get(event.label))
         if label is not None:
             self.joined.buffer.add(time, event.id, label, event.score, groups)
+
+    def finish_batch(self, clock: int) -> None:
+        self.outlook.flush()
+        if self.joined:
+            self._count(self.joined, clock, holds=[])
 
     def label_arrived(self, prediction: Scored, time: int, value: str) -> None:
         """Give a label to one of this model's predictions, and book what it meant."""
@@ -133,7 +143,7 @@ class Model:
                 track.buffer.add(prediction.time, id, label, prediction.score, prediction.groups)
         track.state.cursor += len(due)
         track.state.coverage.note(labelled)
-        track.count(self._counted_until(track, clock), holds)
+        self._count(track, clock, holds)
 
     def tidy(self, clock: int) -> None:
         """Let go of retired streams and past trouble. Nothing may be due when this is called."""
@@ -143,6 +153,7 @@ class Model:
         for group in sorted(state.groups.keys() - state.live_groups()):
             for track in self.all_tracks:
                 track.drop(group)
+            self.outlook.drop(group)
             del state.groups[group]
             self.unsaved = True
         state.lateness.periods = [period for period in state.lateness.periods if period[1] > clock]
@@ -163,6 +174,7 @@ class Model:
         return ModelView(
             name=self.name,
             streams=streams,
+            outlooks=self.outlook.views(live),
             waits=[self._wait_view(track) for track in self.all_tracks],
             counts=deepcopy(state.counts),
             first_prediction=state.predictions.first,
@@ -178,11 +190,18 @@ class Model:
 
     def save(self, changes: Changes) -> None:
         self.timeline.save(changes)
+        self.outlook.save(changes)
         for track in self.all_tracks:
             track.save(changes)
         if self.unsaved:
             changes[model_key(self.serial)] = encode(self.state)
             self.unsaved = False
+
+    def _count(self, track: Track, clock: int, holds: list[Period]) -> None:
+        if track.buffer:
+            fit_to_learn_from = track.count(self._counted_until(track, clock), holds)
+            if track.wait.micros == self.longest_wait:
+                self.outlook.learn(*fit_to_learn_from)
 
     def _outcome(self, track: Track, label: int | None) -> int | None:
         settled = track.state.settled

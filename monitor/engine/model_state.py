@@ -5,29 +5,32 @@ from msgspec import Struct, field
 from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
 from monitor.engine.lateness import Lateness
+from monitor.engine.outlook import OutlookState
 from monitor.engine.roster import Roster
 from monitor.engine.settings import ModelRules
 from monitor.engine.silence import LabelFeed
-from monitor.engine.timeline import Extent
+from monitor.engine.storage import Extent
 from monitor.engine.track import Group, TrackState
 
 
 class Meaning(Struct, frozen=True):
     """The settings that the stored numbers were made under."""
 
+    classes: tuple[str, ...]
     labels: dict[str, int]
     missing_is_negative: bool
     windows: list[str]
-    baseline: float | None
+    baselines: tuple[float, ...]
     tolerance: float
 
     @classmethod
     def of(cls, rules: ModelRules) -> "Meaning":
         return cls(
+            rules.classes,
             dict(rules.labels),
             rules.missing_is_negative,
             [window.name for window in rules.windows],
-            rules.baseline,
+            rules.baselines,
             rules.tolerance,
         )
 
@@ -44,6 +47,7 @@ class ModelState(Struct):
     last_serial: int = 0  # of its groups and tracks
     feed: LabelFeed = field(default_factory=LabelFeed)
     lateness: Lateness = field(default_factory=Lateness)
+    outlook: OutlookState = field(default_factory=OutlookState)
     blind_until: int | None = None  # predictions up to this time may have lost their label
     counts: ModelCounts = field(default_factory=ModelCounts)
 

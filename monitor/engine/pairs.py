@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,12 @@ from monitor.engine.events import Score
 from monitor.stats.arrays import Ints, Rows
 
 TOTAL = 0  # the group of every pair
-PAIR = np.dtype([("time", "<i8"), ("key", "<u8"), ("label", "<i2"), ("score", "<f8")])
+
+
+def pair_dtype(columns: int) -> np.dtype[Any]:
+    return np.dtype(
+        [("time", "<i8"), ("key", "<u8"), ("label", "<i2"), ("score", "<f8", (columns,))]
+    )
 
 
 def id_key(id: str) -> int:
@@ -25,7 +30,8 @@ class Pairs(NamedTuple):
 
 
 class PairBuffer:
-    def __init__(self) -> None:
+    def __init__(self, columns: int) -> None:
+        self._dtype = pair_dtype(columns)
         self._rows: list[tuple[int, int, int, Score]] = []
         self._groups: list[tuple[int, ...]] = []
 
@@ -43,7 +49,7 @@ class PairBuffer:
                 if group:
                     members[group].append(index)
         pairs = Pairs(
-            np.array(self._rows, PAIR),
+            np.array(self._rows, self._dtype),
             np.array([groups[0] for groups in self._groups], np.int64),
             {TOTAL: np.arange(len(self)), **{g: np.array(at) for g, at in members.items()}},
         )

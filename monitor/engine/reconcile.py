@@ -5,15 +5,19 @@ What still means the same is kept. Each function yields a note on whatever start
 
 from collections.abc import Iterator
 
+from monitor.alerts.score_drift import ScoreDrift
 from monitor.alerts.watch import Watch
 from monitor.engine.lateness import Lateness
 from monitor.engine.model import Model
-from monitor.engine.model_state import Meaning, ModelState
+from monitor.engine.model_state import Meaning, ModelState, model_key
+from monitor.engine.outlook import scores_name
+from monitor.engine.paged import erase_log
 from monitor.engine.roster import Roster
 from monitor.engine.settings import NO_WAIT, ModelRules
 from monitor.engine.storage import Changes, Store
-from monitor.engine.stream import erase_stream, stored_state
+from monitor.engine.stream import stored_state
 from monitor.engine.track import TrackState
+from monitor.stats.estimate import Calibrator
 from monitor.timespan import rounded_up
 
 
@@ -21,7 +25,16 @@ def erase_track(store: Store, state: ModelState, wait: int, changes: Changes) ->
     track = state.tracks.pop(wait)
     for group in track.groups:
         key = track.stream_key(state.serial, group)
-        erase_stream(key, stored_state(store, key), changes)
+        erase_log(key, stored_state(store, key).pairs, changes)
+
+
+def erase_model(store: Store, state: ModelState, changes: Changes) -> None:
+    """Everything but its timeline, which is cleared bit by bit."""
+    for wait in list(state.tracks):
+        erase_track(store, state, wait, changes)
+    for group, version in state.outlook.versions.items():
+        erase_log(scores_name(state.serial, group), version.scores, changes)
+    changes[model_key(state.serial)] = None
 
 
 def refit_tracks(
@@ -35,7 +48,11 @@ def refit_tracks(
     old, old_longest = state.meaning, max(state.tracks, default=0)
     cursors = {wait: track.cursor for wait, track in state.tracks.items()}
     still_waiting = cursors[old_longest] if old_longest else state.timeline.end
-    if (old.labels, old.missing_is_negative) != (rules.labels, rules.missing_is_negative):
+    relabelled = (old.labels, old.missing_is_negative) != (rules.labels, rules.missing_is_negative)
+    if relabelled or rules.longest_wait != old_longest:
+        for version in state.outlook.versions.values():
+            version.calibrators = [Calibrator() for _ in rules.targets]
+    if relabelled:
         yield "labels are read differently now, so its windows and baselines start afresh"
         for wait in cursors:
             erase_track(store, state, wait, changes)
@@ -76,11 +93,14 @@ def refit_streams(model: Model) -> Iterator[str]:
     for name in new.windows:
         if name not in old.windows:
             yield f"the window {name} starts afresh, from the pairs that the old windows held"
-    if old.baseline != new.baseline:
+    if old.baselines != new.baselines:
         yield "its baseline setting changed, so its alerts and learned baselines start afresh"
         for stream in streams:
-            stream.state.watch = Watch()
+            stream.state.watches = [Watch() for _ in model.rules.targets]
+        for version in model.state.outlook.versions.values():
+            version.drift = ScoreDrift()
     elif old.tolerance != new.tolerance:
         yield "its tolerance changed, so the evidence of a drop or a recovery starts afresh"
         for stream in streams:
-            stream.state.watch.test.forget_evidence()
+            for watch in stream.state.watches:
+                watch.test.forget_evidence()

@@ -51,8 +51,10 @@ class ModelRules:
     labels: Mapping[str, int] = field(default_factory=USUAL_LABELS.copy)  # spelling to class
     missing_is_negative: bool = False
     band_edges: tuple[float, ...] = DEFAULT_EDGES
-    baseline: float | None = None
+    baselines: tuple[float, ...] = ()  # one for each target; none when they are learned
     tolerance: float = 0.01
+    classes: tuple[str, ...] = ()  # none for a binary model
+    threshold: float | None = None
 
     @cached_property
     def longest_wait(self) -> int:
@@ -60,7 +62,12 @@ class ModelRules:
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return ("negative", "positive")
+        return self.classes or ("negative", "positive")
+
+    @cached_property
+    def targets(self) -> tuple[int, ...]:
+        """For each column of scores, the class that it ranks against the rest."""
+        return tuple(range(len(self.classes))) or (POSITIVE,)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,24 @@
 """What the engine gives back. Nothing in a snapshot changes after it is taken."""
 
-from msgspec import Struct
+from collections.abc import Iterable
+
+from msgspec import Struct, field
 
 from monitor.alerts.drop import AlertState
 from monitor.engine.counts import Counts, ModelCounts, Settled
+from monitor.stats.calibration import Bin
+from monitor.stats.curves import Curves
 
 AUC_DROP = "auc_drop"
+SCORE_DRIFT = "score_drift"
+
+
+def overall(states: Iterable[AlertState]) -> AlertState:
+    """The state of an alert that stands for several."""
+    present = set(states)
+    return next(
+        (s for s in (AlertState.FIRING, AlertState.HEALTHY) if s in present), AlertState.WARMING_UP
+    )
 
 
 class StreamName(Struct, frozen=True, order=True):
@@ -19,34 +32,82 @@ class StreamName(Struct, frozen=True, order=True):
         return not self.version and not self.segment
 
 
+class ClassFigures(Struct, frozen=True):
+    pairs: int
+    auc: float | None  # against the rest
+
+
 class Figures(Struct, frozen=True):
+    """docs/statistics.md says what each means. None stands for undefined."""
+
     positives: int
     negatives: int
-    auc: float | None
-    stderr: float | None
-    lower: float | None
-    upper: float | None
+    auc: float | None = None
+    stderr: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    gini: float | None = None
+    ks: float | None = None
+    average_precision: float | None = None
+    positive_rate: float | None = None
+    threshold: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    accuracy: float | None = None
+    majority_accuracy: float | None = None
+    brier: float | None = None
+    log_loss: float | None = None
+    calibration_error: float | None = None
+    reliability: list[Bin] | None = None
+    ovo_auc: float | None = None
+    classes: dict[str, ClassFigures] = field(default_factory=dict)
 
     @property
     def pairs(self) -> int:
         return self.positives + self.negatives
 
 
+class Comparison(Struct, frozen=True):
+    """A version's AUC minus the champion's."""
+
+    champion: str
+    paired: bool
+    pairs: int
+    champion_pairs: int
+    difference: float
+    stderr: float
+    lower: float
+    upper: float
+    z: float | None
+
+
 class WindowView(Struct, frozen=True):
     name: str
     figures: Figures
     band: str | None  # None for an early look
+    curves: dict[str, Curves]  # of totals only, by class
+    comparison: Comparison | None
 
 
 class AlertView(Struct, frozen=True):
     kind: str
     state: AlertState
-    held: bool
-    transitions: dict[str, int]  # by the state entered
-    baseline: float | None
-    detectable_drop: float | None
-    drop_began: int | None
-    dropped_auc: float | None
+    held: bool = False
+    transitions: dict[str, int] = field(default_factory=dict)  # by the state entered
+    baseline: float | None = None
+    detectable_drop: float | None = None
+    drop_began: int | None = None
+    dropped_auc: float | None = None
+    classes: dict[str, "AlertView"] = field(default_factory=dict)
+
+
+class OutlookView(Struct, frozen=True):
+    """What the predictions alone show, of a model or one of its versions."""
+
+    name: StreamName
+    alert: AlertView
+    psi: float | None
+    estimated_auc: float | None
 
 
 class StreamView(Struct, frozen=True):
@@ -68,6 +129,7 @@ class WaitView(Struct, frozen=True):
 class ModelView(Struct, frozen=True):
     name: str
     streams: list[StreamView]
+    outlooks: list[OutlookView]  # the model's first
     waits: list[WaitView]
     counts: ModelCounts
     first_prediction: int
@@ -98,8 +160,9 @@ class AlertChange(Struct, frozen=True):
     kind: str
     before: AlertState
     after: AlertState | None  # None when the stream itself is gone
-    pair: int  # how many pairs the stream had counted
-    time: int  # of that pair's prediction
+    pair: int  # how many pairs the stream had counted; for score_drift, predictions
+    time: int  # of the last of those predictions
+    of_class: str | None = None
     baseline: float | None = None
     drop_began: int | None = None
     dropped_auc: float | None = None

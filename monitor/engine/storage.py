@@ -18,6 +18,13 @@ class Store(Protocol):
         """The values as of the last changes written."""
 
 
+class Extent(msgspec.Struct):
+    """The numbers of the rows that a log holds."""
+
+    start: int = 0
+    end: int = 0
+
+
 class StateError(Exception):
     """The stored state cannot be read or written."""
 

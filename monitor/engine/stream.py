@@ -1,56 +1,55 @@
 """A stream: the pairs of a total, a version or a segment value at one wait."""
 
-import numpy as np
+from collections.abc import Iterator
+from statistics import fmean
+
 from msgspec import Struct, field
 
 from monitor.alerts.baseline import Baseline, Policy
 from monitor.alerts.blocks import Block
 from monitor.alerts.drop import AlertState
 from monitor.alerts.watch import Watch
-from monitor.engine.pairs import PAIR
+from monitor.engine.paged import erase_log, load_rows, save_rows
+from monitor.engine.pairs import pair_dtype
 from monitor.engine.settings import ModelRules
-from monitor.engine.snapshot import AUC_DROP, AlertChange, AlertView, StreamName
-from monitor.engine.storage import (
-    PAGE_ROWS,
-    Changes,
-    Store,
-    decode,
-    encode,
-    fetch,
-    page_key,
-    pages,
-)
-from monitor.engine.timeline import Extent
+from monitor.engine.snapshot import AUC_DROP, AlertChange, AlertView, StreamName, overall
+from monitor.engine.storage import Changes, Extent, Store, decode, encode, fetch
 from monitor.engine.window import Window
 from monitor.stats.arrays import Rows
-from monitor.stats.fifo import Fifo
 
 
 class StreamState(Struct):
+    watches: list[Watch]  # one for each column of scores
     pairs: Extent = field(default_factory=Extent)
-    watch: Watch = field(default_factory=Watch)
     transitions: dict[str, int] = field(default_factory=dict)
 
 
 class Stream:
-    def __init__(self, key: str, name: StreamName, rules: ModelRules, state: StreamState) -> None:
+    """`total` is given for a version, which is tested against its model's baselines."""
+
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        name: StreamName,
+        rules: ModelRules,
+        policies: list[Policy],
+        total: "Stream | None",
+        state: StreamState | None,
+    ) -> None:
         self.name = name
-        self.state = state
+        self.state = state or StreamState([Watch() for _ in rules.targets])
         self.unsaved = True
-        self.pairs = Fifo(PAIR, state.pairs.start)
+        self.pairs = load_rows(store, key, pair_dtype(len(rules.targets)), self.state.pairs)
         self.windows = [Window(rule, self.pairs, rules) for rule in rules.windows]
         self._key = key
+        self._classes = rules.classes or (None,)
+        self._policies = policies
+        self._total = total
 
-    @classmethod
-    def load(cls, store: Store, key: str, name: StreamName, rules: ModelRules) -> "Stream":
-        state = stored_state(store, key)
-        stream = cls(key, name, rules, state)
-        for page in pages(state.pairs.start, state.pairs.end):
-            if stream.pairs.end < state.pairs.end:
-                rows = np.frombuffer(fetch(store, page_key(key, page)), PAIR)
-                held = min(state.pairs.end, (page + 1) * PAGE_ROWS) - stream.pairs.end
-                stream.pairs.extend(rows[-held:])
-        return stream
+    @property
+    def alert_state(self) -> AlertState:
+        return overall(watch.test.state for watch in self.state.watches)
 
     def add(self, rows: Rows, until: int) -> None:
         self.pairs.extend(rows)
@@ -66,61 +65,72 @@ class Stream:
             self.pairs.drop_before(start)
             self.unsaved = True
 
-    def weigh(
-        self, block: Block, pair: int, policy: Policy, borrowed: Baseline | None
-    ) -> AlertChange | None:
-        watch = self.state.watch
-        before = watch.test.state
-        if not watch.observe(block, policy, borrowed):
+    def weigh(self, column: int, block: Block, pair: int) -> AlertChange | None:
+        watch, transitions = self.state.watches[column], self.state.transitions
+        before, overall_before = watch.test.state, self.alert_state
+        if not watch.observe(block, self._policies[column], self._borrowed(column)):
             return None
-        after, transitions = watch.test.state, self.state.transitions
-        transitions[after] = transitions.get(after, 0) + 1
-        view = self.alert(policy, borrowed, block.ended, held=False)
-        facts = view.baseline, view.drop_began, view.dropped_auc
-        return AlertChange(self.name, AUC_DROP, before, after, pair, block.ended, *facts)
+        if self.alert_state is not overall_before:
+            transitions[self.alert_state] = transitions.get(self.alert_state, 0) + 1
+        view = self._view(column, block.ended)
+        facts = self._classes[column], view.baseline, view.drop_began, view.dropped_auc
+        return AlertChange(self.name, AUC_DROP, before, view.state, pair, block.ended, *facts)
 
-    def alert(self, policy: Policy, borrowed: Baseline | None, now: int, held: bool) -> AlertView:
-        test = self.state.watch.test
-        reference = (borrowed or self.state.watch.baseline).reference(policy)
-        firing = test.state is AlertState.FIRING
+    def alert(self, now: int, held: bool) -> AlertView:
+        """With several classes, it fires while any does, and its figures are their means."""
+        views = [self._view(column, now) for column in range(len(self._classes))]
+        armed = [view for view in views if view.baseline is not None]
+        firing = [view for view in views if view.state is AlertState.FIRING]
         return AlertView(
             kind=AUC_DROP,
-            state=test.state,
+            state=self.alert_state,
             held=held,
             transitions=dict(self.state.transitions),
-            baseline=reference and (policy.given or 1 - reference.loss),
-            detectable_drop=(
-                test.detectable_drop(reference, policy.tolerance, now)
-                if reference and policy.timed
+            baseline=fmean(view.baseline or 0 for view in armed) if armed else None,
+            detectable_drop=max(filter(None, (v.detectable_drop for v in views)), default=None),
+            drop_began=min((view.drop_began or 0 for view in firing), default=None),
+            dropped_auc=(
+                fmean(v.baseline or 0 if v.dropped_auc is None else v.dropped_auc for v in armed)
+                if firing
                 else None
+            ),
+            classes={name: view for name, view in zip(self._classes, views, strict=True) if name},
+        )
+
+    def save(self, changes: Changes) -> None:
+        if self.unsaved:
+            save_rows(self._key, self.pairs, self.state.pairs, changes)
+            changes[self._key.encode()] = encode(self.state)
+            self.unsaved = False
+
+    def retire(self, changes: Changes) -> Iterator[AlertChange]:
+        erase_log(self._key, self.state.pairs, changes)
+        for name, watch in zip(self._classes, self.state.watches, strict=True):
+            if watch.test.state is AlertState.FIRING:
+                last_pair = self.pairs.end, watch.test.last_time
+                yield AlertChange(self.name, AUC_DROP, AlertState.FIRING, None, *last_pair, name)
+
+    def _borrowed(self, column: int) -> Baseline | None:
+        return self._total.state.watches[column].baseline if self._total else None
+
+    def _view(self, column: int, now: int) -> AlertView:
+        watch, policy = self.state.watches[column], self._policies[column]
+        test = watch.test
+        reference = (self._borrowed(column) or watch.baseline).reference(policy)
+        if reference is None:
+            return AlertView(AUC_DROP, test.state)
+        firing = test.state is AlertState.FIRING
+        return AlertView(
+            AUC_DROP,
+            test.state,
+            baseline=policy.given or 1 - reference.loss,
+            detectable_drop=(
+                test.detectable_drop(reference, policy.tolerance, now) if policy.timed else None
             ),
             drop_began=test.cause.began if firing else None,
             dropped_auc=test.dropped_auc if firing else None,
         )
 
-    def save(self, changes: Changes) -> None:
-        """Write the pages that have grown and delete those that every window has left."""
-        if not self.unsaved:
-            return
-        saved, start, end = self.state.pairs, self.pairs.start, self.pairs.end
-        for page in pages(saved.start, saved.end):
-            if page >= start // PAGE_ROWS:
-                break
-            changes[page_key(self._key, page)] = None
-        if end > saved.end:
-            for page in pages(max(saved.end, start), end):
-                first, last = max(page * PAGE_ROWS, start), min((page + 1) * PAGE_ROWS, end)
-                changes[page_key(self._key, page)] = self.pairs.rows(first, last).tobytes()
-        self.state.pairs = Extent(start, end)
-        changes[self._key.encode()] = encode(self.state)
-        self.unsaved = False
-
 
 def stored_state(store: Store, key: str) -> StreamState:
     return decode(fetch(store, key.encode()), StreamState)
-
-
-def erase_stream(key: str, state: StreamState, changes: Changes) -> None:
-    changes[key.encode()] = None
-    for page in pages(state.pairs.start, state.pairs.end):
-        changes[page_key(key, page)] = None

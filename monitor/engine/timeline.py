@@ -4,9 +4,11 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
+from monitor.engine.paged import erase_log
 from monitor.engine.storage import (
     PAGE_ROWS,
     Changes,
+    Extent,
     Store,
     decode,
     encode,
@@ -14,11 +16,6 @@ from monitor.engine.storage import (
     page_key,
     pages,
 )
-
-
-class Extent(Struct):
-    start: int = 0
-    end: int = 0
 
 
 class _Page(Struct, array_like=True):
@@ -71,8 +68,7 @@ class Timeline:
         self._saved, self._pages = Extent(start, end), {}
 
     def erase(self, changes: Changes) -> None:
-        for number in pages(self._saved.start, self.extent.end):
-            changes[page_key(self._name, number)] = None
+        erase_log(self._name, self._saved, changes)
 
     def _page(self, number: int) -> _Page:
         page = self._pages.get(number)

@@ -7,14 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.alerts.baseline import Baseline, Policy
+from monitor.alerts.baseline import Policy
+from monitor.alerts.blocks import Block
 from monitor.alerts.drop import AlertState
+from monitor.engine.canary import compare
 from monitor.engine.counts import Coverage, Settled
-from monitor.engine.pairs import TOTAL, PairBuffer
+from monitor.engine.pairs import TOTAL, PairBuffer, Pairs
 from monitor.engine.settings import ModelRules
-from monitor.engine.snapshot import AUC_DROP, AlertChange, StreamName, StreamView, WindowView
+from monitor.engine.snapshot import AlertChange, Comparison, StreamName, StreamView, WindowView
 from monitor.engine.storage import Changes, Store
-from monitor.engine.stream import Stream, StreamState, erase_stream
+from monitor.engine.stream import Stream, StreamState, stored_state
+from monitor.engine.window import Window
+from monitor.stats.arrays import Ints, Mask, Rows
 from monitor.stats.bands import band
 from monitor.timespan import Span
 
@@ -36,8 +40,9 @@ class TrackState(Struct):
 
 
 class Owner(NamedTuple):
-    """What a track needs to know of its model."""
+    """What the parts of a model need to know of it."""
 
+    store: Store
     serial: int
     name: str
     rules: ModelRules
@@ -46,73 +51,86 @@ class Owner(NamedTuple):
     announce: Callable[[AlertChange], None]
 
 
+class _Closed(NamedTuple):
+    last: int  # the place of its last pair in the batch
+    group: int
+    column: int
+    pair: int
+    block: Block
+
+
 class Track:
-    def __init__(self, store: Store, owner: Owner, wait: Span, state: TrackState) -> None:
+    def __init__(self, owner: Owner, wait: Span, state: TrackState) -> None:
         self.wait = wait
         self.state = state
-        self.buffer = PairBuffer()
+        self.buffer = PairBuffer(len(owner.rules.targets))
         self.is_early_look = 0 < wait.micros < owner.rules.longest_wait
+        self.streams: dict[int, Stream] = {}
         self._owner = owner
         self._erased: Changes = {}
-        self.streams = {
-            group: Stream.load(store, self._key(group), self._name(group), owner.rules)
-            for group in state.groups
-        }
+        self._comparisons: dict[tuple[Window, Window], tuple[object, Comparison | None]] = {}
+        for group in state.groups:
+            self._open(group, stored_state(owner.store, state.stream_key(owner.serial, group)))
         self._stream(TOTAL)
 
-    def count(self, until: int, holds: Iterable[tuple[int, int]]) -> None:
-        """Move the buffered pairs into their streams. Alerts skip pairs whose time is in a hold."""
-        if not self.buffer:
-            return
-        rows, versions, members = self.buffer.take()
-        weighed = np.ones(len(rows), bool)
+    def count(self, until: int, holds: Iterable[tuple[int, int]]) -> tuple[Rows, Ints]:
+        """Move the buffered pairs into their streams. Alerts skip pairs whose time is in a hold.
+
+        Gives back the rows and versions of the pairs that are fit to learn from.
+        """
+        pairs = self.buffer.take()
+        trusted = np.ones(len(pairs.rows), bool)
         for start, end in holds:
-            weighed[slice(*rows["time"].searchsorted([start, end]))] = False
-        blocks = []
-        for group, indices in members.items():
-            if group != TOTAL and group not in self._owner.groups:
-                continue  # of a segment field that the config no longer names
-            stream = self._stream(group)
-            counted = stream.pairs.end
-            stream.add(rows[indices], until)
-            places = np.flatnonzero(weighed[indices])
-            chosen = indices[places]
-            part = rows[chosen]
-            for last, block in stream.state.watch.block.fill(
-                part["label"] == 1, part["score"], versions[chosen], part["time"]
-            ):
-                blocks.append((int(chosen[last]), group, counted + int(places[last]) + 1, block))
+            trusted[slice(*pairs.rows["time"].searchsorted([start, end]))] = False
+        closed = [
+            block
+            for group in pairs.members
+            if group == TOTAL or group in self._owner.groups  # else its field has left the config
+            for block in self._add(group, pairs, trusted, until)
+        ]
+        total = self.streams[TOTAL]
+        firing = np.full(len(trusted), total.alert_state is AlertState.FIRING)
         # In the order of the pairs, because versions are weighed against the total's baseline.
-        for _, group, pair, block in sorted(blocks, key=itemgetter(0, 1)):
-            if change := self.streams[group].weigh(block, pair, *self._standard(group)):
+        for last, group, column, pair, block in sorted(closed, key=itemgetter(0, 1, 2)):
+            if change := self.streams[group].weigh(column, block, pair):
                 self._owner.announce(change)
+                firing[last + 1 :] = total.alert_state is AlertState.FIRING
+        fit = trusted & ~firing
+        return pairs.rows[fit], pairs.versions[fit]
 
     def drop(self, group: int) -> None:
         if stream := self.streams.pop(group, None):
             self.state.groups.remove(group)
-            erase_stream(self._key(group), stream.state, self._erased)
-            test = stream.state.watch.test
-            if test.state is AlertState.FIRING:
-                last_pair = stream.pairs.end, test.last_time
-                self._owner.announce(
-                    AlertChange(stream.name, AUC_DROP, test.state, None, *last_pair)
-                )
+            self._comparisons.clear()
+            for change in stream.retire(self._erased):
+                self._owner.announce(change)
 
     def views(self, live: set[int], until: int, biased: bool, held: bool) -> Iterator[StreamView]:
-        for group, stream in self.streams.items():
-            if group != TOTAL and group not in live:
-                continue
+        streams = [self.streams[group] for group in sorted(self.streams.keys() & (live | {TOTAL}))]
+        for stream in streams:
             stream.slide(until)
+        champion = next((stream for stream in streams if stream.name.version), None)
+        for stream in streams:
             windows = []
-            for window in stream.windows:
+            for place, window in enumerate(stream.windows):
                 figures = window.figures()
                 rarest = 0 if biased else min(figures.positives, figures.negatives)
                 level = band(figures.auc, rarest, self._owner.rules.band_edges)
+                comparison = None
+                if champion and stream.name.version and stream is not champion:
+                    comparison = self._compare(
+                        window, champion.windows[place], champion.name.version
+                    )
                 windows.append(
-                    WindowView(window.rule.name, figures, None if self.is_early_look else level)
+                    WindowView(
+                        window.rule.name,
+                        figures,
+                        None if self.is_early_look else level,
+                        window.curves() if stream.name.is_total else {},
+                        comparison,
+                    )
                 )
-            alert = stream.alert(*self._standard(group), until, held)
-            yield StreamView(stream.name, stream.pairs.end, windows, [alert])
+            yield StreamView(stream.name, stream.pairs.end, windows, [stream.alert(until, held)])
 
     def save(self, changes: Changes) -> None:
         changes.update(self._erased)
@@ -120,24 +138,47 @@ class Track:
         for stream in self.streams.values():
             stream.save(changes)
 
-    def _standard(self, group: int) -> tuple[Policy, Baseline | None]:
-        """What a group is tested against: a policy, and for a version the total's baseline."""
-        name, rules = self.streams[group].name, self._owner.rules
-        given = None if name.segment or self.is_early_look else rules.baseline
-        borrowed = self.streams[TOTAL].state.watch.baseline if name.version else None
-        return Policy(rules.tolerance, given, self._owner.timed), borrowed
+    def _add(self, group: int, pairs: Pairs, trusted: Mask, until: int) -> Iterator[_Closed]:
+        stream, indices = self._stream(group), pairs.members[group]
+        counted = stream.pairs.end
+        stream.add(pairs.rows[indices], until)
+        places = np.flatnonzero(trusted[indices])
+        chosen = indices[places]
+        rows, versions = pairs.rows[chosen], pairs.versions[chosen]
+        for column, target in enumerate(self._owner.rules.targets):
+            blocks = stream.state.watches[column].block.fill(
+                rows["label"] == target, rows["score"][:, column], versions, rows["time"]
+            )
+            for last, block in blocks:
+                yield _Closed(
+                    int(chosen[last]), group, column, counted + int(places[last]) + 1, block
+                )
+
+    def _compare(self, canary: Window, champion: Window, name: str) -> Comparison | None:
+        extent = canary.start, canary.end, champion.start, champion.end
+        known_for, comparison = self._comparisons.get((canary, champion), (None, None))
+        if known_for != extent:
+            comparison = compare(canary.rows, champion.rows, name, self._owner.rules.targets)
+            self._comparisons[canary, champion] = extent, comparison
+        return comparison
 
     def _stream(self, group: int) -> Stream:
         if group not in self.streams:
-            self.streams[group] = Stream(
-                self._key(group), self._name(group), self._owner.rules, StreamState()
-            )
+            self._open(group, None)
             self.state.groups.append(group)
         return self.streams[group]
 
-    def _key(self, group: int) -> str:
-        return self.state.stream_key(self._owner.serial, group)
-
-    def _name(self, group: int) -> StreamName:
-        version, segment = Group() if group == TOTAL else self._owner.groups[group]
-        return StreamName(self._owner.name, version, segment, self.wait.text)
+    def _open(self, group: int, state: StreamState | None) -> None:
+        owner, rules = self._owner, self._owner.rules
+        version, segment = Group() if group == TOTAL else owner.groups[group]
+        learns = segment or self.is_early_look or not rules.baselines
+        given = [None] * len(rules.targets) if learns else rules.baselines
+        self.streams[group] = Stream(
+            owner.store,
+            self.state.stream_key(owner.serial, group),
+            StreamName(owner.name, version, segment, self.wait.text),
+            rules,
+            [Policy(rules.tolerance, baseline, owner.timed) for baseline in given],
+            self.streams[TOTAL] if version else None,
+            state,
+        )

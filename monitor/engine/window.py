@@ -1,11 +1,12 @@
 """A window: the newest part of a stream's pairs, with its rank counts."""
 
-import math
 from bisect import bisect_left
 
+from monitor.engine.figures import of_several_classes, of_two_classes
 from monitor.engine.settings import ModelRules, WindowRule
 from monitor.engine.snapshot import Figures
-from monitor.stats import delong
+from monitor.stats.arrays import Rows
+from monitor.stats.curves import Curves, curves
 from monitor.stats.fifo import Fifo
 from monitor.stats.ranks import RankCounts
 
@@ -16,8 +17,13 @@ class Window:
         self.start = self.end = pairs.start
         self._pairs = pairs
         self._rules = rules
-        self._ranks = RankCounts()
+        self._ranks = [RankCounts() for _ in rules.targets]
         self._figures: Figures | None = None
+        self._curves: dict[str, Curves] | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return self._pairs.rows(self.start, self.end)
 
     @property
     def is_far_behind(self) -> bool:
@@ -35,18 +41,27 @@ class Window:
             return
         gone = pairs.rows(self.start, min(start, self.end))
         come = pairs.rows(max(start, self.end), pairs.end)
-        self._ranks.remove_many(gone["label"] == 1, gone["score"])
-        self._ranks.add_many(come["label"] == 1, come["score"])
-        self.start, self.end, self._figures = start, pairs.end, None
+        for column, target in enumerate(self._rules.targets):
+            self._ranks[column].remove_many(gone["label"] == target, gone["score"][:, column])
+            self._ranks[column].add_many(come["label"] == target, come["score"][:, column])
+        self.start, self.end = start, pairs.end
+        self._figures = self._curves = None
 
     def figures(self) -> Figures:
         if self._figures is None:
-            ranks = self._ranks
-            variance = delong.variance(*ranks.sorted_scores())
-            lower, upper = delong.interval(ranks.auc, variance, ranks.positives, ranks.negatives)
-            self._figures = Figures(
-                ranks.positives,
-                ranks.negatives,
-                *(None if math.isnan(x) else x for x in (ranks.auc, variance**0.5, lower, upper)),
+            self._figures = (
+                of_several_classes(self._ranks, self.rows, self._rules)
+                if self._rules.classes
+                else of_two_classes(self._ranks[0], self._rules)
             )
         return self._figures
+
+    def curves(self) -> dict[str, Curves]:
+        """By the class that is ranked against the rest."""
+        if self._curves is None:
+            self._curves = {
+                self._rules.class_names[target]: curves(*ranks.sorted_scores())
+                for target, ranks in zip(self._rules.targets, self._ranks, strict=True)
+                if ranks.positives and ranks.negatives
+            }
+        return self._curves

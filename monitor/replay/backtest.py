@@ -137,6 +137,11 @@ def _columns(
     joining = {"id", "time"} if waits else {"id"} if paired else set()
     if paired:
         fields = structs.replace(fields, label=None)
+    classes = build_settings(
+        config, ModelSection(classes=request.overrides.classes)
+    ).default.classes
+    if classes and fields.score is None and "score" not in table.columns:
+        fields = structs.replace(fields, score=classes)
     return (
         find_columns(table, fields, {"score"} | joining | flags.keys() & {"id", "time"}),
         find_columns(label_table, label_fields, {"label"} | joining),

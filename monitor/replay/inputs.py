@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import Any
 
 from msgspec.structs import asdict
 
@@ -29,8 +30,14 @@ class Rejects:
 
 def find_columns(table: Table, fields: Fields, required: set[str]) -> Fields:
     """The columns to read: those that were named, else those that bear the fields' own names."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, given in asdict(fields).items():
+        if isinstance(given, tuple):
+            found[name] = tuple(column.strip().lower() for column in given)
+            for column in (column for column in found[name] if column not in table.columns):
+                if name in required:
+                    raise missing_column(table, column, f"--{name}")
+            continue
         own = ("time", "timestamp") if name == "time" else (name,)
         candidates = (given.strip().lower(),) if given else own
         column = next((c for c in candidates if c in table.columns), None)

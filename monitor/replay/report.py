@@ -1,8 +1,10 @@
 """The outcome of a replay, as plain values and as a table."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 from rich import box
 from rich.console import Console
@@ -10,8 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.alerts.drop import AlertState
-from monitor.engine.snapshot import StreamName
-from monitor.explain import describe, why_biased, why_no_auc
+from monitor.engine.snapshot import AUC_DROP, Snapshot, StreamName, WindowView
+from monitor.explain import comparison_in_words, describe, figures_in_words, why_biased, why_no_auc
 from monitor.replay.backtest import Outcome
 from monitor.timespan import iso
 
@@ -19,15 +21,31 @@ Report = dict[str, Any]
 
 
 def build_report(outcome: Outcome) -> Report:
-    windows = [
-        asdict(stream.name)
-        | {"window": window.name}
-        | asdict(window.figures)
-        | {"band": window.band}
-        for stream in outcome.snapshot.streams
-        for window in stream.windows
-    ]
-    return {"windows": windows, "alerts": _episodes(outcome), "counts": _counts(outcome)}
+    snapshot = outcome.snapshot
+    return {
+        "windows": [_window(s.name, window) for s in snapshot.streams for window in s.windows],
+        "scores": [
+            asdict(outlook.name) | {"psi": outlook.psi, "estimated_auc": outlook.estimated_auc}
+            for model in snapshot.models
+            for outlook in model.outlooks
+        ],
+        "alerts": _episodes(outcome),
+        "counts": _counts(outcome),
+    }
+
+
+def _window(stream: StreamName, window: WindowView) -> Report:
+    figures = to_builtins(window.figures)
+    classes = figures.pop("classes")
+    return {
+        **asdict(stream),
+        "window": window.name,
+        **figures,
+        "band": window.band,
+        "class_auc": {name: of_class["auc"] for name, of_class in classes.items()} or None,
+        "class_pairs": {name: of_class["pairs"] for name, of_class in classes.items()} or None,
+        "canary": to_builtins(window.comparison),
+    }
 
 
 def _episodes(outcome: Outcome) -> list[Report]:
@@ -35,11 +53,13 @@ def _episodes(outcome: Outcome) -> list[Report]:
         return iso(time) if outcome.timed and time is not None else None
 
     episodes: list[Report] = []
-    firing: dict[tuple[StreamName, str], Report] = {}
+    firing: dict[object, Report] = {}
     for change in sorted(outcome.alert_changes, key=lambda change: (change.time, change.stream)):
+        alert = change.stream, change.kind, change.of_class
         if change.after is AlertState.FIRING:
-            episode = firing[change.stream, change.kind] = asdict(change.stream) | {
+            episode = firing[alert] = asdict(change.stream) | {
                 "kind": change.kind,
+                "class": change.of_class,
                 "fired_at_pair": change.pair,
                 "resolved_at_pair": None,
                 "began_at": when(change.drop_began),
@@ -50,9 +70,7 @@ def _episodes(outcome: Outcome) -> list[Report]:
             }
             episodes.append(episode)
         elif change.before is AlertState.FIRING:
-            firing.pop((change.stream, change.kind)).update(
-                resolved_at_pair=change.pair, resolved_at=when(change.time)
-            )
+            firing.pop(alert).update(resolved_at_pair=change.pair, resolved_at=when(change.time))
     return episodes
 
 
@@ -108,13 +126,37 @@ def printable(name: str) -> str:
     return name if name.isprintable() else repr(name)
 
 
+def _details(snapshot: Snapshot) -> Iterator[str]:
+    """What the table has no room for."""
+    for model in snapshot.models:
+        for stream in model.streams:
+            for window in stream.windows:
+                lines = list(figures_in_words(window.figures)) if stream.name.is_total else []
+                if window.comparison:
+                    lines.append(comparison_in_words(window.comparison))
+                if lines:
+                    yield f"{describe(stream.name)}, window {window.name}"
+                    yield from (f"  {line}" for line in lines)
+        outlook = model.outlooks[0]
+        if outlook.psi is not None:
+            yield f"Scores of {describe(outlook.name)}: PSI {outlook.psi:.3f}"
+        if outlook.estimated_auc is not None:
+            yield f"  estimated AUC of the latest scores {outlook.estimated_auc:.3f}"
+    yield ""
+
+
 def _notes(outcome: Outcome, report: Report) -> list[str]:
     counted = [
         f"{count:,} {name.replace('_', ' ')}"
         for name, count in report["counts"].items()
         if name == "pairs" or (isinstance(count, int) and count)
     ]
-    notes = ["", ", ".join(counted), *(f"  {example}" for example in outcome.rejects.examples)]
+    notes = [
+        "",
+        *_details(outcome.snapshot),
+        ", ".join(counted),
+        *(f"  {example}" for example in outcome.rejects.examples),
+    ]
     for model in outcome.snapshot.models:
         if why := why_no_auc(model, outcome.snapshot.clock or 0):
             notes.append(f"No AUC for model {model.name!r}: {why}")
@@ -123,9 +165,11 @@ def _notes(outcome: Outcome, report: Report) -> list[str]:
     for alert in report["alerts"]:
         name = StreamName(*(alert[key] for key in StreamName.__struct_fields__))
         resolved = alert["resolved_at_pair"]
+        unit = "pair" if alert["kind"] == AUC_DROP else "prediction"
+        subject = f"{alert['kind']} for {describe(name, alert['class'])}"
         notes.append(
-            f"{alert['kind']} for {describe(name)} fired at pair {alert['fired_at_pair']:,}"
+            f"{subject} fired at {unit} {alert['fired_at_pair']:,}"
             + (f" ({alert['fired_at']})" if alert["fired_at"] else "")
-            + (f" and resolved at pair {resolved:,}" if resolved else " and still fires")
+            + (f" and resolved at {unit} {resolved:,}" if resolved else " and still fires")
         )
     return notes if report["alerts"] else [*notes, "No alert fired."]

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from monitor.alerts.drop import AlertState
 from monitor.decode.advice import ADVICE
 from monitor.engine.events import Reason
-from monitor.engine.snapshot import AlertChange, ModelView, Snapshot
+from monitor.engine.snapshot import AUC_DROP, AlertChange, ModelView, Snapshot
 from monitor.explain import describe, why_biased, why_no_auc
 from monitor.kafka.delivery import Partition
 from monitor.status import SourceStatus, Status
@@ -22,18 +22,21 @@ _HELD_FOR = 10 * SECOND
 
 def tell_alerts(changes: Iterable[AlertChange]) -> None:
     for change in changes:
-        subject = f"{change.kind} for {describe(change.stream)}"
-        if change.after is AlertState.FIRING:
+        subject = f"{change.kind} for {describe(change.stream, change.of_class)}"
+        if change.after is AlertState.FIRING and change.kind == AUC_DROP:
             log.warning(
                 "Firing: %s. AUC %.3f against a baseline of %.3f, since about %s",
                 *(subject, change.dropped_auc, change.baseline, iso(change.drop_began or 0)),
             )
+        elif change.after is AlertState.FIRING:
+            log.warning("Firing: %s. Its scores are no longer spread as they were", subject)
         elif change.after is None:
             log.info("Ended: %s, which has retired", subject)
         elif change.before is AlertState.FIRING:
             log.info("Resolved: %s", subject)
         else:
-            log.info("Armed: %s, with a baseline of %.3f", subject, change.baseline)
+            baseline = f", with a baseline of {change.baseline:.3f}" if change.baseline else ""
+            log.info("Armed: %s%s", subject, baseline)
 
 
 class Narrator:

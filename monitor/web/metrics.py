@@ -6,13 +6,33 @@ from prometheus_client import generate_latest
 from monitor.alerts.drop import AlertState
 from monitor.engine.counts import DELAY_EDGES
 from monitor.engine.events import Feed, Reason
-from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, Snapshot, StreamView
+from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, Snapshot, StreamView, WindowView
 from monitor.stats.bands import BANDS, UNKNOWN
 from monitor.status import SourceStatus, Status
 from monitor.timespan import SECOND
 from monitor.web.families import Families
 
 _DELAY_BUCKETS = (*(str(edge / SECOND) for edge in DELAY_EDGES), "+Inf")
+_FIGURES = {  # metric: figure
+    "auc": "auc",
+    "auc_lower": "lower",
+    "auc_upper": "upper",
+    "positives": "positives",
+    "negatives": "negatives",
+    "gini": "gini",
+    "ks": "ks",
+    "average_precision": "average_precision",
+    "positive_ratio": "positive_rate",
+    "threshold": "threshold",
+    "precision": "precision",
+    "recall": "recall",
+    "accuracy": "accuracy",
+    "majority_accuracy": "majority_accuracy",
+    "brier_score": "brier",
+    "log_loss": "log_loss",
+    "calibration_error": "calibration_error",
+    "ovo_auc": "ovo_auc",
+}
 
 
 def render_metrics(status: Status) -> bytes:
@@ -34,18 +54,34 @@ def _seconds(micros: int | None) -> float | None:
 def _stream(out: Families, stream: StreamView) -> None:
     name = asdict(stream.name)
     for window in stream.windows:
-        labels, figures = name | {"window": window.name}, window.figures
-        out.add("auc", labels, figures.auc)
-        out.add("auc_lower", labels, figures.lower)
-        out.add("auc_upper", labels, figures.upper)
-        out.add("positives", labels, figures.positives)
-        out.add("negatives", labels, figures.negatives)
-        if window.band:
-            for band in (*BANDS, UNKNOWN):
-                out.add("band", labels | {"band": band}, band == window.band)
+        _window(out, name | {"window": window.name}, window, stream.name.is_total)
     out.add("pairs_total", name, stream.pairs)
     for alert in stream.alerts:
         _alert(out, name, alert)
+
+
+def _window(out: Families, labels: dict[str, str], window: WindowView, is_total: bool) -> None:
+    figures = window.figures
+    for metric, figure in _FIGURES.items():
+        out.add(metric, labels, getattr(figures, figure))
+    if window.band:
+        for band in (*BANDS, UNKNOWN):
+            out.add("band", labels | {"band": band}, band == window.band)
+    for name, of_class in figures.classes.items():
+        out.add("class_pairs", labels | {"class": name}, of_class.pairs)
+        out.add("class_auc", labels | {"class": name}, of_class.auc)
+    if is_total:  # thirty more series for every version and segment would outnumber the rest
+        for bin in figures.reliability or ():
+            of_bin = labels | {"bin": f"{bin.lower}-{bin.upper}"}
+            out.add("reliability_pairs", of_bin, bin.pairs)
+            out.add("reliability_mean_score", of_bin, bin.mean_score)
+            out.add("reliability_positive_ratio", of_bin, bin.positive_rate)
+    if comparison := window.comparison:
+        against = labels | {"champion": comparison.champion}
+        out.add("canary_auc_difference", against, comparison.difference)
+        out.add("canary_auc_difference_lower", against, comparison.lower)
+        out.add("canary_auc_difference_upper", against, comparison.upper)
+        out.add("canary_paired", against, comparison.paired)
 
 
 def _alert(out: Families, name: dict[str, str], alert: AlertView) -> None:
@@ -62,10 +98,19 @@ def _alert(out: Families, name: dict[str, str], alert: AlertView) -> None:
         out.add("dropped_auc", name, alert.dropped_auc)
         out.add("drop_start_timestamp_seconds", name, _seconds(alert.drop_began))
         out.add("detectable_drop", name, alert.detectable_drop)
+    for class_name, of_class in alert.classes.items():
+        labels = name | {"class": class_name}
+        out.add("class_drift", labels, of_class.state is AlertState.FIRING)
+        out.add("class_baseline_auc", labels, of_class.baseline)
 
 
 def _model(out: Families, model: ModelView) -> None:
     name, counts = {"model": model.name}, model.counts
+    for outlook in model.outlooks:
+        labels = asdict(outlook.name)
+        _alert(out, labels, outlook.alert)
+        out.add("score_psi", labels, outlook.psi)
+        out.add("estimated_auc", labels, outlook.estimated_auc)
     for wait in model.waits:
         labels = name | {"wait": wait.name}
         out.add("wait_seconds", labels, _seconds(wait.length))

@@ -35,6 +35,9 @@ def file(tmp_path):
         ("bands: {good: 0.95}", "good (0.95) must begin below excellent (0.9)"),
         ("bands: {great: 0.95}", "unknown key `great`"),
         ("positive: a\nnegative: A", "cannot be both"),
+        ("classes: [a, A]", "classes: name from 2 to 100 classes, each once"),
+        ("classes: [a, b]\nmissing_label: negative", "no negative one"),
+        ("classes: [a, b]\nalerts: {baseline: 0.9}", "an AUC for each class, in the order a, b"),
         ("positive: 0", "name both classes"),
         ("listen: nowhere", "listen: 'nowhere' is not an address"),
         ("state_dir: ${NOT_SET_ANYWHERE}", "${NOT_SET_ANYWHERE}, which is not set"),
@@ -57,8 +60,8 @@ models:
     settings = Deployment.of(load_config(file(BASE + text))).settings
     clicks, other = settings.rules("clicks"), settings.rules("other")
     assert [wait.text for wait in clicks.waits] == ["1m", "1h"]
-    assert (clicks.baseline, clicks.tolerance, clicks.windows) == (None, 0.02, other.windows)
-    assert (other.baseline, other.missing_is_negative) == (0.9, False)
+    assert (clicks.baselines, clicks.tolerance, clicks.windows) == ((), 0.02, other.windows)
+    assert (other.baselines, other.missing_is_negative) == ((0.9,), False)
 
 
 def test_a_variable_is_text_and_never_yaml(file, monkeypatch):

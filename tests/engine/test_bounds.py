@@ -62,7 +62,7 @@ def test_a_stream_of_one_class_does_not_grow():
     for start in range(0, 100_000, 20_000):
         rig.feed(joined(random.Random(start), 20_000, 0.8, start, positive_rate=0))
         sizes.append(stored_bytes(rig))
-    assert max(sizes) < 100_000
+    assert max(sizes) < 1.2 * sizes[0]
 
 
 def test_settled_data_is_deleted():

@@ -98,6 +98,7 @@ def test_batches_and_restarts_change_nothing(seed):
     pieces = feed_in_pieces(Rig(**config), events, 15_100, rng, longest=700)
     assert pieces.engine.snapshot() == whole.engine.snapshot()
     assert sorted(map(repr, pieces.alerts)) == sorted(map(repr, whole.alerts))
+    assert sorted(map(repr, pieces.score_alerts)) == sorted(map(repr, whole.score_alerts))
     assert any(change.after == "firing" for change in whole.alerts)
 
 

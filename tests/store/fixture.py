@@ -20,7 +20,10 @@ CONFIG = {
     "wait": ["20s", "1m"],
     "windows": [300, "5m"],
     "segments": ["country"],
-    "models": {"clicks": {"missing_label": "negative", "wait": "30s"}},
+    "models": {
+        "clicks": {"missing_label": "negative", "wait": "30s"},
+        "triage": {"classes": ["a", "b", "c"]},
+    },
 }
 
 
@@ -38,6 +41,9 @@ def make_events():
     for event in events:
         if "score" in event:
             event["score"] = round(event["score"], 3)
+    triage = [{"time": 30 * n + 0.25, "model": "triage", "label": "abc"[n % 3]} for n in range(90)]
+    scores = ({"score": [round(rng.random(), 2) for _ in "abc"]} for _ in triage)
+    events += apart([pair | score for pair, score in zip(triage, scores, strict=True)], lambda _: 9)
     return in_time_order(events)
 
 

@@ -39,7 +39,7 @@ class Rig:
     def __init__(self, store=None, **config):
         self.store = store or MemoryStore()
         self.config = config
-        self.alerts = []
+        self.alerts, self.score_alerts = [], []
         self._open()
 
     def feed(self, messages=(), until=None):
@@ -51,7 +51,8 @@ class Rig:
         self.engine.add(events, None if until is None else micros(until))
         while self.engine.settle():
             self.save()
-        self.alerts += self.engine.take_alert_changes()
+        for change in self.engine.take_alert_changes():
+            (self.alerts if change.kind == "auc_drop" else self.score_alerts).append(change)
         return self
 
     def save(self):
