@@ -30,11 +30,10 @@ def _listing(context: click.Context, option: click.Parameter, text: str | None) 
 
 
 def _areas(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
-    area = click.FloatRange(0, 1, min_open=True)
-    return [
-        area.convert(click.FLOAT.convert(part, option, context), option, context)
-        for part in _listing(context, option, text)
-    ]
+    parts = _listing(context, option, text)
+    return list(
+        click.Tuple([click.FloatRange(0, 1, min_open=True)] * len(parts))(parts, option, context)
+    )
 
 
 @click.command("replay")
