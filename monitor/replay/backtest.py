@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,7 @@ from monitor.store.rocks import scratch_store
 from monitor.timespan import DAY, Span
 
 _BATCH = 20_000
+_SNAPSHOTS = 200
 # Without --wait every label counts: the labels go first, under a wait that nothing outlasts.
 _ENDLESS = Span(10_000 * 366 * DAY, "")
 
@@ -42,6 +42,7 @@ class Request:
     columns: Fields = field(default_factory=Fields)
     overrides: ModelSection = field(default_factory=ModelSection)
     until: int | None = None
+    on_snapshot: Callable[[Snapshot], None] | None = None  # at about 200 points, and at the end
 
 
 @dataclass(frozen=True)
@@ -88,23 +89,34 @@ def replay(request: Request) -> Outcome:
             label.time = predictions[0].time - 1 if predictions else 0
     events = list(heapq.merge(predictions, labels, key=attrgetter("time")))
     end = request.until if request.until is not None else events[-1].time
-    snapshot, changes = _run(settings, events, end + 1 + endless * _ENDLESS.micros)
+    snapshot, changes = _run(settings, events, end + 1, endless, request.on_snapshot)
     return Outcome(snapshot, changes, rejects, settings.timed)
 
 
 def _run(
-    settings: Settings, events: list[Prediction | Label], end: int
+    settings: Settings,
+    events: list[Prediction | Label],
+    end: int,
+    endless: bool,
+    on_snapshot: Callable[[Snapshot], None] | None,
 ) -> tuple[Snapshot, list[AlertChange]]:
+    size = min(_BATCH, len(events) // _SNAPSHOTS + 1) if on_snapshot else _BATCH
+    batches = [events[start : start + size] for start in range(0, len(events), size)]
+    steps: list[tuple[list[Prediction | Label], int | None]] = [(batch, None) for batch in batches]
+    shift = endless * _ENDLESS.micros
+    if endless:
+        times = [event.time for event in events if isinstance(event, Prediction)]
+        steps += [([], time + shift) for time in times[:: len(times) // _SNAPSHOTS + 1]]
     with scratch_store() as store:
-        engine, stream = Engine(settings, store), iter(events)
-        while True:
-            batch = list(islice(stream, _BATCH))
-            engine.add(batch, None if batch else end)
+        engine = Engine(settings, store)
+        for batch, now in [*steps, ([], end + shift)]:
+            engine.add(batch, now)
             while engine.settle():
                 store.write(engine.take_changes())
             store.write(engine.take_changes())
-            if not batch:
-                return engine.snapshot(), engine.take_alert_changes()
+            if on_snapshot and (now or not endless):
+                on_snapshot(structs.replace(engine.snapshot(), clock=(engine.clock or 0) - shift))
+        return engine.snapshot(), engine.take_alert_changes()
 
 
 def _settings(request: Request, overrides: ModelSection) -> Settings:
