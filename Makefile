@@ -3,7 +3,7 @@ PORT ?= 19092
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: demo test lint broker install pins
+.PHONY: demo test lint broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -18,6 +18,14 @@ lint: $(VENV)
 
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1
 	@exec $(PYTHON) -m tests.servers.broker $(PORT)
+
+deploy-files: $(VENV)  ## Rewrite the dashboard's JSON and the PrometheusRule
+	$(BIN)/python -m deploy.generate
+
+deploy-tools: .cache/deploy-tools/bin/kustomize  ## What tests/deploy checks the manifests with
+
+.cache/deploy-tools/bin/kustomize:
+	micromamba create -y -q -p $(CURDIR)/.cache/deploy-tools -c conda-forge docker-compose kustomize
 
 install: $(VENV)
 

@@ -90,3 +90,17 @@ class Process:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Server(Process):
+    """Prometheus or Alertmanager at `self.address`. Entering waits until it is ready."""
+
+    def __enter__(self):
+        try:
+            wait_for(
+                lambda: http_get(f"http://{self.address}/-/ready")[0] == 200, lambda: self.output
+            )
+        except BaseException:
+            self.kill()
+            raise
+        return self

@@ -4,7 +4,7 @@ import json
 import subprocess
 from urllib.parse import urlencode
 
-from tests.servers.process import Process, free_port, http_get, need, wait_for
+from tests.servers.process import Server, free_port, http_get, need
 
 INSTALL = "apt-get install prometheus"
 
@@ -22,7 +22,7 @@ def scraping(*addresses):
     }
 
 
-class Prometheus(Process):
+class Prometheus(Server):
     def __init__(self, directory, config):
         self.address = f"127.0.0.1:{free_port()}"
         (directory / "prometheus.yml").write_text(json.dumps(config))
@@ -33,16 +33,6 @@ class Prometheus(Process):
             f"--web.listen-address={self.address}",
         ]
         super().__init__(command, directory / "prometheus.log")
-
-    def __enter__(self):
-        try:
-            wait_for(
-                lambda: http_get(f"http://{self.address}/-/ready")[0] == 200, lambda: self.output
-            )
-        except BaseException:
-            self.kill()
-            raise
-        return self
 
     def query(self, promql):
         """A list of (labels, value)."""

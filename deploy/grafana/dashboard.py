@@ -1,0 +1,99 @@
+"""The dashboard: its variables, its annotations and the order of its rows."""
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.dashboard import (
+    DashboardCursorSync,
+    VariableOption,
+    VariableRefresh,
+    VariableSort,
+)
+
+from deploy.grafana.panels import DATA_SOURCE
+from deploy.grafana.queries import AUC_DROP, JOB, MODEL, STREAM, WAIT, gauge, rate, series
+from deploy.grafana.rows import (
+    auc,
+    calibration,
+    canary,
+    classes,
+    early_warning,
+    feeds,
+    imbalance,
+    models,
+    pipeline,
+)
+
+# Each has a TITLE and panels().
+ROWS = [models, auc, pipeline, feeds, early_warning, imbalance, calibration, canary, classes]
+
+
+def dashboard_json() -> str:
+    board = (
+        dashboard.Dashboard("AUC monitor")
+        .uid("auc-monitor")
+        .tags(["auc-monitor"])
+        .time("now-1h", "now")
+        .refresh("30s")
+        .tooltip(DashboardCursorSync.CROSSHAIR)
+        .variables(_variables())
+        .annotation(_drop_alerts())
+    )
+    for row in ROWS:
+        board.with_row(dashboard.Row(row.TITLE))
+        for panel in row.panels():
+            board.with_panel(panel)
+    built = board.build()
+    for number, panel in enumerate(built.panels, 1):
+        panel.id_val = number
+    return JSONEncoder(indent=1, sort_keys=True).encode(built) + "\n"
+
+
+def _variables() -> list[dashboard.DatasourceVariable | dashboard.QueryVariable]:
+    # A model of joined events leaves its configured waits unused, and its `wait` must stay empty.
+    used = f"{series('pairs_total', MODEL)} > 0 or {series('predictions_waiting', MODEL)} > 0"
+    lengths = f"max by (wait) ({series('wait_seconds', MODEL)} and on (wait) ({used}))"
+    waits = f"query_result(sort_desc({lengths}))"
+    return [
+        dashboard.DatasourceVariable("datasource").label("data source").type("prometheus"),
+        _values("job", "auc_monitor_ready"),
+        _values("model", series("predictions_total", JOB)),
+        _part("version"),
+        _part("segment"),
+        # The longest comes first, since the others are early looks.
+        _variable("wait", waits).regex('/wait="([^"]*)"/').sort(VariableSort.DISABLED),
+        _values("window", series("positives", WAIT)),
+    ]
+
+
+def _variable(name: str, query: str) -> dashboard.QueryVariable:
+    variable = dashboard.QueryVariable(name).datasource(DATA_SOURCE).query(query)
+    return variable.refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+
+
+def _values(label: str, selector: str) -> dashboard.QueryVariable:
+    query = f"label_values({selector}, {label})"
+    return _variable(label, query).sort(VariableSort.ALPHABETICAL_ASC)
+
+
+def _part(label: str) -> dashboard.QueryVariable:
+    """All is the total, whose label is empty: just what the pattern () matches."""
+    return (
+        _values(label, series("pairs_total", MODEL))
+        .description("All is the model's total. Choose a version or a segment, not both.")
+        .include_all(True)
+        .all_value("()")
+        .current(VariableOption(text="All", value="$__all"))
+    )
+
+
+def _drop_alerts() -> dashboard.AnnotationQuery:
+    # The counter shows an episode that began and ended between two scrapes.
+    began = rate("alert_transitions_total", STREAM, AUC_DROP, 'state="firing"')
+    return (
+        dashboard.AnnotationQuery()
+        .name("Drop alerts")
+        .datasource(DATA_SOURCE)
+        .icon_color("red")
+        .expr(f"{gauge('drift', STREAM, AUC_DROP)} == 1 or {began} > 0")
+        .title_format("AUC dropped")
+    )

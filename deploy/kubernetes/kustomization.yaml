@@ -1,0 +1,17 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs: {app.kubernetes.io/name: auc-monitor}
+    includeSelectors: true
+resources:
+  - statefulset.yaml
+  - service.yaml
+  - servicemonitor.yaml
+  - prometheusrule.yaml
+configMapGenerator:  # its name follows its content, so a new config restarts the pods
+  - name: auc-monitor
+    files: [config.yaml]
+images:
+  - name: auc-monitor
+    newName: auc-monitor  # where you pushed the image
+    newTag: 0.1.0

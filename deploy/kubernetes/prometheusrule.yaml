@@ -1,0 +1,479 @@
+# Written by `make deploy-files` from deploy/prometheus/rules.yml.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: auc-monitor
+spec:
+  # Alert rules for auc-monitor, for Prometheus 2.42 or later. Each has a section in docs/runbook.md.
+  # The replicas of one deployment share a job, whose name starts with auc-monitor.
+  #
+  # It is one group because each rule reads what those above it recorded in the same round.
+  groups:
+    - name: auc-monitor
+      interval: 30s
+      rules:
+        # ---- Whose figures to believe ----
+
+        # 1 for a replica that is caught up, or lately was and is only a little behind, as under a
+        # transactional producer. One that is stuck goes on serving its last figures, ready included.
+        - record: instance:auc_monitor_current:bool
+          expr: |
+            group by (job, instance) (
+              (
+                auc_monitor_ready == 1
+                or auc_monitor_clock_lag_seconds < 300
+                  and auc_monitor_kafka_up == 1
+                  and max_over_time(auc_monitor_ready[15m]) == 1
+              )
+              unless time() - auc_monitor_snapshot_timestamp_seconds > 300
+            )
+            or 0 * group by (job, instance) (up{job=~"auc-monitor.*"})
+
+        # Counters jump while a backlog is read, so a rate needs its whole range to be current.
+        - record: instance:auc_monitor_steady:bool
+          expr: min_over_time(instance:auc_monitor_current:bool[6m])
+
+        # ---- Which models are in use ----
+
+        # The monitor takes three batches to learn a rhythm slower than two days. This is the second.
+        - record: model:auc_monitor_first_pause_seconds:max
+          expr: |
+            max by (job, model) (
+              auc_monitor_last_prediction_timestamp_seconds
+                - auc_monitor_last_prediction_timestamp_seconds offset 1h > 86400
+              and auc_monitor_last_prediction_timestamp_seconds offset 1h
+                - auc_monitor_first_prediction_timestamp_seconds < 86400
+              and on (job, instance) instance:auc_monitor_current:bool offset 1h == 1
+            )
+
+        - record: model:auc_monitor_pause_seconds:current
+          expr: |
+            -auc_monitor_last_prediction_timestamp_seconds
+            + on (job, instance) group_left auc_monitor_clock_timestamp_seconds
+            and on (job, instance) instance:auc_monitor_current:bool == 1
+
+        # Four usual pauses cover the weekend of a model that is scored on weekdays.
+        - record: model:auc_monitor_overdue_seconds:current
+          expr: |
+            model:auc_monitor_pause_seconds:current - 4 * (
+              auc_monitor_usual_prediction_gap_seconds + on (job, model) group_left
+                max_over_time(model:auc_monitor_first_pause_seconds:max[8d])
+              or auc_monitor_usual_prediction_gap_seconds
+            )
+
+        - record: model:auc_monitor_wait_seconds:longest
+          expr: max without (wait) (auc_monitor_wait_seconds)
+
+        # A model is retired, and its alerts end, a day after its last predictions were counted.
+        - record: model:auc_monitor_in_use:current
+          expr: |
+            group by (job, instance, model) (
+              model:auc_monitor_overdue_seconds:current - model:auc_monitor_wait_seconds:longest < 86400
+            )
+
+        - record: model:auc_monitor_judged:current
+          expr: |
+            model:auc_monitor_in_use:current
+            unless on (job, instance, model) auc_monitor_labels_silent == 1
+
+        # ---- Which windows have a level that means something ----
+
+        - record: stream:auc_monitor_pairs:held
+          expr: auc_monitor_pairs_total and ignoring (kind) auc_monitor_alert_held{kind="auc_drop"} == 1
+
+        # Pairs counted while labels were late or silent skew a window until they have left it.
+        - record: window:auc_monitor_pairs:skewed
+          expr: |
+            auc_monitor_positives + auc_monitor_negatives > ignoring (window) group_left ()
+            (auc_monitor_pairs_total - last_over_time(stream:auc_monitor_pairs:held[7d]) >= 0)
+
+        # Early looks have no band. The join also makes the rules follow a model's own `bands`.
+        - record: window:auc_monitor_band:judged
+          expr: |
+            auc_monitor_band{band=~"inverted|random|suspicious"} == 1
+            and on (job, instance, model) model:auc_monitor_judged:current
+            unless ignoring (band) window:auc_monitor_pairs:skewed
+
+        - record: stream:auc_monitor_auc_upper:min
+          expr: |
+            min by (job, model, version, segment) (
+              auc_monitor_auc_upper
+              and ignoring (band) window:auc_monitor_band:judged{band=~"inverted|random"}
+            )
+
+        - record: stream:auc_monitor_dropped_auc:worst
+          expr: |
+            bottomk by (job, model, version, segment) (1,
+              auc_monitor_dropped_auc
+              and ignoring (kind) auc_monitor_drift{kind="auc_drop"} == 1
+              and on (job, instance, model) model:auc_monitor_judged:current
+            )
+
+        # ---- Traffic ----
+
+        - record: job:auc_monitor_rejects:rate5m
+          expr: |
+            max by (job) (
+              sum by (job, instance) (rate(auc_monitor_rejects_total{reason!="tombstone"}[5m]))
+              and on (job, instance) instance:auc_monitor_steady:bool == 1
+            )
+
+        - record: job:auc_monitor_events:rate5m
+          expr: |
+            max by (job) (
+              sum by (job, instance) (
+                rate(auc_monitor_predictions_total[5m])
+                or rate(auc_monitor_labels_total[5m])
+                or rate(auc_monitor_ignored_total[5m])
+                or rate(auc_monitor_rejects_total[5m])
+              )
+              and on (job, instance) instance:auc_monitor_steady:bool == 1
+            )
+
+        - record: job:auc_monitor_unmatched_labels:rate5m
+          expr: |
+            max by (job) (
+              rate(auc_monitor_unmatched_labels_total{cause="unknown_id"}[5m])
+              and on (job, instance) instance:auc_monitor_steady:bool == 1
+            )
+
+        - record: job:auc_monitor_labels:rate5m
+          expr: |
+            max by (job) (
+              sum by (job, instance) (
+                rate(auc_monitor_labels_total[5m])
+                or rate(auc_monitor_unmatched_labels_total{cause="unknown_id"}[5m])
+              )
+              and on (job, instance) instance:auc_monitor_steady:bool == 1
+            )
+
+        # ---- Alerts that stand because nothing can be said now ----
+
+        # Alerts end in `or alert:auc_monitor_held`, so that a restart or an outage does not resolve
+        # them. Only a held alert has $labels.alertname, and its $value is no figure.
+        - record: alert:auc_monitor_held
+          expr: |
+            group without (alertstate) (
+              ALERTS{alertstate="firing", job=~"auc-monitor.*"}
+                and on (job) last_over_time(up{job=~"auc-monitor.*"}[1h])
+                unless on (job) instance:auc_monitor_current:bool == 1
+              or ALERTS{alertstate="firing", alertname=~"Model.*(Dropped|Random|Inverted|Suspicious)"}
+                and on (job, model)
+                  (model:auc_monitor_in_use:current unless model:auc_monitor_judged:current)
+              or ALERTS{alertstate="firing", alertname=~"Model.*(Random|Inverted|Suspicious)"}
+                and on (job, model) model:auc_monitor_in_use:current
+                and on (job, model, version, segment) window:auc_monitor_pairs:skewed
+                unless on (job, model, version, segment)
+                  (auc_monitor_band{band="unknown"} == 0 unless ignoring (band) window:auc_monitor_pairs:skewed)
+            )
+
+        # ---- The model ----
+
+        - alert: ModelAUCDropped
+          expr: |
+            min by (job, model) (stream:auc_monitor_dropped_auc:worst{version="", segment=""})
+            or on (job, model) alert:auc_monitor_held{alertname="ModelAUCDropped"}
+          for: 2m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              The AUC of {{ $labels.model }} dropped
+              {{- range printf "auc_monitor_baseline_auc and stream:auc_monitor_dropped_auc:worst{job=%q, model=%q, version='', segment=''}" $labels.job $labels.model | query }}
+              from {{ printf "%.3f" .Value }} to {{ printf "%.3f" $value }}
+              {{- with .Labels.wait }} (wait {{ . }}){{ end }}{{ end }}
+              {{- range printf "auc_monitor_class_drift == 1 and ignoring (class) stream:auc_monitor_dropped_auc:worst{job=%q, model=%q, version='', segment=''}" $labels.job $labels.model | query | sortByLabel "class" -}}
+              , in class {{ .Labels.class }}{{ end }}.
+            description: The model ranks worse than its baseline, by more than its tolerance.
+            runbook: docs/runbook.md#modelaucdropped
+
+        - alert: ModelInverted
+          expr: |
+            stream:auc_monitor_auc_upper:min{version="", segment=""} < 0.45
+            or on (job, model) alert:auc_monitor_held{alertname="ModelInverted"}
+          for: 5m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $labels.model }} ranks the wrong way
+              {{- if not $labels.alertname }}: its AUC is at most {{ printf "%.3f" $value }}{{ end }}.
+            description: The labels or the score column are probably flipped.
+            runbook: docs/runbook.md#modelinverted
+
+        - alert: ModelNoBetterThanRandom
+          expr: |
+            stream:auc_monitor_auc_upper:min{version="", segment=""} < 0.6
+              unless on (job, model) ALERTS{alertname="ModelInverted", alertstate="firing"}
+            or on (job, model) alert:auc_monitor_held{alertname="ModelNoBetterThanRandom"}
+          for: 5m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $labels.model }} is no better than random
+              {{- if not $labels.alertname }}: its AUC is at most {{ printf "%.3f" $value }}{{ end }}.
+            description: The scores say next to nothing about the labels.
+            runbook: docs/runbook.md#modelnobetterthanrandom
+
+        - alert: ModelAUCSuspicious
+          expr: |
+            max by (job, model) (
+              auc_monitor_auc_lower{version="", segment=""} >= 0.98
+              and ignoring (band) window:auc_monitor_band:judged{band="suspicious"}
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelAUCSuspicious"}
+          for: 15m
+          keep_firing_for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $labels.model }} looks too good
+              {{- if not $labels.alertname }}: its AUC is at least {{ printf "%.3f" $value }}{{ end }}.
+            description: The label may leak into the features, or follow from the score.
+            runbook: docs/runbook.md#modelaucsuspicious
+
+        # A slice is a version or a segment. These wait longer, so that the total's page mutes them.
+        - alert: ModelSliceAUCDropped
+          expr: |
+            min by (job, model, version, segment) (
+              stream:auc_monitor_dropped_auc:worst{version!=""}
+              or stream:auc_monitor_dropped_auc:worst{segment!=""}
+            )
+            or on (job, model, version, segment) alert:auc_monitor_held{alertname="ModelSliceAUCDropped"}
+          for: 10m
+          keep_firing_for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              The AUC of {{ $labels.model }} for
+              {{ with $labels.version }}version {{ . }}{{ end }}{{ $labels.segment }} dropped
+              {{- range printf "auc_monitor_baseline_auc and stream:auc_monitor_dropped_auc:worst{job=%q, model=%q, version=%q, segment=%q}" $labels.job $labels.model $labels.version $labels.segment | query }}
+              from {{ printf "%.3f" .Value }} to {{ printf "%.3f" $value }}
+              {{- with .Labels.wait }} (wait {{ . }}){{ end }}{{ end }}
+              {{- range printf "auc_monitor_class_drift == 1 and ignoring (class) stream:auc_monitor_dropped_auc:worst{job=%q, model=%q, version=%q, segment=%q}" $labels.job $labels.model $labels.version $labels.segment | query | sortByLabel "class" -}}
+              , in class {{ .Labels.class }}{{ end }}.
+            description: One version or segment ranks worse than its baseline.
+            runbook: docs/runbook.md#modelsliceaucdropped
+
+        - alert: ModelSliceNoBetterThanRandom
+          expr: |
+            (
+              stream:auc_monitor_auc_upper:min{version!=""}
+              or stream:auc_monitor_auc_upper:min{segment!=""}
+            ) < 0.6
+            or on (job, model, version, segment)
+              alert:auc_monitor_held{alertname="ModelSliceNoBetterThanRandom"}
+          for: 10m
+          keep_firing_for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $labels.model }} is no better than random for
+              {{ with $labels.version }}version {{ . }}{{ end }}{{ $labels.segment }}
+              {{- if not $labels.alertname }}: its AUC is at most {{ printf "%.3f" $value }}{{ end }}.
+            description: One version or segment ranks by chance, or the wrong way.
+            runbook: docs/runbook.md#modelslicenobetterthanrandom
+
+        # Moved scores need not be worse ones, so this never pages. No rule reads the estimated AUC.
+        - alert: ModelScoreDrift
+          expr: |
+            max by (job, model) (
+              auc_monitor_score_psi{version=""}
+              and ignoring (kind) auc_monitor_drift{kind="score_drift"} == 1
+              and on (job, instance, model) model:auc_monitor_in_use:current
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelScoreDrift"}
+          for: 10m
+          keep_firing_for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              The scores of {{ $labels.model }} have shifted
+              {{- if not $labels.alertname }}: their PSI is {{ printf "%.2f" $value }}{{ end }}.
+            description: Its inputs may have changed. Only labels can tell whether it ranks worse.
+            runbook: docs/runbook.md#modelscoredrift
+
+        # ---- Its feeds ----
+
+        # Predictions that still wait, or that fell into a gap, cannot be expected to give an AUC.
+        - record: model:auc_monitor_settled:sum
+          expr: |
+            sum by (job, instance, model) (
+              auc_monitor_predictions_settled_total{outcome!="in_gap"}
+              and on (job, instance, model, wait) auc_monitor_band{version="", segment="", band="unknown"}
+            )
+
+        # An empty window alone is no fault: a span window empties between batches.
+        - alert: ModelAUCUndefined
+          expr: |
+            max by (job, model) (
+              model:auc_monitor_settled:sum >= 1000
+              and on (job, instance, model) model:auc_monitor_judged:current
+              and on (job, instance, model) (
+                (
+                  auc_monitor_positives{version="", segment=""} + auc_monitor_negatives >= 100
+                  or auc_monitor_label_coverage_ratio == 0
+                )
+                and on (job, instance, model, wait) auc_monitor_band{version="", segment="", band="unknown"}
+              )
+              unless on (job, instance, model)
+                (auc_monitor_auc{version="", segment=""} and ignoring (band) auc_monitor_band{band="unknown"})
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelAUCUndefined"}
+          for: 30m
+          keep_firing_for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $labels.model }} has no AUC
+              {{- if not $labels.alertname }} after {{ printf "%.0f" $value }} predictions{{ end }}.
+            description: Its predictions fall due, but with labels of one class or with none.
+            runbook: docs/runbook.md#modelaucundefined
+
+        # It takes a day of predictions to know a model's rhythm. After a day's page it is retired.
+        - alert: ModelPredictionsStopped
+          expr: |
+            min by (job, model) (
+              model:auc_monitor_pause_seconds:current
+              and model:auc_monitor_overdue_seconds:current > 600 < 86400
+              and auc_monitor_last_prediction_timestamp_seconds
+                - auc_monitor_first_prediction_timestamp_seconds >= 86400
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelPredictionsStopped"}
+          for: 5m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $labels.model }} has made no prediction
+              {{- if not $labels.alertname }} for {{ humanizeDuration $value }}{{ end }}.
+            description: The pause is over four times its usual one.
+            runbook: docs/runbook.md#modelpredictionsstopped
+
+        # The second case is a feed that was dead from the start: no model has ever had a label.
+        - alert: ModelLabelsStopped
+          expr: |
+            min by (job, model) (
+              (
+                -auc_monitor_last_label_timestamp_seconds
+                  + on (job, instance) group_left auc_monitor_clock_timestamp_seconds
+                  > clamp_max(model:auc_monitor_wait_seconds:longest / 10, 3600)
+                  and auc_monitor_labels_silent == 1
+                or -auc_monitor_first_prediction_timestamp_seconds
+                  + on (job, instance) group_left auc_monitor_clock_timestamp_seconds
+                  and model:auc_monitor_wait_seconds:longest > 0
+                  and on (job, instance, model) model:auc_monitor_settled:sum >= 1000
+                  unless on (job, instance) auc_monitor_last_label_timestamp_seconds
+                  unless on (job, instance, model)
+                    auc_monitor_predictions_settled_total{outcome="labelled"} > 0
+              )
+              and model:auc_monitor_overdue_seconds:current < 86400
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelLabelsStopped"}
+          for: 5m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $labels.model }} has had no label
+              {{- if not $labels.alertname }} for {{ humanizeDuration $value }}{{ end }}.
+            description: Its label feed is dead, so the model is not being judged.
+            runbook: docs/runbook.md#modellabelsstopped
+
+        - alert: ModelLabelsLate
+          expr: |
+            max by (job, model) (
+              auc_monitor_late_label_ratio > 0.05
+              and on (job, instance, model) model:auc_monitor_in_use:current
+            )
+            or on (job, model) alert:auc_monitor_held{alertname="ModelLabelsLate"}
+          for: 15m
+          keep_firing_for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ if $labels.alertname }}Many{{ else }}{{ humanizePercentage $value }}{{ end }}
+              of the labels of {{ $labels.model }} miss its wait.
+            description: The pairs that are counted are a biased sample. Lengthen `wait`.
+            runbook: docs/runbook.md#modellabelslate
+
+        # ---- The monitor ----
+
+        # Over a day, since a label is known as unmatched a wait after the load that brought it.
+        - alert: AUCMonitorLabelsUnmatched
+          expr: |
+            sum_over_time(job:auc_monitor_unmatched_labels:rate5m[1d])
+              / sum_over_time(job:auc_monitor_labels:rate5m[1d]) > 0.1
+              and on (job) increase(auc_monitor_unmatched_labels_total{cause="unknown_id"}[1d]) >= 100
+            or on (job) alert:auc_monitor_held{alertname="AUCMonitorLabelsUnmatched"}
+          for: 15m
+          keep_firing_for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ if $labels.alertname }}Many{{ else }}{{ humanizePercentage $value }}{{ end }}
+              of the last day's labels in {{ $labels.job }} match no prediction.
+            description: The two feeds may spell their ids differently, or predictions are missing.
+            runbook: docs/runbook.md#aucmonitorlabelsunmatched
+
+        - alert: AUCMonitorRejects
+          expr: |
+            sum_over_time(job:auc_monitor_rejects:rate5m[15m])
+              / sum_over_time(job:auc_monitor_events:rate5m[15m]) > 0.05
+              and on (job) increase(auc_monitor_rejects_total{reason!="tombstone"}[15m]) >= 10
+            or on (job) alert:auc_monitor_held{alertname="AUCMonitorRejects"}
+          for: 10m
+          keep_firing_for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              {{ $labels.job }} rejects
+              {{ if $labels.alertname }}many{{ else }}{{ humanizePercentage $value }}{{ end }}
+              of its events.
+            description: A producer may have changed its format. The log names the field.
+            runbook: docs/runbook.md#aucmonitorrejects
+
+        # A monitor that gains on its backlog needs nobody.
+        - alert: AUCMonitorLagging
+          expr: |
+            (
+              min by (job) (auc_monitor_clock_lag_seconds)
+              or 0 * max by (job) (max_over_time(up{job=~"auc-monitor.*"}[5m]) == 1)
+            )
+            unless on (job) instance:auc_monitor_current:bool == 1
+            unless on (job) deriv(auc_monitor_clock_lag_seconds[10m]) < -0.1
+          for: 15m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: >-
+              {{ $labels.job }} is not keeping up with Kafka
+              {{- if gt $value 0.0 }}: it is {{ humanizeDuration $value }} behind{{ end }}.
+            description: No model is being judged, and standing alerts are held.
+            runbook: docs/runbook.md#aucmonitorlagging
+
+        - alert: AUCMonitorDown
+          expr: |
+            group by (job) (last_over_time(up{job=~"auc-monitor.*"}[1h])) unless on (job) up == 1
+            or label_replace(absent(up{job=~"auc-monitor.*"}), "job", "auc-monitor", "", "")
+          for: 5m
+          keep_firing_for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of {{ $labels.job }} can be scraped.
+            description: No model is being judged, and standing alerts are held.
+            runbook: docs/runbook.md#aucmonitordown
+
+        - alert: AUCMonitorReplicaOut
+          expr: |
+            instance:auc_monitor_current:bool == 0
+            and on (job) instance:auc_monitor_current:bool == 1
+            unless on (job, instance) deriv(auc_monitor_clock_lag_seconds[10m]) < -0.1
+          for: 15m
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: Replica {{ $labels.instance }} of {{ $labels.job }} is down or behind.
+            description: Another replica is judging the models.
+            runbook: docs/runbook.md#aucmonitorreplicaout

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: auc-monitor  # also the name of Prometheus's job
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  ports:
+    - {name: http, port: 9630, targetPort: http}

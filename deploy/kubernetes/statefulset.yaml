@@ -1,0 +1,64 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: auc-monitor
+spec:
+  serviceName: auc-monitor
+  replicas: 2  # each reads everything into its own volume
+  minReadySeconds: 60  # in a rollout, time for one to catch up before the other stops
+  template:
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: auc-monitor}
+      containers:
+        - name: monitor
+          image: auc-monitor
+          envFrom:  # for ${NAME} in the config, such as a password
+            - secretRef: {name: auc-monitor, optional: true}
+          ports:
+            - {name: http, containerPort: 9630}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          # Not /readyz: a replica that is catching up, or cut off from Kafka, must still be
+          # scraped, and must not block the rollout that would mend it.
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 250m, memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/auc-monitor, readOnly: true}
+            - {name: state, mountPath: /var/lib/auc-monitor}
+      volumes:
+        - name: config
+          configMap: {name: auc-monitor}
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}

@@ -1,0 +1,32 @@
+route:
+  receiver: warnings
+  group_by: [job, model]  # whatever is wrong with one model is one incident
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    # A dead feed takes all its models with it.
+    - matchers: ['alertname=~"ModelPredictionsStopped|ModelLabelsStopped"']
+      receiver: pages
+      group_by: [job, alertname]
+    - matchers: [severity="critical"]
+      receiver: pages
+
+inhibit_rules:
+  - source_matchers: ['alertname=~"ModelAUCDropped|ModelInverted|ModelNoBetterThanRandom"']
+    target_matchers: ['alertname=~"ModelSlice.*|ModelScoreDrift"']
+    equal: [job, model]
+  # A collapse shows as a drop first, and in the window's level soon after.
+  - source_matchers: [alertname="ModelAUCDropped"]
+    target_matchers: ['alertname=~"ModelInverted|ModelNoBetterThanRandom"']
+    equal: [job, model]
+  - source_matchers: [alertname="ModelLabelsStopped"]
+    target_matchers: ['alertname=~"ModelAUCUndefined|ModelLabelsLate"']
+    equal: [job, model]
+
+# Until a receiver is given somewhere to send, its alerts show only on Alertmanager's own page.
+receivers:
+  - name: pages
+    # pagerduty_configs: [{routing_key_file: /run/secrets/pagerduty}]
+  - name: warnings
+    # slack_configs: [{api_url_file: /run/secrets/slack, channel: "#models", send_resolved: true}]

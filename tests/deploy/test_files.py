@@ -1,0 +1,137 @@
+"""The Compose stack and the manifests, as their own tools read them. No container is run."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from ruamel.yaml import YAML
+
+from deploy.generate import derived_files
+from monitor.config.deployment import Deployment
+from monitor.config.load import load_config
+from monitor.config.schema import ConfigError
+from tests.servers.process import ROOT, need
+from tests.servers.prometheus import promtool
+from tests.support.stack import DEPLOY, read_yaml
+
+DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+CONFIG = json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[1])[-1]
+WORKDIR = re.findall(r"^WORKDIR (.*)", DOCKERFILE, re.MULTILINE)[-1]
+
+
+@pytest.fixture
+def tool(monkeypatch):
+    monkeypatch.setenv("PATH", str(ROOT / ".cache" / "deploy-tools" / "bin"), prepend=os.pathsep)
+
+    def run(program, *arguments):
+        command = [need(program, "make deploy-tools"), *arguments]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    return run
+
+
+@pytest.fixture
+def services(tool):
+    text = tool("docker-compose", "-f", DEPLOY / "compose.yaml", "config", "--format", "json")
+    return json.loads(text)["services"]
+
+
+@pytest.fixture
+def manifests(tool):
+    text = tool("kustomize", "build", DEPLOY / "kubernetes")
+    return {document["kind"]: document for document in YAML(typ="safe").load_all(text)}
+
+
+def mounted(service, path):
+    """The repository's file that a container sees at a path."""
+    [file] = [
+        Path(volume["source"]) / Path(path).relative_to(volume["target"])
+        for volume in service["volumes"]
+        if Path(path).is_relative_to(volume["target"])
+    ]
+    assert file.exists()
+    return file
+
+
+def test_the_derived_files_are_up_to_date():
+    stale = [path.name for path, text in derived_files().items() if path.read_text() != text]
+    assert not stale, "run `make deploy-files`"
+
+
+def test_the_image_has_its_sources_and_is_not_run_as_root():
+    copied = [w for line in re.findall(r"^COPY ([^-].*) ", DOCKERFILE, re.M) for w in line.split()]
+    let_in = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert sorted(copied) == let_in
+    assert all((ROOT / name).exists() for name in copied)
+    assert int(re.findall(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[-1]) > 0
+
+
+def test_compose_publishes_on_loopback_only(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_the_stacks_configs_load_and_find_each_other(services):
+    def address(name):
+        return f"{name}:{services[name]['ports'][0]['target']}"
+
+    config = load_config(mounted(services["monitor"], CONFIG))
+    assert Deployment.of(config).listen == ("0.0.0.0", services["monitor"]["ports"][0]["target"])
+    assert WORKDIR in [volume["target"] for volume in services["monitor"]["volumes"]]
+    broker = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].partition("://")[2]
+    assert config.kafka.bootstrap_servers == services["demo"]["command"][-1] == broker
+
+    file = mounted(services["prometheus"], "/etc/prometheus/prometheus.yml")
+    promtool("check", "config", "--lint-fatal", file)
+    prometheus = read_yaml(file)
+    assert prometheus["scrape_configs"][0]["static_configs"] == [{"targets": [address("monitor")]}]
+    [alerting] = prometheus["alerting"]["alertmanagers"]
+    assert alerting["static_configs"] == [{"targets": [address("alertmanager")]}]
+
+    file = mounted(services["alertmanager"], "/etc/alertmanager/alertmanager.yml")
+    amtool = need("amtool", "apt-get install prometheus-alertmanager")
+    subprocess.run([amtool, "check-config", file], check=True)
+
+    grafana, provisioning = services["grafana"], "/etc/grafana/provisioning"
+    sources = read_yaml(mounted(grafana, f"{provisioning}/datasources/prometheus.yaml"))
+    assert urlsplit(sources["datasources"][0]["url"]).netloc == address("prometheus")
+    providers = read_yaml(mounted(grafana, f"{provisioning}/dashboards/auc-monitor.yaml"))
+    home = mounted(grafana, grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+    assert home.parent == mounted(grafana, providers["providers"][0]["options"]["path"])
+
+
+def test_the_prometheus_rule_is_the_rules_file(manifests):
+    assert manifests["PrometheusRule"]["spec"] == read_yaml(DEPLOY / "prometheus" / "rules.yml")
+
+
+def test_the_pods_config_loads_once_it_has_a_wait(manifests, tmp_path, monkeypatch):
+    file = tmp_path / "config.yaml"
+    file.write_text(manifests["ConfigMap"]["data"][Path(CONFIG).name])
+    with pytest.raises(ConfigError, match="WAIT"):
+        load_config(file)
+    monkeypatch.setenv("WAIT", "2h")
+    pod = manifests["StatefulSet"]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    port = container["ports"][0]["containerPort"]
+    assert Deployment.of(load_config(file)).listen == ("0.0.0.0", port)
+    assert pod["volumes"][0]["configMap"]["name"] == manifests["ConfigMap"]["metadata"]["name"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    [claim] = manifests["StatefulSet"]["spec"]["volumeClaimTemplates"]
+    assert mounts == {"config": str(Path(CONFIG).parent), claim["metadata"]["name"]: WORKDIR}
+
+
+def test_prometheus_finds_every_pod_even_while_it_catches_up(manifests):
+    pod, service = manifests["StatefulSet"]["spec"]["template"], manifests["Service"]
+    scrape, [container] = manifests["ServiceMonitor"]["spec"], pod["spec"]["containers"]
+    assert scrape["selector"]["matchLabels"] == service["metadata"]["labels"]
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    [port] = service["spec"]["ports"]
+    assert scrape["endpoints"][0]["port"] == port["name"]
+    assert port["targetPort"] == container["ports"][0]["name"]
+    assert service["spec"]["publishNotReadyAddresses"]
+    probes = [value for name, value in container.items() if name.endswith("Probe")]
+    assert [probe["httpGet"]["path"] for probe in probes] == ["/healthz"] * 3

@@ -1,0 +1,84 @@
+"""The rules against weeks of the real engine's metrics."""
+
+import random
+from bisect import bisect_left
+
+import pytest
+
+from monitor.engine.events import Feed, Gap
+from monitor.status import SourceStatus, Status
+from monitor.web.metrics import render_metrics
+from tests.deploy.timeline import Timeline
+from tests.support.rig import Rig, micros
+from tests.support.scrape import Scrape
+from tests.support.traffic import apart, joined
+
+HOUR, DAY = 3600, 86_400
+
+
+def watch(rig, events, first_day, last_day, hours=1):
+    """Catch up on what precedes the first day, then run live."""
+    timeline = Timeline(step=60 * hours, scrape_every=4)
+    times, fed = [event["time"] for event in events], 0
+    for now in range(first_day * DAY, last_day * DAY + 1, hours * HOUR):
+        due = bisect_left(times, now)
+        rig.feed(events[fed:due], until=now)
+        fed = due
+        status = Status(rig.engine.snapshot(), SourceStatus(ready=True, clock_lag=0), micros(now))
+        scrape = Scrape(render_metrics(status).decode())
+        timeline.add((now - first_day * DAY) // 60, [sample[:3] for sample in scrape.samples])
+    return timeline
+
+
+def first_start(missing, labels_end=float("inf")):
+    """Topics with a week of a model that has run for long. Day 0 is their oldest record."""
+    rng = random.Random(0)
+
+    def delay(pair):
+        if missing == "negative" and not pair["label"]:
+            return None
+        known = pair["time"] + DAY * (rng.uniform(1, 20) if pair["label"] else 28)
+        loaded = (known // DAY + 1) * DAY + rng.uniform(HOUR, 2 * HOUR)
+        return loaded - pair["time"] if loaded < labels_end * DAY else None
+
+    events = apart(joined(rng, 72 * 288, 0.85, -30 * DAY, step=300), delay)
+    events = [event for event in events if event["time"] >= 0]
+    oldest_label = next(event["time"] for event in events if "label" in event)
+    rig = Rig(wait="30d", missing_label=missing).feed(until=0)
+    rig.add([Gap(Feed.LABELS, until=micros(oldest_label))])
+    return rig, events
+
+
+@pytest.mark.parametrize("missing", ["ignore", "negative"])
+def test_a_30_day_wait_with_nightly_loads_is_quiet_from_its_first_start(missing, tmp_path):
+    rig, events = first_start(missing)
+    timeline = watch(rig, events, 7, 42, hours=2)
+    assert rig.scrape().value("unmatched_labels_total", cause="before_history") > 100
+    assert rig.scrape().total("band", band="good") == 1
+    timeline.only(state="firing|pending").check(tmp_path)
+
+
+def test_the_same_model_pages_as_a_dead_feed_when_its_loads_stop(tmp_path):
+    rig, events = first_start("negative", labels_end=28)
+    watch(rig, events, 7, 42, hours=6).only("ModelLabelsStopped").check(tmp_path)
+
+
+def batches(days):
+    rng = random.Random(0)
+    pairs = [pair for day in days for pair in joined(rng, 300, 0.85, day * DAY + 600)]
+    return apart(pairs, lambda pair: HOUR)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [range(16), [day for day in range(16) if day % 7 < 5], [0, 7, 14]],
+    ids=["nightly", "weekdays", "weekly"],
+)
+def test_a_model_scored_in_batches_is_quiet_from_its_first(days, tmp_path):
+    timeline = watch(Rig(wait="2h", windows=[10_000, "1h"]), batches(days), 0, 16)
+    timeline.only(state="firing|pending").check(tmp_path)
+
+
+def test_a_nightly_model_that_stops_pages_and_then_counts_as_retired(tmp_path):
+    timeline = watch(Rig(wait="2h"), batches(range(4)), 0, 12)
+    timeline.only("ModelPredictionsStopped").only(since=9 * 24 * 60).check(tmp_path)

@@ -1,0 +1,321 @@
+"""Each rule against series written by hand. A scene is a function from the minute to a scrape."""
+
+import re
+
+import pytest
+
+from monitor.stats.bands import BANDS, UNKNOWN
+from monitor.web.families import HELP, PREFIX
+from tests.deploy.timeline import ALERTS, RULES, Timeline
+from tests.servers.process import ROOT
+
+DAY = 86_400
+MODEL = 'fr"aud\\'  # a name is text, also inside the queries of a summary
+
+
+def samples(labels, **values):
+    return [(PREFIX + name, labels, value) for name, value in values.items() if value is not None]
+
+
+def stream(minute, interval=(0.84, 0.86), band="good", dropped=None, held=0, **name):
+    name = {"model": MODEL, "wait": "5m", **name}
+    window, kind = name | {"window": name.pop("window", "10000")}, name | {"kind": "auc_drop"}
+    lower, upper = interval or (None, None)
+    positives = 2000 if interval else 0
+    return [
+        *samples(name, pairs_total=20_000 + 1000 * minute, baseline_auc=0.85, dropped_auc=dropped),
+        *samples(kind, drift=int(bool(dropped)), alert_held=held),
+        *samples(window, auc=interval and (lower + upper) / 2, auc_lower=lower, auc_upper=upper),
+        *samples(window, positives=positives, negatives=10_000 - positives),
+        *[(PREFIX + "band", window | {"band": b}, b == band) for b in (*BANDS, UNKNOWN) if band],
+    ]
+
+
+def scrape(minute, total=(), more=(), pause=0, silence=0, age=9 * DAY, lag=0, **changes):
+    """A healthy model of 1,000 predictions a minute, but for what is given."""
+    clock, model, count = minute * 60 - lag, {"model": MODEL}, 20_000 + 1000 * minute
+    value = changes.get
+    labelled = 0 if silence is None else value("labelled", count)
+    wait = model | {"wait": "5m"}
+    return [
+        *stream(minute, **dict(total)),
+        *samples(wait, score_psi=value("psi", 0.01), estimated_auc=value("estimate", 0.85)),
+        *samples(wait | {"kind": "score_drift"}, drift=value("shifted", 0)),
+        *[(PREFIX + "class_drift", wait | {"class": c}, on) for c, on in value("classes", ())],
+        *[sample for other in more for sample in stream(minute, **other)],
+        *samples({}, ready=value("ready", int(not lag)), kafka_up=value("kafka_up", 1)),
+        *samples({}, clock_lag_seconds=lag, clock_timestamp_seconds=clock),
+        *samples({}, snapshot_timestamp_seconds=minute * 60),
+        *samples({"reason": value("reason", "not_json")}, rejects_total=value("rejects", 0)),
+        *samples({"cause": value("cause", "unknown_id")}, unmatched_labels_total=value("lost", 0)),
+        *samples(model | {"outcome": "timely"}, labels_total=labelled),
+        *samples(wait, wait_seconds=300, label_coverage_ratio=labelled / count),
+        *samples(wait | {"outcome": "labelled"}, predictions_settled_total=labelled),
+        *samples(wait | {"outcome": "unlabelled"}, predictions_settled_total=count - labelled),
+        *samples(
+            model,
+            predictions_total=count,
+            first_prediction_timestamp_seconds=-age,
+            last_prediction_timestamp_seconds=clock - pause,
+            usual_prediction_gap_seconds=value("usual_gap", 5),
+            last_label_timestamp_seconds=None if silence is None else clock - silence,
+            labels_silent=value("silent", 0),
+            late_label_ratio=value("late", 0),
+        ),
+    ]
+
+
+def play(scene, minutes=45, replica=None):
+    timeline = Timeline()
+    for minute in range(minutes + 1):
+        timeline.add(minute, scene(minute))
+        timeline.add(minute, (replica or scene)(minute), instance="b")
+    return timeline
+
+
+def always(**changes):
+    return lambda m: scrape(m, **{k: v(m) if callable(v) else v for k, v in changes.items()})
+
+
+def level(lower, upper, band, **more):
+    return {"interval": (lower, upper), "band": band, **more}
+
+
+DROPPED, RANDOM = {"dropped": 0.78}, level(0.49, 0.53, "random")
+EARLY = {"wait": "1m", "band": None}
+OF_MODEL = {"model": MODEL}
+
+# For each alert: a scene in which it alone fires, its labels, and its summary at minute 45.
+FIRING = {
+    "ModelAUCDropped": (
+        always(total=DROPPED, more=[EARLY | {"dropped": 0.8}]),
+        OF_MODEL,
+        f"The AUC of {MODEL} dropped from 0.850 to 0.780 (wait 5m).",
+    ),
+    "ModelInverted": (
+        always(total=level(0.13, 0.17, "inverted")),
+        OF_MODEL,
+        f"{MODEL} ranks the wrong way: its AUC is at most 0.170.",
+    ),
+    "ModelNoBetterThanRandom": (
+        always(total=RANDOM, more=[level(0.45, 0.57, "random", window="1h")]),
+        OF_MODEL,
+        f"{MODEL} is no better than random: its AUC is at most 0.530.",
+    ),
+    "ModelAUCSuspicious": (
+        always(total=level(0.991, 0.999, "suspicious")),
+        OF_MODEL,
+        f"{MODEL} looks too good: its AUC is at least 0.991.",
+    ),
+    "ModelSliceAUCDropped": (
+        always(more=[DROPPED | {"version": "8"}]),
+        OF_MODEL | {"version": "8"},
+        f"The AUC of {MODEL} for version 8 dropped from 0.850 to 0.780 (wait 5m).",
+    ),
+    "ModelSliceNoBetterThanRandom": (
+        always(more=[RANDOM | {"segment": "country=DE"}]),
+        OF_MODEL | {"segment": "country=DE"},
+        f"{MODEL} is no better than random for country=DE: its AUC is at most 0.530.",
+    ),
+    "ModelScoreDrift": (
+        always(shifted=1, psi=0.6, estimate=0.5),
+        OF_MODEL,
+        f"The scores of {MODEL} have shifted: their PSI is 0.60.",
+    ),
+    "ModelAUCUndefined": (
+        always(total={"interval": None, "band": UNKNOWN}),
+        OF_MODEL,
+        f"{MODEL} has no AUC after 65000 predictions.",
+    ),
+    "ModelPredictionsStopped": (
+        always(pause=lambda m: 60 * m),
+        OF_MODEL,
+        f"{MODEL} has made no prediction for 45m 0s.",
+    ),
+    "ModelLabelsStopped": (  # the few quick labels that are left give a dreadful AUC
+        always(silent=1, silence=lambda m: 60 * m, total=level(0.1, 0.2, "inverted", **DROPPED)),
+        OF_MODEL,
+        f"{MODEL} has had no label for 45m 0s.",
+    ),
+    "ModelLabelsLate": (
+        always(late=0.3, total=level(0.1, 0.2, UNKNOWN, held=1)),
+        OF_MODEL,
+        f"30% of the labels of {MODEL} miss its wait.",
+    ),
+    "AUCMonitorLabelsUnmatched": (
+        always(lost=lambda m: 20_000 + 1000 * m),
+        {},
+        "50% of the last day's labels in auc-monitor match no prediction.",
+    ),
+    "AUCMonitorRejects": (
+        always(rejects=lambda m: 10_000 + 500 * m),
+        {},
+        "auc-monitor rejects 20% of its events.",
+    ),
+    "AUCMonitorLagging": (
+        always(lag=lambda m: 60 + 60 * m, kafka_up=0, total=RANDOM | DROPPED),
+        {},
+        "auc-monitor is not keeping up with Kafka: it is 46m 0s behind.",
+    ),
+    "AUCMonitorDown": (lambda m: None, {}, "No replica of auc-monitor can be scraped."),
+    "AUCMonitorReplicaOut": (
+        always(),
+        {"instance": "b"},
+        "Replica b of auc-monitor is down or behind.",
+    ),
+}
+
+# For each alert: scenes that come close, in which nothing fires.
+QUIET = {
+    "ModelAUCDropped": {
+        "a dip": always(total=lambda m: DROPPED if m == 20 else {}),
+        "a dip cut off by a broker outage": always(
+            total=lambda m: DROPPED if 20 <= m < 30 else {},
+            lag=lambda m: 60 * (m - 20) * (20 < m < 30),
+            kafka_up=lambda m: not 20 < m < 30,
+        ),
+        "a retired model": always(total=DROPPED | RANDOM, pause=2 * DAY, silent=1, silence=3 * DAY),
+    },
+    "ModelInverted": {
+        "a wide interval": always(total=level(0.2, 0.65, "inverted")),
+        "an early look": always(more=[level(0.1, 0.2, None, wait="1m")]),
+        "too few pairs": always(total=level(0.1, 0.2, UNKNOWN)),
+    },
+    "ModelNoBetterThanRandom": {
+        "a wide interval": always(total=level(0.4, 0.7, "random")),
+        "lower bands of its own": always(total=level(0.55, 0.58, "fair")),
+        "what a label outage left in the window": always(
+            total=lambda m: RANDOM | {"held": m < 10} if m < 19 else {}
+        ),
+    },
+    "ModelAUCSuspicious": {
+        "a wide interval": always(total=level(0.95, 0.999, "suspicious")),
+        "an early look": always(more=[level(0.99, 0.999, None, wait="1m")]),
+    },
+    "ModelSliceAUCDropped": {
+        "a short drop": always(more=lambda m: [{"version": "8"} | (DROPPED if m < 8 else {})])
+    },
+    "ModelSliceNoBetterThanRandom": {
+        "a small segment": always(more=[level(0.35, 0.7, "random", segment="country=LI")])
+    },
+    "ModelScoreDrift": {"a low estimate and a noisy PSI": always(psi=0.3, estimate=0.5)},
+    "ModelAUCUndefined": {
+        "one window of two": always(more=[{"interval": None, "band": UNKNOWN, "window": "1m"}])
+    },
+    "ModelPredictionsStopped": {
+        "between batches": always(pause=3 * DAY, usual_gap=DAY),
+        "after the first batch": always(pause=lambda m: 60 * m, age=600),
+    },
+    "ModelLabelsStopped": {
+        "between loads": always(silence=DAY),
+        "a short pause": always(silent=lambda m: m < 4, silence=lambda m: 60 * m * (m < 4)),
+    },
+    "ModelLabelsLate": {"a few": always(late=0.04)},
+    "AUCMonitorLabelsUnmatched": {
+        "a few": always(lost=lambda m: 50 * m),
+        "from before its history": always(lost=lambda m: 1000 * m, cause="before_history"),
+    },
+    "AUCMonitorRejects": {
+        "a few": always(rejects=lambda m: 20 * m),
+        "tombstones": always(rejects=lambda m: 500 * m, reason="tombstone"),
+    },
+    "AUCMonitorLagging": {
+        "an old backlog full of trouble": lambda m: scrape(
+            m,
+            total=RANDOM | DROPPED if m < 25 else {},
+            lag=max(0, 25 - m) * 3600,
+            rejects=min(m, 25) * 9000,
+            lost=min(m, 25) * 9000,
+            silent=m < 10,
+            silence=DAY * (m < 10),
+        ),
+    },
+    "AUCMonitorDown": {"a restart": lambda m: None if 20 <= m < 23 else scrape(m)},
+    "AUCMonitorReplicaOut": {"both well": always()},
+}
+HELD = [name for name, rule in ALERTS.items() if "alert:auc_monitor_held" in rule["expr"]]
+
+
+@pytest.mark.parametrize("name", ALERTS)
+def test_it_fires_once_for_two_replicas(name, tmp_path):
+    scene, labels, summary = FIRING[name]
+    replica = always(lag=3600, total=DROPPED) if "instance" in labels else None
+    play(scene, replica=replica).fires(name, 45, summary, **labels).only(name).check(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "case"), [(n, case) for n in ALERTS for case in QUIET[n]])
+def test_it_stays_quiet(name, case, tmp_path):
+    play(QUIET[name][case]).only().check(tmp_path)
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_a_standing_alert_outlasts_a_restart_from_nothing(name, tmp_path):
+    def scene(minute):
+        if 35 <= minute < 55:
+            return None
+        if 55 <= minute < 65:
+            return scrape(minute, lag=(65 - minute) * 3600)
+        return FIRING[name][0](minute)
+
+    play(scene, 95).stands(name, since=34).only(name, "AUCMonitorDown").check(tmp_path)
+
+
+def test_a_standing_page_outlasts_a_broker_outage(tmp_path):
+    scene = always(
+        total=DROPPED,
+        lag=lambda m: 60 * (m - 9) * (10 <= m < 35),
+        kafka_up=lambda m: not 10 <= m < 35,
+    )
+    timeline = play(scene).stands("ModelAUCDropped", since=3)
+    timeline.only("ModelAUCDropped", "AUCMonitorLagging").check(tmp_path)
+
+
+def test_the_page_names_the_classes_that_dropped(tmp_path):
+    scene = always(total=DROPPED, classes=[("low", 1), ("medium", 0), ("high", 1)])
+    summary = FIRING["ModelAUCDropped"][2].removesuffix(".") + ", in class high, in class low."
+    play(scene, 5).fires("ModelAUCDropped", 5, summary, **OF_MODEL).check(tmp_path)
+
+
+def test_a_page_resolves_once_the_monitor_is_back_and_sees_a_recovery(tmp_path):
+    timeline = play(lambda m: scrape(m, DROPPED) if m < 10 else None if m < 14 else scrape(m))
+    timeline.fires("ModelAUCDropped", 13, f"The AUC of {MODEL} dropped.", **OF_MODEL)
+    timeline.only(since=18).check(tmp_path)
+
+
+def test_a_standing_page_outlasts_a_label_outage(tmp_path):
+    scene = always(
+        total=lambda m: RANDOM | {"held": 15 <= m < 30},
+        silent=lambda m: 10 <= m < 25,
+        silence=lambda m: 60 * (m - 9) * (10 <= m < 25),
+    )
+    play(scene).stands("ModelNoBetterThanRandom", since=6).check(tmp_path)
+
+
+def test_a_feed_that_was_never_alive_pages_as_a_dead_feed(tmp_path):
+    scene = always(silence=None, age=900, total={"interval": None, "band": UNKNOWN})
+    summary = f"{MODEL} has had no label for 25m 0s."
+    play(scene).fires("ModelLabelsStopped", 10, summary, **OF_MODEL).check(tmp_path)
+
+
+def test_a_drop_pages_although_transactions_keep_the_monitor_a_little_behind(tmp_path):
+    play(always(total=DROPPED, lag=lambda m: 60 * (m % 2))).only("ModelAUCDropped").check(tmp_path)
+
+
+def test_a_stuck_monitor_that_still_says_ready_is_lagging(tmp_path):
+    play(lambda m: scrape(min(m, 5))).only("AUCMonitorLagging").check(tmp_path)
+
+
+def test_a_target_that_was_never_found_is_down(tmp_path):
+    Timeline().fires("AUCMonitorDown", 5, FIRING["AUCMonitorDown"][2]).check(tmp_path)
+
+
+def test_the_rules_read_only_metrics_that_exist():
+    assert set(re.findall(rf"(?<![:\w]){PREFIX}(\w+)", RULES.read_text())) <= set(HELP)
+
+
+def test_each_alert_has_its_section_in_the_runbook():
+    runbook = (ROOT / "docs" / "runbook.md").read_text()
+    assert re.findall(r"^## (\w+)$", runbook, re.MULTILINE) == list(ALERTS)
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert f"[{name}](#{name.lower()}) | {rule['labels']['severity']} |" in runbook
