@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from monitor.engine.snapshot import Comparison, Figures, ModelView, StreamName
-from monitor.timespan import rounded_up
+from monitor.engine.snapshot import AlertView, Comparison, Figures, ModelView, StreamName
+from monitor.timespan import DAY, iso, rounded_up
 
 _SLACK = 1.05
 
@@ -53,6 +53,38 @@ def why_no_auc(model: ModelView, clock: int) -> str:
         due = rounded_up(wait.next_deadline - clock)
         reasons.append(f"{wait.waiting:,} predictions are waiting; the {which} is counted in {due}")
     return "; ".join(reasons)
+
+
+def auc_in_words(figures: Figures) -> str:
+    """
+    >>> auc_in_words(Figures(10, 10, auc=0.9996))
+    'A random positive outranks a random negative over 99% of the time'
+    """
+    auc = figures.auc or 0
+    share = "over 99%" if 0.99 < auc < 1 else "under 1%" if 0 < auc < 0.01 else f"{auc:.0%}"
+    if figures.classes:
+        return f"On average, a random member of a class outranks a non-member {share} of the time"
+    return f"A random positive outranks a random negative {share} of the time"
+
+
+def drop_in_words(alert: AlertView, latest: int, timed: bool) -> str:
+    """Of a firing alert; with several classes, of the one that fell furthest."""
+
+    def drop(view: AlertView) -> float:
+        return (view.baseline or 0) - (view.dropped_auc or 0)
+
+    firing = {name: view for name, view in alert.classes.items() if view.drop_began is not None}
+    name, worst = max(firing.items(), key=lambda item: drop(item[1]), default=("", alert))
+    began = worst.drop_began or 0
+    if timed:
+        day, time = iso(began)[:16].split("T")
+        since = f"{time} UTC" if began // DAY == latest // DAY else f"{day} {time} UTC"
+    else:
+        since = f"row {began:,}"
+    return (
+        f"{f'class {name!r} is ' if name else ''}down {drop(worst):.2f} since {since}"
+        f" ({worst.dropped_auc:.3f} since then, against a baseline of {worst.baseline:.3f})"
+    )
 
 
 def figures_in_words(figures: Figures) -> Iterator[str]:

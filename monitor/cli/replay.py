@@ -13,6 +13,7 @@ from monitor.config.schema import AlertsSection, Config, ModelSection
 from monitor.decode.fields import Fields
 from monitor.decode.values import Rejected, parse_time
 from monitor.replay.backtest import Request, replay
+from monitor.replay.html import replay_to_html
 from monitor.replay.report import build_report, print_report
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -41,6 +42,11 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--labels", type=_FILE, help="A second file with the labels, joined by id.")
 @click.option("--config", type=_FILE, help="Take fields and rules from a config; flags win.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write the charts and alerts as one self-contained page.",
+)
 @click.option("--id", metavar="COL", help="[default: id]")
 @click.option("--score", metavar="COL", help="With --classes, A,B,C.  [default: score]")
 @click.option("--label", metavar="COL", help="[default: label]")
@@ -65,6 +71,7 @@ def replay_command(
     labels: Path | None,
     config: Path | None,
     as_json: bool,
+    html: Path | None,
     until: int | None,
     baseline: list[float],
     **flags: Any,
@@ -80,7 +87,8 @@ def replay_command(
     base = load_config(config) if config else Config()
     if base.windows is UNSET:
         base = structs.replace(base, windows="all")
-    outcome = replay(Request(file, labels, base, columns, overrides, until))
+    request = Request(file, labels, base, columns, overrides, until)
+    outcome = replay_to_html(request, html) if html else replay(request)
     if as_json:
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
     else:

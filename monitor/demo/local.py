@@ -37,7 +37,7 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
             log.info(
                 "A simulated fraud model whose labels take up to 2 minutes, a minute a second."
             )
-            log.info("Metrics are at %s/metrics. Ctrl-C stops the demo.", url)
+            log.info("Watch it at %s/; metrics are at %s/metrics. Ctrl-C stops it.", url, url)
             while not stop.wait(max(0, board.alive_at + minute_seconds - time.monotonic())):
                 board.alive_at = time.monotonic()
                 if simulation.is_broken(clock) != simulation.is_broken(clock - 1) and clock > start:
@@ -53,8 +53,10 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
                     pass
                 snapshot = engine.snapshot()
                 store.write(engine.take_changes())
+                changes = engine.take_alert_changes()
+                board.note(changes)
                 board.post(Status(snapshot, _SOURCE, time.time_ns() // 1000))
-                tell_alerts(c for c in engine.take_alert_changes() if c.stream.is_total)
+                tell_alerts(change for change in changes if change.stream.is_total)
                 if (minute := (clock - start) // MINUTE) % 2 == 0:
                     log.info("minute %3d  %s", minute, _summary(snapshot, clock))
 

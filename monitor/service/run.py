@@ -29,7 +29,8 @@ def run(deployment: Deployment, stop: Event) -> None:
     with closing(RocksStore(deployment.state_dir)) as store:
         service = Service(deployment, clients, store)
         with serving(service.board, deployment.listen) as url:
-            log.info("Reading %s; metrics are at %s/metrics", ", ".join(deployment.topics), url)
+            topics = ", ".join(deployment.topics)
+            log.info("Reading %s; see %s/ and %s/metrics", topics, url, url)
             while not stop.is_set():
                 service.step()
             service.save()
@@ -73,7 +74,9 @@ class Service:
         positions = self._source.positions()
         self._store.write(self._engine.take_changes() | position_changes(positions))
         self._source.publish(positions)
-        tell_alerts(self._engine.take_alert_changes())
+        changes = self._engine.take_alert_changes()
+        self.board.note(changes)
+        tell_alerts(changes)
 
     def _show(self) -> None:
         began = time.monotonic()

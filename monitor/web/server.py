@@ -8,8 +8,12 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+import msgspec
 
 from monitor.config.schema import ConfigError
+from monitor.page.document import document
 from monitor.web.board import Board
 
 
@@ -19,9 +23,16 @@ class Reply(NamedTuple):
     content_type: str = "text/plain; charset=utf-8"
 
 
-def route(board: Board, path: str) -> Reply:
+def route(board: Board, target: str) -> Reply:
+    path, _, query = target.partition("?")
     source = board.posting.status.source
     match path:
+        case "/":
+            return Reply(document(), content_type="text/html; charset=utf-8")
+        case "/api/status":
+            detail = dict(parse_qsl(query, keep_blank_values=True)).get("detail")
+            shown = board.posting.view.as_json(detail) | {"stuck": board.is_stuck}
+            return Reply(msgspec.json.encode(shown), content_type="application/json")
         case "/metrics":
             kind = "text/plain; version=0.0.4; charset=utf-8"
             return Reply(board.posting.metrics, content_type=kind)
@@ -32,7 +43,7 @@ def route(board: Board, path: str) -> Reply:
             return Reply(f"{why}\n".encode(), HTTPStatus.SERVICE_UNAVAILABLE)
         case "/healthz" | "/readyz":
             return Reply(b"ok\n")
-    return Reply(b"try /metrics, /healthz or /readyz\n", HTTPStatus.NOT_FOUND)
+    return Reply(b"try /, /api/status, /metrics, /healthz or /readyz\n", HTTPStatus.NOT_FOUND)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -43,11 +54,12 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(*args)
 
     def do_GET(self) -> None:
-        reply = route(self._board, self.path.partition("?")[0])
+        reply = route(self._board, self.path)
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
         self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(reply.body)

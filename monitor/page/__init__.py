@@ -1,0 +1,1 @@
+"""The status page, which is also the report of a replay."""

@@ -1,0 +1,257 @@
+// The charts. Chart.js draws on a canvas, so its legends and tooltips are text by nature.
+
+const TIME_STEPS = [
+  ...[1, 5, 15, 30],
+  ...[1, 2, 5, 10, 15, 30].map((n) => n * MINUTE),
+  ...[1, 2, 3, 6, 12].map((n) => n * HOUR),
+  ...[1, 2, 7, 14, 28, 56, 91, 182, 365].map((n) => n * DAY),
+];
+const TICK_PIXELS = 85;
+
+function colour(name, opacity = 1) {
+  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  return Chart.helpers.color(hex).alpha(opacity).rgbString();
+}
+
+const points = (xs, ys) => xs.map((x, place) => ({ x, y: ys[place] }));
+
+function line(data, name, style = {}) {
+  const colours = { borderColor: colour(name), backgroundColor: colour(name, 0.16) };
+  return { data, ...colours, borderWidth: 2, borderJoinStyle: "round", pointRadius: 0, ...style };
+}
+
+const guide = (data, style = {}) =>
+  line(data, "quiet", { borderWidth: 1.25, borderDash: [5, 4], pointHoverRadius: 0, ...style });
+const diagonal = () => guide(points([0, 1], [0, 1]));
+
+function axis(title, { ticks, ...options } = {}) {
+  return {
+    type: "linear",
+    title: { display: Boolean(title), text: title, color: colour("quiet"), padding: 0 },
+    ticks: { color: colour("quiet"), maxTicksLimit: 6, maxRotation: 0, ...ticks },
+    grid: { color: colour("line"), tickLength: 5 },
+    border: { display: false },
+    ...options,
+  };
+}
+
+const unitSquare = (x, y) => ({ x: axis(x, { min: 0, max: 1 }), y: axis(y, { min: 0, max: 1 }) });
+
+// Draw a chart, or only its note if there is none. `tip` gives the lines of the tooltip for a
+// point of the first dataset, and datasets with a label are in the legend.
+function draw(id, { type = "line", datasets, scales, tip, note }) {
+  const canvas = byId(id);
+  fill(`${id}-note`, note);
+  canvas.parentElement.hidden = !datasets;
+  if (!datasets) return Chart.getChart(canvas)?.destroy();
+  const options = {
+    animation: false,
+    maintainAspectRatio: false,
+    locale: "en",
+    interaction: { mode: "firstDataset" },
+    scales,
+    plugins: {
+      legend: {
+        display: datasets.some((dataset) => dataset.label),
+        onClick: null,
+        align: "end",
+        labels: {
+          color: colour("quiet"),
+          boxWidth: 16,
+          boxHeight: 8,
+          filter: (item) => item.text,
+        },
+      },
+      tooltip: {
+        displayColors: false,
+        callbacks: { title: () => "", label: ({ dataIndex }) => tip(dataIndex).filter(Boolean) },
+      },
+    },
+  };
+  const chart = Chart.getChart(canvas);
+  if (!chart) return new Chart(canvas, { type, data: { datasets }, options });
+  Object.assign(chart, { data: { datasets }, options }).update();
+}
+
+// The pointer picks the point of the first dataset that is nearest along the x axis.
+Chart.Interaction.modes.firstDataset = (chart, event) => {
+  const { x } = Chart.helpers.getRelativePosition(event, chart);
+  const distance = (item) => Math.abs(item.element.x - x);
+  return chart
+    .getDatasetMeta(0)
+    .data.map((element, index) => ({ element, index, datasetIndex: 0 }))
+    .filter((item) => !item.element.skip)
+    .sort((a, b) => distance(a) - distance(b))
+    .slice(0, 1);
+};
+
+function timeAxis(min, max, timed) {
+  if (!timed) return axis("row", { min, max, ticks: { includeBounds: false, precision: 0 } });
+  let step;
+  const label = (time) => {
+    const { day, minute, second } = utc(time);
+    return step >= DAY || time % DAY === 0 ? day : step >= MINUTE ? minute : second;
+  };
+  const afterBuildTicks = (scale) => {
+    const least = ((max - min) * TICK_PIXELS) / Math.max(scale.chart.width - 50, TICK_PIXELS);
+    step = TIME_STEPS.find((step) => step >= least) ?? Math.ceil(least / DAY) * DAY;
+    scale.ticks = [];
+    for (let n = Math.ceil(min / step); n * step <= max; n++) scale.ticks.push({ value: n * step });
+  };
+  const ticks = { callback: label, autoSkip: false };
+  return axis("prediction time (UTC)", { min, max, afterBuildTicks, ticks });
+}
+
+// Periods as blocks that stand on the x axis. Their outline keeps the shortest one visible.
+function blocks(label, periods, height, name, opacity, borderWidth) {
+  const data = periods.flatMap(([from, to]) => points([from, from, to, to, to], [0, height, height, 0, null]));
+  const style = { backgroundColor: colour(name, opacity), borderColor: colour(name, 0.55) };
+  const block = { label, yAxisID: "periods", fill: "origin", borderWidth, ...style };
+  return periods.length ? [line(data, name, block)] : [];
+}
+
+function alertBlocks(alerts, wait, start, end) {
+  const spans = (alerts, from, to) =>
+    alerts
+      .map((alert) => [Math.max(from(alert), start), Math.min(to(alert), end)])
+      .filter(([from, to]) => from <= to);
+  const fired = (alert) => alert.fired_at ?? alert.began_at;
+  const resolved = (alert) => alert.resolved_at ?? end;
+  const drops = alerts.filter((a) => a.kind === "auc_drop" && a.wait === wait && isTotal(a));
+  const drifts = alerts.filter((alert) => alert.kind === "score_drift");
+  return [
+    ...blocks("alert firing", spans(drops, fired, resolved), 1, "bad", 0.17, 1),
+    ...blocks("drop before the alert", spans(drops, (a) => a.began_at, fired), 1, "bad", 0.07, 0),
+    ...blocks("score drift", spans(drifts, fired, resolved), 0.025, "warn", 0.6, 1),
+  ];
+}
+
+const pairsIn = (window) => window.positives + window.negatives;
+
+function historyChart(chosen, totals, alerts, range, timed) {
+  // The AUC of all pairs so far hides a drop, so a window that slides is drawn over it.
+  const slides = (other) => other.wait === chosen.wait && pairsIn(other) < pairsIn(chosen);
+  const total = (chosen.window === "all" && totals.find(slides)) || chosen;
+  const end = total.history.time.at(-1);
+  if (end === undefined) return { note: "The line starts with the first AUC." };
+  // One point before the range, so that the line enters from the edge.
+  const first = Math.max(total.history.time.findIndex((time) => time >= end - range) - 1, 0);
+  const [time, auc, lower, upper, baseline] = ["time", "auc", "lower", "upper", "baseline"].map(
+    (column) => total.history[column].slice(first),
+  );
+  const start = Math.min(Math.max(time[0], end - range), end - 1);
+  // The wide intervals of a window that has just begun to fill would flatten all the rest.
+  const levels = [...auc, ...baseline, lower.at(-1), upper.at(-1)].filter((y) => y !== null);
+  const min = Math.max(Math.floor(Math.min(...levels) * 50 - 0.75) / 50, 0);
+  const max = Math.min(Math.ceil(Math.max(...levels) * 50 + 0.75) / 50, 1);
+  const isAlone = ({ dataIndex: n }) => (auc[n - 1] ?? auc[n + 1] ?? null) === null;
+  const hasBaseline = baseline.some((level) => level !== null);
+  const soFar = line(points(chosen.history.time, chosen.history.auc), "other", {
+    label: "all pairs so far",
+    borderWidth: 1.25,
+  });
+  return {
+    datasets: [
+      line(points(time, auc), "accent", {
+        label: total === chosen ? "AUC" : windowName({ window: total.window }),
+        backgroundColor: colour("accent"),
+        pointRadius: (point) => (isAlone(point) ? 3 : 0),
+      }),
+      line(points(time, lower), "accent", { borderWidth: 0 }),
+      line(points(time, upper), "accent", { label: "95% interval", borderWidth: 0, fill: "-1" }),
+      guide(points(time, baseline), { label: hasBaseline ? "baseline" : "", backgroundColor: "transparent" }),
+      ...(total === chosen ? [] : [soFar]),
+      ...alertBlocks(alerts, total.wait, start, end),
+    ],
+    scales: {
+      x: timeAxis(start, end, timed),
+      y: axis("", { min, max, ticks: { includeBounds: false, maxTicksLimit: 8 } }),
+      periods: { display: false, min: 0, max: 1 },
+    },
+    tip: (n) => [
+      moment(time[n], timed),
+      `AUC ${fixed(auc[n])} (${interval({ lower: lower[n], upper: upper[n] })})`,
+      baseline[n] !== null && `baseline ${fixed(baseline[n])}`,
+    ],
+    note: total.wait && `A prediction is counted ${total.wait} after it is made, so the line ends that long before the clock.`,
+  };
+}
+
+const thresholdTip = (curves, n) => [
+  `scores from ${brief(curves.thresholds[n])}`,
+  `recall ${percent(curves.recall[n])}`,
+  `precision ${percent(curves.precision[n])}`,
+  `false positives ${percent(curves.false_positive_rate[n])}`,
+];
+
+function rocChart(curves, auc) {
+  const data = points([0, ...curves.false_positive_rate], [0, ...curves.recall]);
+  return {
+    datasets: [line(data, "accent", { fill: "origin", clip: 2 }), diagonal()],
+    scales: unitSquare("false positive rate", "true positive rate"),
+    tip: (n) => (n ? thresholdTip(curves, n - 1) : ["nothing flagged"]),
+    note: `The shaded area is the AUC, ${fixed(auc)}. The diagonal is chance.`,
+  };
+}
+
+function precisionChart(curves, averagePrecision) {
+  const chance = curves.precision.at(-1);
+  const data = points([0, ...curves.recall], [curves.precision[0], ...curves.precision]);
+  return {
+    datasets: [line(data, "accent", { stepped: "after", clip: 2 }), guide(points([0, 1], [chance, chance]))],
+    scales: unitSquare("recall", "precision"),
+    tip: (n) => thresholdTip(curves, Math.max(n - 1, 0)),
+    note: [
+      averagePrecision !== null && `Average precision ${fixed(averagePrecision)}. `,
+      `Guessing earns the positive rate, ${brief(chance)}.`,
+    ],
+  };
+}
+
+function calibrationChart({ reliability: bins, calibration_error: error }, severalClasses) {
+  if (!bins) return { note: "The scores are not probabilities, so there is nothing to calibrate." };
+  const data = bins.map((bin) => ({ x: bin.mean_score, y: bin.positive_rate }));
+  const [x, y] = severalClasses ? ["top score", "share right"] : ["mean score", "positive rate"];
+  return {
+    datasets: [line(data, "accent", { pointRadius: 3, backgroundColor: colour("accent"), clip: 5 }), diagonal()],
+    scales: unitSquare(x, y),
+    tip: (n) => [plural(bins[n].pairs, "pair"), `${x} ${fixed(data[n].x)}`, `${y} ${fixed(data[n].y)}`],
+    note: `Calibration error ${fixed(error)}. On the diagonal, scores come true as often as they say.`,
+  };
+}
+
+function scoresChart({ histogram_edges: edges, positives, negatives }, [inside, outside]) {
+  const middles = positives.map((_, n) => edges[n] / 2 + edges[n + 1] / 2);
+  const bars = (label, counts, name) => ({
+    label,
+    data: points(middles, counts.map((number) => number / sum(counts))),
+    backgroundColor: colour(name, 0.6),
+    grouped: false,
+    barPercentage: 1,
+    categoryPercentage: 1,
+  });
+  const [min, max] = [edges[0], edges.at(-1)];
+  if (min === max) return { note: `Every score is ${min}.` };
+  const x = axis("score", { min, max, offset: false, ticks: { includeBounds: false } });
+  x.grid.offset = false;
+  return {
+    type: "bar",
+    datasets: [bars(inside, positives, "accent"), bars(outside, negatives, "other")],
+    scales: { x, y: axis("share of the class", { ticks: { format: { style: "percent" } } }) },
+    tip: (n) => [
+      `${brief(edges[n])} to ${brief(edges[n + 1])}`,
+      `${inside}: ${count(positives[n])}`,
+      `${outside}: ${count(negatives[n])}`,
+    ],
+    note: `${plural(sum(positives), "positive")} and ${plural(sum(negatives), "negative")}.`,
+  };
+}
+
+function drawCurves(total, className) {
+  const curves = total.curves[className];
+  const several = Object.keys(total.classes).length > 0;
+  draw("roc", rocChart(curves, several ? total.classes[className].auc : total.auc));
+  draw("precision", precisionChart(curves, several ? null : total.average_precision));
+  draw("calibration", calibrationChart(total, several));
+  draw("scores", scoresChart(curves, several ? [className, "the rest"] : ["positive", "negative"]));
+}

@@ -1,0 +1,58 @@
+// Building the page. Strings only ever become text nodes, so a name cannot become markup.
+
+const byId = (id) => document.getElementById(id);
+
+// Children may be nested in arrays, and those that are absent are left out.
+function element(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+// Give a container new content. What is unchanged stays, and with it the focus and the selection.
+function fill(id, ...children) {
+  patchChildren(byId(id), element("div", {}, children));
+}
+
+function patchChildren(present, wanted) {
+  const nodes = [...wanted.childNodes];
+  while (present.childNodes.length > nodes.length) present.lastChild.remove();
+  nodes.forEach((node, place) => {
+    const old = present.childNodes[place];
+    if (!old) present.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (old.cloneNode().isEqualNode(node.cloneNode())) patchChildren(old, node);
+    else old.replaceWith(node);
+  });
+}
+
+// A name from an event, kept from changing the direction of the text around it.
+const named = (name) => element("bdi", {}, name);
+const quiet = (...children) => element("span", { class: "quiet" }, children);
+const notice = (tone, ...children) => element("p", { class: `notice ${tone}` }, children);
+const badge = (tone, text) => element("span", { class: `badge ${tone}` }, text);
+
+// `columns` has a function of the row for each heading. Columns with nothing in them are left out.
+function table(title, rows, columns) {
+  if (!rows.length) return null;
+  const shown = Object.entries(columns).filter(([, cell]) => rows.some(cell));
+  const head = element("tr", {}, shown.map(([heading]) => element("th", {}, heading)));
+  const body = rows.map((row) =>
+    element("tr", {}, shown.map(([heading, cell]) => element("td", { "data-heading": heading }, cell(row)))),
+  );
+  return element(
+    "section",
+    { class: "card" },
+    element("h3", {}, title),
+    element("table", {}, element("thead", {}, head), element("tbody", {}, body)),
+  );
+}
+
+function facts(values) {
+  const known = Object.entries(values).filter(([, value]) => value);
+  const items = known.map(([name, value]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, value)),
+  );
+  return element("dl", {}, items);
+}

@@ -1,0 +1,115 @@
+// The tables under the charts, and the health of the pipeline.
+
+const isTotal = (stream) => !stream.version && !stream.segment;
+
+function worstFirst(a, b) {
+  const fires = (stream) => Number(stream.alert === "firing");
+  return fires(b) - fires(a) || (a.auc ?? 2) - (b.auc ?? 2);
+}
+
+const STREAM_COLUMNS = {
+  AUC: (stream) => fixed(stream.auc),
+  "95% interval": interval,
+  baseline: (stream) => fixed(stream.baseline),
+  pairs: (stream) => count(pairsIn(stream)),
+  band: (stream) => bandBadge(stream.band),
+  alert: (stream) => alertBadge(stream.alert),
+};
+
+function againstChampion({ canary }) {
+  if (!canary) return "";
+  const range = `${signed(canary.lower)} to ${signed(canary.upper)}`;
+  const how = canary.paired ? "paired" : "unpaired";
+  return [`${signed(canary.difference)} `, quiet(`(${range}) ${how}, on `, named(canary.champion))];
+}
+
+function alertSubject(alert) {
+  const parts = [
+    alert.version && ["version ", named(alert.version)],
+    alert.segment && named(alert.segment),
+    alert.class && ["class ", named(alert.class)],
+  ].filter(Boolean);
+  const kind = alert.kind === "auc_drop" ? "AUC drop" : "Score drift";
+  return [kind, parts.map((part) => [", ", part])];
+}
+
+function modelTables({ windows, alerts }, total, timed) {
+  const alike = windows.filter((w) => w.wait === total.wait && w.window === total.window);
+  const classes = Object.entries(total.classes).map(([name, figures]) => ({ name, ...figures }));
+  const isOpen = (alert) => alert.resolved_at === null;
+  const newestFirst = [...alerts].sort((a, b) => isOpen(b) - isOpen(a) || b.began_at - a.began_at);
+  return [
+    table("Classes", classes.sort(worstFirst), {
+      class: (row) => named(row.name),
+      "AUC against the rest": (row) => fixed(row.auc),
+      baseline: STREAM_COLUMNS.baseline,
+      pairs: (row) => count(row.pairs),
+      alert: STREAM_COLUMNS.alert,
+    }),
+    table("Versions", alike.filter((stream) => stream.version), {
+      version: (stream) => named(stream.version),
+      ...STREAM_COLUMNS,
+      "against the champion": againstChampion,
+    }),
+    table("Segments", alike.filter((stream) => stream.segment).sort(worstFirst), {
+      segment: (stream) => named(stream.segment),
+      ...STREAM_COLUMNS,
+    }),
+    table("Alerts", newestFirst, {
+      alert: alertSubject,
+      wait: (alert) => alert.kind === "auc_drop" && alert.wait,
+      began: (alert) => alert.kind === "auc_drop" && moment(alert.began_at, timed),
+      fired: (alert) => moment(alert.fired_at, timed) || "before the restart",
+      resolved: (alert) => (isOpen(alert) ? alertBadge("firing") : moment(alert.resolved_at, timed)),
+      "AUC when it fired": (alert) => fixed(alert.dropped_auc),
+      baseline: STREAM_COLUMNS.baseline,
+    }),
+  ];
+}
+
+function modelHealth({ pipeline: model, scores: [scores] }, total, status) {
+  const wait = model.waits.find(({ wait }) => wait === total.wait);
+  const last = (time) =>
+    time !== null && !status.replay_of && `${duration(status.pipeline.clock - time)} before the clock`;
+  return facts({
+    predictions: count(model.predictions),
+    counted: count(wait.labelled + wait.assumed_negative),
+    waiting: wait.wait && count(wait.waiting),
+    "recently labelled": percent(wait.coverage),
+    "recent labels late": wait.wait && percent(model.late_share),
+    "never labelled": countIfAny(wait.unlabelled),
+    "taken as negative": countIfAny(wait.assumed_negative),
+    "left out for a gap": countIfAny(wait.in_gap),
+    duplicates: countIfAny(model.duplicates),
+    "repeats with another score": countIfAny(model.conflicting_duplicates),
+    "versions or segments past a limit": countIfAny(model.version_overflow + model.segment_overflow),
+    "last prediction": last(model.last_prediction),
+    "last label": last(model.last_label),
+    "score drift (PSI)": fixed(scores.psi),
+    "estimated AUC": scores.estimated_auc !== null && [
+      fixed(scores.estimated_auc),
+      quiet(" from scores alone"),
+    ],
+  });
+}
+
+function monitorHealth({ pipeline, replay_of }) {
+  const source = pipeline.trouble ? "cannot be read" : pipeline.ready ? "caught up" : "catching up";
+  const live = {
+    source: badge(pipeline.trouble ? "bad" : pipeline.ready ? "good" : "warn", source),
+    "messages to read": count(pipeline.lag),
+    "clock (UTC)": moment(pipeline.clock, true),
+    "clock behind by": pipeline.clock_lag !== null && duration(pipeline.clock_lag),
+  };
+  const rejects = pipeline.rejected.map(({ count: number, reason, meaning }) =>
+    notice("warn", `${count(number)} rejected (${reason}): ${meaning}.`),
+  );
+  const counts = {
+    rejected: count(sum(pipeline.rejected.map((reject) => reject.count))),
+    "unmatched labels": count(pipeline.unmatched_labels + pipeline.labels_before_history),
+    restamped: countIfAny(pipeline.restamped_past + pipeline.restamped_future),
+    "dropped past a limit": countIfAny(pipeline.model_overflow + pipeline.id_overflow),
+    "gaps in the topics": countIfAny(sum(Object.values(pipeline.gaps))),
+  };
+  return [facts({ ...(replay_of ? {} : live), ...counts }), rejects];
+}

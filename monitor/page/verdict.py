@@ -1,0 +1,93 @@
+"""What is said of a model at a glance, and which models come first."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from monitor.alerts.drop import AlertState
+from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, StreamView, WindowView
+from monitor.explain import auc_in_words, drop_in_words, why_biased, why_no_auc
+from monitor.page.history import Period
+
+HELD = "held"
+_MOST_NAMED = 3
+_ALARMING_BANDS = {
+    "inverted": "It ranks the wrong way: look for flipped labels or the wrong score column.",
+    "random": "It ranks no better than guessing.",
+    "suspicious": "This is too good: look for label leakage.",
+}
+
+
+class Verdict(NamedTuple):
+    model: ModelView
+    stream: StreamView  # the total, and its window, that stand for the model
+    window: WindowView
+    alert: str
+    summary: str
+    warnings: list[str]
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Worst first."""
+        auc = self.window.figures.auc
+        return self.alert != AlertState.FIRING, not self.warnings, 2 if auc is None else auc
+
+
+def judge(model: ModelView, clock: int, timed: bool) -> Verdict:
+    totals = [stream for stream in reversed(model.streams) if stream.name.is_total]
+    # The first window that has an AUC, at the longest wait that has one.
+    stream, window = min(
+        ((stream, window) for stream in totals for window in stream.windows),
+        key=lambda pair: pair[1].figures.auc is None,
+    )
+    firing = next((total for total in totals if _fires(total)), None)
+    if window.figures.auc is None:
+        summary = f"No AUC yet: {why_no_auc(model, clock) or 'nothing has been counted'}"
+    else:
+        summary = auc_in_words(window.figures) + _if_early(stream)
+    if firing:
+        summary += f"; {drop_in_words(firing.alerts[0], model.last_prediction, timed)}"
+        summary += _if_early(firing) if firing is not stream else ""
+    alert = state_of((firing or stream).alerts[0])
+    return Verdict(model, stream, window, alert, f"{summary}.", list(_warnings(model, window)))
+
+
+def in_hindsight(verdict: Verdict, periods: Iterable[Period]) -> Verdict:
+    """In a replay, an alert that has resolved by the end matters as much as one that has not."""
+    drops = sum(period.kind == AUC_DROP and period.stream.is_total for period in periods)
+    if not drops:
+        return verdict
+    times = "once" if drops == 1 else f"{drops} times"
+    return verdict._replace(warnings=[f"Its alert would have fired {times}.", *verdict.warnings])
+
+
+def state_of(alert: AlertView) -> str:
+    """An alert that is held is not watching, so it must not pass for healthy."""
+    return HELD if alert.held and alert.state is not AlertState.FIRING else alert.state
+
+
+def _fires(stream: StreamView) -> bool:
+    return stream.alerts[0].state is AlertState.FIRING
+
+
+def _if_early(stream: StreamView) -> str:
+    is_early = stream.windows[0].band is None
+    return f" in the early look after {stream.name.wait}" if is_early else ""
+
+
+def _warnings(model: ModelView, window: WindowView) -> Iterator[str]:
+    if window.band in _ALARMING_BANDS:
+        yield _ALARMING_BANDS[window.band]
+    if model.biased:
+        yield why_biased(model)
+    if model.labels_silent:
+        yield "Labels have stopped for far longer than usual."
+    dropped = dict.fromkeys(
+        stream.name.segment or f"version {stream.name.version}"
+        for stream in model.streams
+        if not stream.name.is_total and _fires(stream)
+    )
+    if dropped:
+        more = f" and {len(dropped) - _MOST_NAMED} more" if len(dropped) > _MOST_NAMED else ""
+        yield f"The AUC has dropped for {', '.join(list(dropped)[:_MOST_NAMED])}{more}."
+    if model.outlooks[0].alert.state is AlertState.FIRING:
+        yield "Its scores are no longer spread as they were."

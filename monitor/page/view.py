@@ -1,0 +1,165 @@
+"""A status and its history as the JSON that the page shows. docs/status-page.md lists the keys."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import asdict
+
+from monitor.decode.advice import ADVICE
+from monitor.engine.events import Reason
+from monitor.engine.snapshot import ModelView, StreamView, WindowView
+from monitor.page.history import COLUMNS, NO_POINTS, History, Lines, Period
+from monitor.page.verdict import Verdict, in_hindsight, judge, state_of
+from monitor.status import Status
+from monitor.timespan import SECOND
+
+Json = dict[str, Any]
+
+
+class View:
+    """Without `timed`, the events' times only stand for their order and are given as they are."""
+
+    def __init__(
+        self, status: Status, history: History, timed: bool = True, replay_of: str | None = None
+    ) -> None:
+        self._status = status
+        self._history = history
+        self._timed = timed
+        self._replay_of = replay_of
+        self._verdicts = sorted(map(self._judge, status.snapshot.models), key=attrgetter("rank"))
+
+    def as_json(self, detail: str | None = None) -> Json:
+        """`detail` names the one model whose detail is wanted; by default every model has it."""
+        return {
+            "taken_at": self._status.taken_at / SECOND,
+            "timed": self._timed,
+            "replay_of": self._replay_of,
+            "pipeline": self._pipeline(),
+            "models": [
+                _summary(verdict)
+                | (
+                    {"detail": self._detail(verdict)}
+                    if detail in (None, verdict.model.name)
+                    else {}
+                )
+                for verdict in self._verdicts
+            ],
+        }
+
+    def _judge(self, model: ModelView) -> Verdict:
+        verdict = judge(model, self._status.snapshot.clock or 0, self._timed)
+        periods = self._history.periods.get(model.name, [])
+        return in_hindsight(verdict, periods) if self._replay_of else verdict
+
+    def _time(self, time: float | None) -> float | None:
+        return time / SECOND if self._timed and time is not None else time
+
+    def _pipeline(self) -> Json:
+        snapshot, source = self._status.snapshot, self._status.source
+        counts: Json = to_builtins(snapshot.counts)
+        return counts | {
+            "ready": source.ready,
+            "trouble": source.trouble,
+            "lag": source.lag,
+            "open_transaction": any(partition.open_transaction for partition in source.partitions),
+            "clock": self._time(snapshot.clock),
+            "clock_lag": self._time(source.clock_lag),
+            "gap_ends": self._time(snapshot.gap_ends),
+            "rejected": [
+                {"reason": reason, "count": count, "meaning": ADVICE[Reason(reason)]}
+                for reason, count in snapshot.counts.rejected.items()
+            ],
+        }
+
+    def _detail(self, verdict: Verdict) -> Json:
+        model = verdict.model
+        lines = self._history.lines.get(model.name, {})
+        periods = sorted(self._history.periods.get(model.name, []), key=attrgetter("began"))
+        return {
+            "windows": [
+                self._window(stream, window, lines)
+                for stream in model.streams
+                for window in stream.windows
+            ],
+            "alerts": [self._period(period) for period in periods],
+            "scores": [
+                asdict(outlook.name)
+                | {
+                    "alert": outlook.alert.state,
+                    "psi": outlook.psi,
+                    "estimated_auc": outlook.estimated_auc,
+                }
+                for outlook in model.outlooks
+            ],
+            "pipeline": self._model_pipeline(model),
+        }
+
+    def _window(self, stream: StreamView, window: WindowView, lines: Lines) -> Json:
+        alert = stream.alerts[0]
+        shown: Json = {
+            **asdict(stream.name),
+            "window": window.name,
+            **asdict(window.figures),
+            "band": window.band,
+            "alert": state_of(alert),
+            "baseline": alert.baseline,
+            "classes": {
+                name: asdict(figures)
+                | {"alert": alert.classes[name].state, "baseline": alert.classes[name].baseline}
+                for name, figures in window.figures.classes.items()
+            },
+            "canary": window.comparison,
+        }
+        if stream.name.is_total:
+            shown["curves"] = window.curves
+            shown["history"] = self._line(lines, stream.name.wait, window.name)
+        return shown
+
+    def _line(self, lines: Lines, wait: str, window: str) -> Mapping[str, list[float | None]]:
+        line = lines.get((wait, window), NO_POINTS)
+        columns = dict(zip(COLUMNS, line.round(5).T.tolist(), strict=True))
+        return columns | {"time": [self._time(time) for time in line[:, 0].tolist()]}
+
+    def _period(self, period: Period) -> Json:
+        return asdict(period.stream) | {
+            "kind": period.kind,
+            "class": period.of_class,
+            "began_at": self._time(period.began),
+            "fired_at": self._time(period.fired),
+            "resolved_at": self._time(period.ended),
+            "baseline": period.baseline,
+            "dropped_auc": period.dropped_auc,
+        }
+
+    def _model_pipeline(self, model: ModelView) -> Json:
+        counts = asdict(model.counts)
+        del counts["delays"]
+        return counts | {
+            "first_prediction": self._time(model.first_prediction),
+            "last_prediction": self._time(model.last_prediction),
+            "last_label": self._time(model.last_label),
+            "late_share": model.late_share,
+            "waits": [
+                {"wait": wait.name, "waiting": wait.waiting, "coverage": wait.coverage}
+                | asdict(wait.settled)
+                for wait in model.waits
+            ],
+        }
+
+
+def _summary(verdict: Verdict) -> Json:
+    figures = verdict.window.figures
+    return {
+        "name": verdict.model.name,
+        "wait": verdict.stream.name.wait,
+        "window": verdict.window.name,
+        "auc": figures.auc,
+        "lower": figures.lower,
+        "upper": figures.upper,
+        "band": verdict.window.band,
+        "alert": verdict.alert,
+        "summary": verdict.summary,
+        "warnings": verdict.warnings,
+    }
