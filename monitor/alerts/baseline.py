@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.alerts.blocks import Block
-from monitor.alerts.tally import EMPTY, Tally
-from monitor.timespan import DAY
+from monitor.alerts.tally import EMPTY, FEWEST_BLOCKS, Tally
+from monitor.timespan import DAY, HOUR
 
-WARM_UP_BLOCKS = 20
 _ENOUGH_BLOCKS = 800
 _LEAST_LOSS = 0.001
 _MARK_SPACING = 1.02
 _WEEK = 7 * DAY
+_SWING_TIME = 4 * HOUR  # about the least in which a daily sine wave moves by its amplitude
 
 
 class Policy(NamedTuple):
@@ -34,6 +35,8 @@ class Baseline(Struct):
     marks: list[Tally] = field(default_factory=list)  # past values of `seen`, not yet learned
     complete: bool = False
     dispersion: float = 2.0
+    first_time: int | None = None
+    age: int = 0  # from the first block to the last healthy one
     last_time: int | None = None
     today: Tally = EMPTY
     better_days: Tally = EMPTY
@@ -42,15 +45,20 @@ class Baseline(Struct):
         if policy.given is not None:
             loss = max(1 - policy.given, _LEAST_LOSS)
             return Reference(loss, loss + policy.tolerance)
-        if self.learned.blocks < WARM_UP_BLOCKS:
+        if self.learned.blocks < FEWEST_BLOCKS:
             return None
         loss = max(self.learned.loss, _LEAST_LOSS)
-        # Less than a day may be the best hours of a daily cycle.
-        margin = policy.tolerance * (1 if self._covers_a_day(policy) else 2)
+        margin = policy.tolerance
+        if not self._covers_a_day(policy):
+            # It may hold the best hours of a daily cycle, whose worst are two tolerances lower.
+            margin *= min(max(self.age / _SWING_TIME, 1), 2)
         return Reference(loss, loss + margin + self.learned.stderr(self.dispersion) / 2)
 
     def learn(self, block: Block, dispersion: float, policy: Policy) -> None:
         span = block.ended - (block.began if self.last_time is None else self.last_time)
+        if self.first_time is None:
+            self.first_time = block.began
+        self.age = block.ended - self.first_time
         self.last_time, self.dispersion = block.ended, dispersion
         if not self.complete:
             self._grow(block, span, policy)
@@ -70,17 +78,18 @@ class Baseline(Struct):
         self.seen = self.seen.plus(block, span)
         if self.seen.blocks >= _MARK_SPACING * (self.marks or [self.learned])[-1].blocks:
             self.marks.append(self.seen)
-        while self.marks and self.marks[0].blocks <= max(WARM_UP_BLOCKS, self.seen.blocks // 2):
+        while self.marks and self.marks[0].blocks <= max(FEWEST_BLOCKS, self.seen.blocks // 2):
             self.learned = self.marks.pop(0)
         if self.learned.blocks >= _ENOUGH_BLOCKS and self._covers_a_day(policy):
             self.complete, self.marks = True, []
 
     def _watch_for_a_rise(self, block: Block, span: int, policy: Policy) -> None:
         self.today = self.today.plus(block, span)
-        if self.today.span < DAY or self.today.blocks < WARM_UP_BLOCKS:
+        if not self.today.fills_a_day:
             return
         bar = self.learned.loss - 2 * policy.tolerance
-        week = self.better_days.joined(self.today) if self.today.loss < bar else EMPTY
+        day = replace(self.today, span=DAY)  # or one good minute after a pause would make a week
+        week = self.better_days.joined(day) if day.loss < bar else EMPTY
         self.today, self.better_days = EMPTY, week
         if week.span >= _WEEK and week.loss + 2 * week.stderr(self.dispersion) < bar:
             self.learned = self.seen = week

@@ -11,6 +11,7 @@ from monitor.stats.exact import doubled_wins
 
 OF_EACH_CLASS = 25
 _MOST_KEPT = 2048
+_NOT_YET = 2**62
 _CASE = np.dtype([("score", "<f8"), ("version", "<i8")])
 
 
@@ -35,7 +36,17 @@ class _Side(Struct):
         self.kept += cases[-self.seen % stride :: stride].tobytes()
         self.seen += len(cases)
 
-    def take(self) -> Rows:
+    def full_at(self, places: Ints) -> int:
+        """Which of the coming cases' places brings this class to its number; -1 if it is there."""
+        missing = OF_EACH_CLASS - self.seen
+        if missing <= 0:
+            return -1
+        return int(places[missing - 1]) if missing <= len(places) else _NOT_YET
+
+    def close(self, last_cases: Rows) -> Rows:
+        if not self.seen and len(last_cases) <= _MOST_KEPT:
+            return last_cases  # the whole block came in one batch, so nothing needs copying
+        self.extend(last_cases)
         cases = np.frombuffer(self.kept, _CASE)
         self.seen, self.kept = 0, b""
         return cases
@@ -52,33 +63,26 @@ class OpenBlock(Struct):
         """Add pairs, and yield each block that closes with the index of its last pair."""
         cases = np.empty(len(scores), _CASE)
         cases["score"], cases["version"] = scores, versions
-        sides = [
-            (self.positives, np.flatnonzero(positive), cases[positive]),
-            (self.negatives, np.flatnonzero(~positive), cases[~positive]),
-        ]
-        start, taken = 0, [0, 0]
+        high_at, low_at = np.flatnonzero(positive), np.flatnonzero(~positive)
+        highs, lows = cases.take(high_at), cases.take(low_at)
+        start = high = low = 0  # how many pairs, positives and negatives are used up
         while start < len(cases):
-            if self.began is None:
-                self.began = int(times[start])
-            last = start
-            for (side, indices, _), used in zip(sides, taken, strict=True):
-                if side.seen < OF_EACH_CLASS:
-                    needed = used + OF_EACH_CLASS - side.seen - 1
-                    last = max(last, int(indices[needed]) if needed < len(indices) else len(cases))
-            for n, (side, indices, of_class) in enumerate(sides):
-                upto = int(indices.searchsorted(last, "right"))
-                side.extend(of_class[taken[n] : upto])
-                taken[n] = upto
-            if last < len(cases):
-                pairs = self.positives.seen + self.negatives.seen
-                lost, weight = _compare(self.positives.take(), self.negatives.take())
-                if weight:
-                    yield (
-                        last,
-                        Block(lost / weight, 1 / weight, pairs, self.began, int(times[last])),
-                    )
-                self.began = None
-            start = last + 1
+            began = int(times[start]) if self.began is None else self.began
+            last = max(self.positives.full_at(high_at[high:]), self.negatives.full_at(low_at[low:]))
+            if last == _NOT_YET:
+                self.positives.extend(highs[high:])
+                self.negatives.extend(lows[low:])
+                self.began = began
+                return
+            high_end = int(high_at.searchsorted(last, "right"))
+            low_end = last + 1 - high_end
+            pairs = self.positives.seen + self.negatives.seen + last + 1 - start
+            lost, weight = _compare(
+                self.positives.close(highs[high:high_end]), self.negatives.close(lows[low:low_end])
+            )
+            start, high, low, self.began = last + 1, high_end, low_end, None
+            if weight:
+                yield last, Block(lost / weight, 1 / weight, pairs, began, int(times[last]))
 
 
 def _stride(seen: int) -> int:
@@ -93,6 +97,6 @@ def _compare(positives: Rows, negatives: Rows) -> tuple[float, float]:
         low = negatives["score"][negatives["version"] == version]
         low.sort()
         pairs, size = len(high) * len(low), len(high) + len(low)
-        lost += (pairs - int(doubled_wins(high, low).sum()) / 2) / size
+        lost += (pairs - sum(doubled_wins(high, low).tolist()) / 2) / size
         weight += pairs / size
     return lost, weight

@@ -1,20 +1,22 @@
 """The `auc_drop` test: a CUSUM on the loss of blocks."""
 
 import math
+from bisect import bisect_left
 from enum import StrEnum
 
 from msgspec import Struct, field
 
 from monitor.alerts.baseline import Reference
 from monitor.alerts.blocks import Block
+from monitor.alerts.power import Pace, likely_sum
 from monitor.alerts.tally import EMPTY, Tally
-from monitor.timespan import DAY
 
 _PAIRS_PER_FALSE_ALARM = 1e8
 _LEAST_THRESHOLD = 5.0
 _MOST_FROM_A_BLOCK = 0.4  # of the threshold, so that no alert rests on fewer than three blocks
 _SHIFTS = (1, 4)  # in tolerances: one sum listens for a small drop, one for a large drop
 _MEMORY = 0.99
+_DROP_STEP = 0.0001  # the precision of the detectable drop
 
 
 class AlertState(StrEnum):
@@ -73,14 +75,15 @@ class DropTest(Struct):
     recovering: Cusum = field(default_factory=Cusum)
     cause: Cusum = field(default_factory=Cusum)  # the sum that last fired
     since_firing: Tally = EMPTY
-    recent: Tally = EMPTY  # about the last day's blocks, or the last twenty
+    pace: Pace = field(default_factory=Pace)
     last_time: int = 0
 
     def observe(self, block: Block, reference: Reference | None, tolerance: float) -> None:
         self.dispersion.update(block)
+        self.pace.note(block, block.ended - (self.last_time if self.blocks else block.began))
         self.blocks += 1
         self.pairs += block.pairs
-        self._keep_pace(block)
+        self.last_time = block.ended
         if reference is None:
             return
         if self.state is AlertState.FIRING:
@@ -98,37 +101,35 @@ class DropTest(Struct):
         self.falling, self.recovering = [Cusum() for _ in _SHIFTS], Cusum()
 
     def detectable_drop(self, reference: Reference, tolerance: float, now: int) -> float | None:
-        """The smallest drop whose expected evidence fires within a day at the recent pace."""
-        if not self.recent.blocks:
+        """The smallest drop that fires within a day at the recent pace, nine times in ten."""
+        # The block in which a drop begins holds too little of it to count on.
+        blocks = int(self.pace.blocks_a_day(idle=now - self.last_time)) - 1
+        if blocks < math.ceil(1 / _MOST_FROM_A_BLOCK):
             return None
-        per_day = self.recent.blocks * DAY / max(self.recent.span + now - self.last_time, 1)
-        if per_day < math.ceil(1 / _MOST_FROM_A_BLOCK):
-            return None
-        null = reference.null_loss
-        shape = self._shape(null, self.recent.total_noise / self.recent.blocks)
-        needed = self._threshold / per_day / shape
-        loss = min(
-            (needed + math.log(worse / null)) / (1 / null - 1 / worse)
-            for worse in (null + shift * tolerance for shift in _SHIFTS)
-        )
-        return loss - reference.loss if loss < 1 else None
+        null, noise, threshold = reference.null_loss, self.pace.noise, self._threshold
+        shape, cap = self._shape(null, noise), _MOST_FROM_A_BLOCK * threshold
+        lines = [_line(shape, null, null + shift * tolerance) for shift in _SHIFTS]
 
-    def _keep_pace(self, block: Block) -> None:
-        recent = self.recent
-        if recent.span > 2 * DAY and recent.blocks >= 40 and recent.blocks % 2 == 0:
-            recent = Tally(
-                recent.blocks // 2, recent.total_loss / 2, recent.total_noise / 2, recent.span // 2
+        def fires(steps: int) -> bool:
+            loss = reference.loss + steps * _DROP_STEP
+            deviation = math.sqrt(self.dispersion.value * loss * (1 - loss) * noise)
+            return any(
+                likely_sum(blocks, slope * loss - offset, slope * deviation, cap) >= threshold
+                for slope, offset in lines
             )
-        since = self.last_time if recent.blocks else block.began
-        self.recent, self.last_time = recent.plus(block, block.ended - since), block.ended
+
+        possible = range(int((1 - reference.loss) / _DROP_STEP))
+        steps = bisect_left(possible, True, key=fires)
+        return steps * _DROP_STEP if steps in possible else None
 
     def _test_drop(self, block: Block, null: float, tolerance: float) -> None:
+        threshold, shape = self._threshold, self._shape(null, block.noise)
         for shift, cusum in zip(_SHIFTS, self.falling, strict=True):
-            cusum.add(self._evidence(block, null, null + shift * tolerance), block)
-        # Of two sums that fire together, the one for large drops dates the start more closely.
-        fired = [cusum for cusum in self.falling if cusum.evidence >= self._threshold]
-        if fired:
-            self.state, self.cause, self.since_firing = AlertState.FIRING, fired[-1], EMPTY
+            cusum.add(_evidence(block, shape, null, null + shift * tolerance, threshold), block)
+            # Of two sums that fire together, the one for large drops dates the start more closely.
+            if cusum.evidence >= threshold:
+                self.state, self.cause, self.since_firing = AlertState.FIRING, cusum, EMPTY
+        if self.state is AlertState.FIRING:
             self.forget_evidence()
 
     def _test_recovery(self, block: Block, null: float, tolerance: float) -> None:
@@ -137,8 +138,9 @@ class DropTest(Struct):
             surely = fired.loss - 2 * fired.stderr(self.dispersion.value)
             bad = min(max(surely, bad), null + 2 * tolerance)
         self.since_firing = fired.plus(block)
-        self.recovering.add(self._evidence(block, bad, null - tolerance), block)
-        if self.recovering.evidence >= self._threshold:
+        threshold, shape = self._threshold, self._shape(bad, block.noise)
+        self.recovering.add(_evidence(block, shape, bad, null - tolerance, threshold), block)
+        if self.recovering.evidence >= threshold:
             if self.recovering.run.loss <= null:
                 self.state = AlertState.HEALTHY
             self.forget_evidence()
@@ -150,7 +152,15 @@ class DropTest(Struct):
     def _shape(self, loss: float, noise: float) -> float:
         return loss / (max(1 - loss, 0.01) * self.dispersion.value * noise)
 
-    def _evidence(self, block: Block, null: float, other: float) -> float:
-        """The log-likelihood ratio of mean loss `other` to `null`, for a gamma-distributed loss."""
-        ratio = block.loss * (1 / null - 1 / other) - math.log(other / null)
-        return min(self._shape(null, block.noise) * ratio, _MOST_FROM_A_BLOCK * self._threshold)
+
+def _line(shape: float, null: float, other: float) -> tuple[float, float]:
+    """The slope and offset, in a block's loss, of the log-likelihood ratio of `other` to `null`.
+
+    Each is the mean of a gamma distribution of that loss.
+    """
+    return shape * (1 / null - 1 / other), shape * math.log(other / null)
+
+
+def _evidence(block: Block, shape: float, null: float, other: float, threshold: float) -> float:
+    slope, offset = _line(shape, null, other)
+    return min(slope * block.loss - offset, _MOST_FROM_A_BLOCK * threshold)

@@ -5,6 +5,9 @@ import math
 from msgspec import Struct
 
 from monitor.alerts.blocks import Block
+from monitor.timespan import DAY
+
+FEWEST_BLOCKS = 20  # whose mean loss is worth acting on
 
 
 class Tally(Struct, frozen=True, array_like=True):
@@ -32,6 +35,11 @@ class Tally(Struct, frozen=True, array_like=True):
     @property
     def loss(self) -> float:
         return self.total_loss / self.blocks
+
+    @property
+    def fills_a_day(self) -> bool:
+        """A quiet stream's day stretches until it has enough blocks."""
+        return self.span >= DAY and self.blocks >= FEWEST_BLOCKS
 
     def stderr(self, dispersion: float) -> float:
         spread = max(self.loss * (1 - self.loss), 0.001)
