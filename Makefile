@@ -3,7 +3,7 @@ PORT ?= 19092
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: demo test lint broker install pins deploy-files deploy-tools
+.PHONY: demo test lint bench-alerts broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -15,6 +15,15 @@ lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; try ARGS=--help
+	.cache/bench-alerts/bin/python -m benchmarks.alerts $(ARGS)
+
+.cache/bench-alerts/installed: pyproject.toml constraints.txt benchmarks/alerts/peers.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt \
+		-r benchmarks/alerts/peers.txt -e .
+	@touch $@
 
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1
 	@exec $(PYTHON) -m tests.servers.broker $(PORT)

@@ -11,11 +11,11 @@ from benchmarks.alerts.tables import show
 # For each table: its title, what makes it, and its runs as a multiple of --runs.
 _TABLES = {
     "false-alarms": ("Healthy million-pair streams with an alarm", comparison.false_alarms, 1),
-    "delays": ("Median delay, in thousands of pairs", comparison.delays, 1 / 3),
-    "days": ("Streams measured in days", days.stories, 1 / 25),
-    "episodes": ("A drop and its repair, in thousands of pairs", episodes.lives, 1 / 12),
-    "detectable": ("The detectable drop", episodes.detectable, 1 / 6),
-    "coverage": ("Coverage of the 95% interval, in percent", coverage.coverages, 10),
+    "delays": ("Median delay, in thousands of pairs", comparison.delays, 1 / 2),
+    "days": ("Streams measured in days", days.stories, 1 / 27),
+    "episodes": ("A drop and its repair, in thousands of pairs", episodes.lives, 1 / 9),
+    "detectable": ("The detectable drop", episodes.detectable, 1 / 3),
+    "coverage": ("Coverage of the 95% interval, in percent", coverage.coverages, 20),
 }
 
 
@@ -23,8 +23,8 @@ _TABLES = {
 @click.argument("tables", nargs=-1, type=click.Choice(list(_TABLES)))
 @click.option(
     "--runs",
-    default=600,
-    type=click.IntRange(25),
+    default=270,
+    type=click.IntRange(27),
     show_default=True,
     help="Healthy streams in each scenario. The other tables scale with it.",
 )

@@ -27,12 +27,16 @@ Methods = dict[str, Iterator[int]]
 
 
 def false_alarms(rng: Generator, runs: int) -> Table:
-    """The peers see every tenth stream: their rates are large enough to show in fewer runs."""
+    """The peers see the usual model alone: with many positives, placements share too few rivals
+    to be independent, which would be unfair to ADWIN.
+    """
     alarmed: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for scenario, simulate in HEALTHY.items():
-        for run, (rate, auc) in enumerate(islice(cycle(_MODELS), runs)):
+        for rate, auc in islice(cycle(_MODELS), runs):
             pairs = simulate(rng, auc, rate)
-            methods = ({} if run % 10 else _peers(pairs, auc)) | _ours(pairs, auc)
+            methods = _ours(pairs, auc)
+            if (rate, auc) == (RATE, AUC):
+                methods |= _peers(pairs, auc)
             for method, found in methods.items():
                 alarmed[method][scenario].append(next(found, None) is not None)
     yield "method", *HEALTHY
@@ -46,9 +50,10 @@ def delays(rng: Generator, runs: int) -> Table:
     for (fault, after), _ in product(_FAULTS.items(), range(runs)):
         start = FAULT + int(rng.integers(5000))  # so that it falls anywhere in a chunk
         pairs = stepped(rng, RATE, (AUC, start), after)
-        methods = _peers(pairs, AUC, start) | _ours(pairs, AUC)
+        methods = _ours(pairs, AUC)
         slow = blocks_of(pairs, step=12 * HOUR // FAULT)
         methods["`auc_drop`, learned, 12 hours old"] = alarms(slow, TIMED)
+        methods |= _peers(pairs, AUC, start)
         for method, found in methods.items():
             delay = next((pair - start for pair in found if pair >= start), math.inf)
             waited[method][fault].append(delay)

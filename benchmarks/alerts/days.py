@@ -92,7 +92,7 @@ def stories(rng: Generator, runs: int) -> Table:
         f"the baseline had risen to {spread([life.baselines[12] for life in better], digits=3)}",
     )
     for swing in (0.01, 0.02):
-        paged = [cycle_pages(rng, hour, swing) for hour in range(0, 24, max(24 // runs, 1))]
+        paged = [cycle_pages(rng, hour, swing) for hour in range(24)]
         yield f"a daily cycle of ±{swing} on a busy model", count(paged), ""
 
 

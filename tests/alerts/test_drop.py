@@ -1,0 +1,72 @@
+"""Small seeded runs of the benchmark's streams, held to the figures in docs/alerts.md."""
+
+from statistics import median
+
+import pytest
+from numpy.random import default_rng
+
+from benchmarks.alerts.episodes import REPAIR, drop_and_repair, trials
+from benchmarks.alerts.streams import AUC, FAULT, HEALTHY, RATE, plain, stepped
+from benchmarks.alerts.watching import LEARNED, TIMED, TOLERANCE, alarms, blocks_of, episodes, given
+from monitor.alerts.watch import Watch
+from monitor.timespan import DAY
+
+
+@pytest.mark.parametrize("scenario", HEALTHY)
+def test_a_healthy_million_pairs_raise_no_alarm(scenario):
+    blocks = list(blocks_of(HEALTHY[scenario](default_rng(0), AUC, RATE)))
+    assert len(blocks) > 1500
+    assert episodes(blocks, LEARNED) == episodes(blocks, given(AUC)) == []
+
+
+@pytest.mark.parametrize(("auc", "limit", "error"), [(0.8, 15_000, 2000), (0.5, 2000, 700)])
+def test_a_drop_fires_soon_and_is_dated(auc, limit, error):
+    rng = default_rng(0)
+    streams = (stepped(rng, RATE, (AUC, FAULT), (auc, 80_000)) for _ in range(40))
+    found = [episodes(blocks_of(pairs), LEARNED)[0] for pairs in streams]
+    assert min(episode.fired for episode in found) > FAULT
+    assert median(episode.fired - FAULT for episode in found) <= limit
+    assert median(abs(episode.began - FAULT) for episode in found) <= error
+
+
+@pytest.mark.parametrize("auc", [0.82, 0.8, 0.5, 0.1])
+def test_a_standing_drop_is_one_episode_that_ends_with_the_repair(auc):
+    [episode] = drop_and_repair(default_rng(0), auc)
+    assert FAULT < episode.fired < REPAIR < episode.resolved < REPAIR + 80_000
+
+
+def test_one_ruined_block_is_no_alert():
+    pairs = stepped(default_rng(0), RATE, (AUC, 50_000), (0.01, 300), (AUC, 50_000))
+    blocks = list(blocks_of(pairs))
+    assert max(block.loss for _, block in blocks) > 0.4
+    assert not episodes(blocks, LEARNED)
+
+
+def test_a_given_baseline_catches_a_model_that_starts_out_worse():
+    blocks = list(blocks_of(plain(default_rng(0), 0.7, RATE, 30_000)))
+    assert next(alarms(blocks, given(AUC))) < 10_000
+    assert not episodes(blocks, LEARNED)
+
+
+@pytest.mark.parametrize("daily", [2500, 20_000])
+def test_the_detectable_drop_fires_within_a_day_and_half_of_it_seldom_does(daily):
+    whole, half = (
+        [fired for _, fired in trials(default_rng(0), 30, daily, share)] for share in (1, 0.5)
+    )
+    assert sum(whole) >= 0.75 * len(whole) > 15
+    assert sum(half) <= 0.25 * len(half)
+
+
+def test_the_detectable_drop_follows_the_traffic():
+    def after(*days, idle=0):
+        watch, rng = Watch(), default_rng(0)
+        for day, daily in enumerate(days):
+            pairs = plain(rng, AUC, RATE, daily)
+            episodes(blocks_of(pairs, DAY // daily, watch.block, day * daily), TIMED, watch)
+        reference, now = watch.baseline.reference(TIMED), (len(days) + idle) * DAY
+        return watch.test.detectable_drop(reference, TOLERANCE, now)
+
+    busy, quiet = [400_000] * 3, [12_000] * 3
+    assert after(*busy) < 0.025
+    assert after(*busy, *quiet) == pytest.approx(after(*quiet, *quiet), rel=0.25)
+    assert after(*quiet, idle=30) is None
