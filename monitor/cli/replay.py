@@ -1,29 +1,65 @@
 """The flags of `replay`."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 from msgspec import UNSET, structs
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config, ModelSection
 from monitor.decode.fields import Fields
-from monitor.decode.values import Rejected, parse_time
+from monitor.decode.values import Rejected
 from monitor.replay.backtest import Request, replay
+from monitor.replay.files import STDIN
 from monitor.replay.html import replay_to_html
 from monitor.replay.report import build_report, print_report
+from monitor.replay.request import Spelling
+from monitor.replay.times import TIME_FORMATS, parse_moment
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 
-def _time(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+def _until(text: str | None, format: str | None) -> int | None:
     try:
-        return None if text is None else parse_time(text)
+        return None if text is None else parse_moment(text, format)
     except Rejected:
-        raise click.BadParameter("give an ISO 8601 time or an epoch number") from None
+        raise click.BadParameter(
+            "give a time such as 2024-03-31T18:00, or an epoch number", param_hint="--until"
+        ) from None
+
+
+def _time_format(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and text not in TIME_FORMATS and "%" not in text:
+        raise click.BadParameter(f"give {', '.join(TIME_FORMATS)} or a pattern such as %Y%m%d")
+    return text
+
+
+def _encoding(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    try:
+        " ".encode(text or "utf-8")
+    except LookupError:
+        raise click.BadParameter("give a name such as utf-8, cp1251 or shift_jis") from None
+    return text
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, float], None]]:
+    console = Console(stderr=True)
+    step = TextColumn("{task.description}", markup=False)
+    columns = step, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1.001)  # a finished task would stop the clock
+        yield lambda step, share: bar.update(task, description=step, completed=share)
 
 
 def _listing(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
@@ -38,8 +74,8 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 @click.command("replay")
-@click.argument("file", type=_FILE)
-@click.option("--labels", type=_FILE, help="A second file with the labels, joined by id.")
+@click.argument("file", type=_TABLE)
+@click.option("--labels", type=_TABLE, help="A second file with the labels, joined by id.")
 @click.option("--config", type=_FILE, help="Take fields and rules from a config; flags win.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @click.option(
@@ -51,6 +87,8 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--score", metavar="COL", help="With --classes, A,B,C.  [default: score]")
 @click.option("--label", metavar="COL", help="[default: label]")
 @click.option("--time", metavar="COL", help="[default: time or timestamp, else row order]")
+@click.option("--labels-id", metavar="COL", help="In the file of labels.  [default: as --id]")
+@click.option("--labels-time", metavar="COL", help="In the file of labels.  [default: as --time]")
 @click.option("--segment", "segments", metavar="COL", multiple=True, help="Split by this column.")
 @click.option("--positive", metavar="V", multiple=True, help="A label that means positive.")
 @click.option("--negative", metavar="V", multiple=True, help="A label that means negative.")
@@ -64,19 +102,36 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--wait", metavar="SPAN", multiple=True, help="[default: every label counts]")
 @click.option("--missing-label", type=click.Choice(["ignore", "negative"]))
-@click.option("--until", metavar="TIME", callback=_time, help="[default: the last event]")
+@click.option("--until", metavar="TIME", help="[default: the last event]")
 @click.option("--window", "windows", metavar="N|SPAN|all", multiple=True, help="[default: all]")
+@click.option(
+    "--time-format",
+    metavar="FORMAT",
+    callback=_time_format,
+    help=f"Where times are ambiguous: {', '.join(TIME_FORMATS)}, or a strptime pattern.",
+)
+@click.option("--decimal", type=click.Choice([*_DECIMAL_MARKS]), help="Where 1,234 is ambiguous.")
+@click.option("--encoding", callback=_encoding, help="[default: UTF-8, UTF-16 or Windows-1252]")
 def replay_command(
     file: Path,
     labels: Path | None,
     config: Path | None,
     as_json: bool,
     html: Path | None,
-    until: int | None,
+    until: str | None,
     baseline: list[float],
     **flags: Any,
 ) -> None:
-    """Run past predictions and labels from files through the monitor."""
+    """Run past predictions and labels from files through the monitor.
+
+    A file is CSV, TSV, JSON Lines or Parquet, gzipped or not. `-` is standard input.
+    """
+    if file == labels == STDIN:
+        raise click.UsageError("only one of the files can be standard input")
+    spelling = Spelling(
+        flags.pop("encoding"), _DECIMAL_MARKS.get(flags.pop("decimal")), flags.pop("time_format")
+    )
+    label_columns = Fields(id=flags.pop("labels_id"), time=flags.pop("labels_time"))
     if flags["classes"] and "," in (flags["score"] or ""):
         flags["score"] = tuple(flags["score"].split(","))
     columns = Fields(**{name: flags.pop(name) for name in ("id", "score", "label", "time")})
@@ -87,8 +142,19 @@ def replay_command(
     base = load_config(config) if config else Config()
     if base.windows is UNSET:
         base = structs.replace(base, windows="all")
-    request = Request(file, labels, base, columns, overrides, until)
-    outcome = replay_to_html(request, html) if html else replay(request)
+    with _progress() as on_progress:
+        request = Request(
+            file,
+            labels,
+            base,
+            columns,
+            overrides,
+            _until(until, spelling.time_format),
+            label_columns=label_columns,
+            spelling=spelling,
+            on_progress=on_progress,
+        )
+        outcome = replay_to_html(request, html) if html else replay(request)
     if as_json:
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
     else:

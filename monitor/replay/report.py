@@ -15,6 +15,7 @@ from monitor.alerts.drop import AlertState
 from monitor.engine.snapshot import AUC_DROP, Snapshot, StreamName, WindowView
 from monitor.explain import comparison_in_words, describe, figures_in_words, why_biased, why_no_auc
 from monitor.replay.backtest import Outcome
+from monitor.replay.baselines import baselines, baselines_in_words
 from monitor.timespan import iso
 
 Report = dict[str, Any]
@@ -30,7 +31,10 @@ def build_report(outcome: Outcome) -> Report:
             for outlook in model.outlooks
         ],
         "alerts": _episodes(outcome),
+        "baselines": [baseline._asdict() for baseline in baselines(snapshot)],
         "counts": _counts(outcome),
+        "bad_rows": outcome.rejects.examples,
+        "notes": outcome.notes,
     }
 
 
@@ -97,7 +101,7 @@ def _counts(outcome: Outcome) -> Report:
 def print_report(outcome: Outcome, console: Console) -> None:
     report = build_report(outcome)
     console.print(_window_table(report["windows"]))
-    for line in _notes(outcome, report):
+    for line in (*_notes(outcome, report), *baselines_in_words(outcome.snapshot)):
         console.print(Text(line), soft_wrap=True)
 
 
@@ -156,6 +160,7 @@ def _notes(outcome: Outcome, report: Report) -> list[str]:
         *_details(outcome.snapshot),
         ", ".join(counted),
         *(f"  {example}" for example in outcome.rejects.examples),
+        *outcome.notes,
     ]
     for model in outcome.snapshot.models:
         if why := why_no_auc(model, outcome.snapshot.clock or 0):

@@ -1,66 +1,56 @@
-"""Reads the rows of a CSV or JSON Lines file."""
+"""What every kind of file looks like to the rest of replay."""
 
-import csv
-import re
-from collections.abc import Iterator
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from monitor.decode.json_text import parse_json
-from monitor.decode.values import Rejected
+from monitor.engine.events import Reason
+
+ABSENT: Any = object()  # the value of a key that a JSON message lacks
+
+Line = tuple[int, list[Any] | Reason]  # its number, and its values or why it has none
 
 
 class ReplayError(Exception):
     pass
 
 
-class Table:
-    """Rows with their line numbers. Column names are in lower case, without padding."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.is_csv = path.suffix.lower() not in (".jsonl", ".ndjson", ".json")
-        try:
-            self.rows = list(self._csv() if self.is_csv else self._json_lines())
-        except (OSError, UnicodeDecodeError, csv.Error) as error:
-            raise ReplayError(f"cannot read {path}: {error}") from None
-        self.columns = list({name: None for _, row in self.rows for name in _names(row)})
-
-    def _csv(self) -> Iterator[tuple[int, Any]]:
-        with self.path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file)
-            names = [name.strip().lower() for name in next(reader, [])]
-            for cells in reader:
-                if any(cells):
-                    fits = len(cells) == len(names)
-                    yield reader.line_num, dict(zip(names, cells, strict=True)) if fits else None
-
-    def _json_lines(self) -> Iterator[tuple[int, Any]]:
-        with self.path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    try:
-                        yield number, _lowered(parse_json(line))
-                    except Rejected:
-                        yield number, None
+def folded(name: str) -> str:
+    return name.strip().casefold()
 
 
-def whole_id(text: str) -> str:
-    """CSV has no types, and a data frame writes the id 42 as 42.0."""
-    return re.sub(r"^(-?(?:0|[1-9]\d*))\.0$", r"\1", text.strip())
+class Table(ABC):
+    unit = "line"
+    is_text = False  # whether values have no types, as in CSV
 
+    def __init__(self, name: str, columns: list[str], length: int) -> None:
+        self.name = name
+        self.columns = columns
+        self.length = length  # in lines
 
-def _lowered(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name.strip().lower(): _lowered(item) for name, item in value.items()}
-    return [_lowered(item) for item in value] if isinstance(value, list) else value
+    @abstractmethod
+    def read(self, columns: Sequence[str | None]) -> Iterator[Line]:
+        """The values of these columns, and None for a column that is None."""
 
+    def values(self, column: str) -> Iterator[tuple[int, Any]]:
+        for line, values in self.read([column]):
+            if isinstance(values, list):
+                for value in values[0] if type(values[0]) is list else values:
+                    yield line, value
 
-def _names(value: Any, prefix: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield prefix + name
-            yield from _names(item, f"{prefix}{name}.")
-    elif isinstance(value, list):
-        for item in value:
-            yield from _names(item, prefix)
+    def find(self, name: str) -> str | None:
+        """The column of that name, in any case and with any padding."""
+        alike = [column for column in self.columns if folded(column) == folded(name)]
+        if len(alike) > 1 and alike.count(name) != 1:
+            raise ReplayError(
+                f"{self.name} has {len(alike)} columns named {name!r}"
+                f" (it has {self.listing()}); rename all but one"
+            )
+        return name if name in alike else next(iter(alike), None)
+
+    def listing(self, most: int = 40) -> str:
+        names = ", ".join(repr(column[:60]) for column in self.columns[:most])
+        return f"{names} and more" if len(self.columns) > most else names or "none"
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"

@@ -1,0 +1,32 @@
+"""What a replay is asked to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from monitor.config.schema import Config, ModelSection
+from monitor.decode.fields import Fields
+from monitor.engine.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user says of the files, where they leave room for doubt."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    time_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    predictions: Path  # `-` is standard input
+    labels: Path | None = None
+    config: Config = field(default_factory=lambda: Config(windows="all"))
+    columns: Fields = field(default_factory=Fields)
+    overrides: ModelSection = field(default_factory=ModelSection)
+    until: int | None = None
+    on_snapshot: Callable[[Snapshot], None] | None = None  # at about 200 points, and at the end
+    label_columns: Fields = field(default_factory=Fields)  # where they differ from `columns`
+    spelling: Spelling = field(default_factory=Spelling)
+    on_progress: Callable[[str, float], None] = lambda step, share: None
