@@ -1,8 +1,10 @@
 """The engine's store, on RocksDB."""
 
+import fcntl
+import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,13 +24,15 @@ from monitor.engine.storage import Changes, DamagedState, StateError
 FORMAT = 1
 _FORMAT_KEY = b"format"
 _SAVES_KEY = b"saves"
+_LINK = b"link/"
 
 
 class RocksStore:
     """Opens the state in a directory, and creates it only where there is no trace of one.
 
-    RocksDB would quietly fall back to an older state if its log were cut short or deleted. So
-    the number of saves is also kept in a file beside it, and the two are compared on opening.
+    RocksDB quietly opens what is left if its log or manifest is cut short or deleted. To notice
+    the loss of the latest saves, their number is also kept in a file beside it. To notice the loss
+    of earlier ones, each save adds a link key and deletes the last: a hole leaves one behind.
     """
 
     def __init__(self, directory: Path, *, durable: bool = True) -> None:
@@ -37,7 +41,8 @@ class RocksStore:
         self._write_options.sync = durable
         self._write_options.disable_wal = not durable  # type: ignore[method-assign,assignment]
         database, witness = directory / "db", directory / "saves"
-        with self._errors("open"):
+        with self._errors("open"), ExitStack() as opened:
+            opened.enter_context(_locked(directory))
             if not database.exists():
                 if witness.exists():
                     raise DamagedState(f"{database} is missing")
@@ -45,13 +50,11 @@ class RocksStore:
             if not (database / "CURRENT").exists():
                 raise DamagedState(f"{database / 'CURRENT'} is missing")
             self._db = Rdict(str(database), _options(create=False))
-            try:
-                self._saves = self._verify(witness)
-            except StateError:
-                self._db.close()
-                raise
+            opened.callback(self._close_database)
+            self._saves = self._verify(witness)
             witness.touch()
-            self._witness = witness.open("r+b", buffering=0)
+            self._witness = opened.enter_context(witness.open("r+b", buffering=0))
+            self._opened = opened.pop_all()
 
     def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
         with self._errors("read"):
@@ -67,7 +70,9 @@ class RocksStore:
                 delete(key)
             else:
                 put(key, value)
+        delete(_link(self._saves))
         self._saves += 1
+        put(_link(self._saves), b"")
         put(_SAVES_KEY, b"%d" % self._saves)
         with self._errors("save"):
             self._db.write(batch, self._write_options)
@@ -75,8 +80,11 @@ class RocksStore:
             self._witness.write(b"%020d\n" % self._saves)
 
     def close(self) -> None:
-        self._witness.close()
-        with self._errors("close"):
+        self._opened.close()
+
+    def _close_database(self) -> None:
+        # Every save is on disk already, and an error here would hide the one that caused it.
+        with suppress(Exception):
             self._db.close()
 
     def _verify(self, witness: Path) -> int:
@@ -89,10 +97,15 @@ class RocksStore:
                 f" this one reads up to format {FORMAT}. Upgrade, or restore an older backup."
             )
         witnessed = witness.read_bytes().strip(b"\0\n") if witness.exists() else b""
+        if witnessed and not witnessed.isdigit():
+            raise DamagedState(f"{witness} does not hold a number")
         if int(witnessed or 0) > int(saves):
             raise DamagedState(
                 f"{self._directory} has lost its last {int(witnessed) - int(saves)} saves"
             )
+        oldest = next(self._db.keys(from_key=_LINK), b"")
+        if isinstance(oldest, bytes) and _LINK < oldest < _link(int(saves)):
+            raise DamagedState(f"{self._directory} has lost some of its earlier saves")
         return int(saves)
 
     @contextmanager
@@ -103,11 +116,7 @@ class RocksStore:
             raise
         except Exception as error:  # noqa: BLE001 - rocksdict raises plain Exceptions
             text = str(error)
-            if "/LOCK" in text:
-                raise StateError(
-                    f"another process is using the state in {self._directory}"
-                ) from None
-            if "Corruption" in text:
+            if "Corruption" in text or "IO error: No such file" in text:
                 raise DamagedState(text) from None
             raise StateError(f"cannot {action} the state in {self._directory}: {text}") from None
 
@@ -123,13 +132,32 @@ def scratch_store() -> Iterator[RocksStore]:
             store.close()
 
 
+def _link(save: int) -> bytes:
+    return b"%b%020d" % (_LINK, save)
+
+
+@contextmanager
+def _locked(directory: Path) -> Iterator[None]:
+    """RocksDB's own lock would come too late for two processes that both find no state."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StateError(f"another process is using the state in {directory}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def _create(database: Path) -> None:
     """Build it aside and rename it, so that a crash cannot leave half a database."""
     draft = database.with_suffix(".new")
-    database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.rmtree(draft, ignore_errors=True)
     db = Rdict(str(draft), _options(create=True))
     db[_FORMAT_KEY], db[_SAVES_KEY] = b"%d" % FORMAT, b"0"
+    db[_link(0)] = b""
     db.close()
     draft.rename(database)
 
