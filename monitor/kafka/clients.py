@@ -9,8 +9,20 @@ from typing import Any
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.compat import KafkaNetClient
+from kafka.serializer import Deserializer
 
 from monitor.config.schema import ConfigError, KafkaSection
+from monitor.decode.json_text import LARGEST_MESSAGE
+
+_OVERSIZE = bytes(LARGEST_MESSAGE + 1)
+
+
+class _ShedOversize(Deserializer):  # type: ignore[misc]
+    """Values that will be rejected for their size share one stand-in, so they cannot pile up."""
+
+    def deserialize(self, topic: str, headers: object, data: bytes | None) -> bytes | None:
+        return _OVERSIZE if data and len(data) > LARGEST_MESSAGE else data
+
 
 _TUNING = {
     "client_id": "auc-monitor",
@@ -29,9 +41,10 @@ _FIXED = {
     "allow_auto_create_topics": False,
     "isolation_level": "read_committed",
     "key_deserializer": None,
-    "value_deserializer": None,
+    "value_deserializer": _ShedOversize(),
 }
 _SECRET_OPTION = re.compile("password|secret|token|proxy")
+_NO_CAUSE = re.compile("not ready|Bootstrap failed|blocking the event loop")
 
 
 class Clients(logging.Handler):
@@ -39,11 +52,13 @@ class Clients(logging.Handler):
 
     def __init__(self, section: KafkaSection) -> None:
         super().__init__(logging.WARNING)
-        for name in section.options:
+        for number, (name, value) in enumerate(section.options.items(), 1):
             if name in _FIXED or name in ("bootstrap_servers", "kafka_client"):
                 raise ConfigError(f"kafka.options.{name} is set by the monitor itself")
             if name not in KafkaConsumer.DEFAULT_CONFIG:
-                raise ConfigError(f"kafka.options: unknown key `{name}`")
+                # A missing space or an unquoted comma makes a password into a key with no value.
+                key = f"number {number}, which has no value" if value is None else f"`{name}`"
+                raise ConfigError(f"kafka.options: unknown key {key}")
         self._options = _TUNING | dict(_typed(section.options)) | _FIXED
         self._options["bootstrap_servers"] = section.bootstrap_servers
         self._secrets = [
@@ -52,7 +67,7 @@ class Clients(logging.Handler):
             if value and _SECRET_OPTION.search(name)
             for part in (str(value), *re.findall(r"://[^:/]*:(.+)@", str(value)))
         ]
-        self._last_complaint = ""
+        self._complaint = ""
         logger = logging.getLogger("kafka")
         logger.handlers, logger.propagate = [self], False
         logger.setLevel(logging.WARNING)
@@ -67,16 +82,17 @@ class Clients(logging.Handler):
         return self._connect(KafkaProducer)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if "not ready" not in (message := record.getMessage()):
-            self._last_complaint = re.sub(r" \(backoff .*", "", message)
+        """Keeps the first complaint, since later ones only say that time ran out."""
+        if not self._complaint and not _NO_CAUSE.search(message := record.getMessage()):
+            self._complaint = re.sub(r" \(backoff .*", "", message)
 
     def explain(self, error: Exception) -> str:
         """One line on why a call failed, with no secret in it."""
         text = (
             str(error) if type(error).__name__ in str(error) else f"{type(error).__name__}: {error}"
         )
-        if complaint := self._last_complaint:
-            text, self._last_complaint = f"{text}; {complaint}", ""
+        if complaint := self._complaint:
+            text, self._complaint = f"{text}; {complaint}", ""
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return " ".join(text.split())
@@ -87,8 +103,12 @@ class Clients(logging.Handler):
 
         def network(**options: Any) -> KafkaNetClient:
             networks.append(KafkaNetClient(**options))
+            if kind is KafkaConsumer:
+                # kafka-python 3.0.13 drops this option, and would recreate a deleted topic.
+                networks[-1].cluster.config["allow_auto_create_topics"] = False
             return networks[-1]
 
+        self._complaint = ""
         options = {key: value for key, value in self._options.items() if key in kind.DEFAULT_CONFIG}
         try:
             return kind(**options, kafka_client=network)

@@ -53,5 +53,6 @@ class Delivery:
     confirmed: dict[Partition, int] = field(default_factory=dict)
     open_transactions: set[Partition] = field(default_factory=set)
     surveyed: int | None = None  # at this time there were no partitions but the known ones
+    finished: int | None = None  # no message was read later than this
     reachable: bool = True
     trouble: str = ""

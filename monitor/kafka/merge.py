@@ -10,7 +10,7 @@ from monitor.config.deployment import Deployment
 from monitor.engine.events import Event, Feed, Gap
 from monitor.kafka.delivery import Delivery, Demand, Partition, Position
 from monitor.kafka.lane import YEAR_2000, Lane, OnReject
-from monitor.timespan import iso
+from monitor.timespan import NEVER, iso
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,8 @@ class Merge:
     ) -> None:
         self.clock = clock
         self.surveyed: int | None = None
+        self.first_survey: int | None = None  # the first with the clock running
+        self._read_at = 0
         self._deployment = deployment
         self._on_reject = on_reject
         self._lanes = {
@@ -46,7 +48,9 @@ class Merge:
             clock=self.clock,
         )
 
-    def accept(self, delivery: Delivery) -> None:
+    def accept(self, delivery: Delivery) -> list[Event]:
+        """Gives gaps that no position remembers, so the engine must have them before a save."""
+        gaps = self._cut_short(delivery) + self._joined_late(delivery)
         for partition in delivery.closed:
             del self._lanes[partition]
         for partition, (position, loss) in delivery.opened.items():
@@ -61,6 +65,8 @@ class Merge:
         for partition, time in delivery.confirmed.items():
             self._lanes[partition].confirmed = time
         self.surveyed = delivery.surveyed or self.surveyed
+        self._read_at = delivery.finished or self._read_at
+        return gaps
 
     def release(self) -> tuple[list[Event], int | None]:
         """The events that nothing unread can precede, and the clock's time after them."""
@@ -69,7 +75,9 @@ class Merge:
         lanes, lateness = list(self._lanes.values()), self._deployment.lateness
         wanted = max(_BATCH // len(lanes), 200)
         for lane in lanes:
-            lane.decode(wanted, self.surveyed + lateness, self._on_reject)
+            lane.decode(wanted, self._read_at + lateness, self._on_reject)
+        if self.clock is None or self.first_survey is None:
+            self.first_survey = self.surveyed
         if self.clock is None:
             return self._start(lanes, wanted, self.surveyed), self.clock
         if gaps := self._gaps(lanes, self.surveyed):
@@ -95,6 +103,34 @@ class Merge:
         self.clock = max(self.clock, time)
         return [events[at] for at in np.argsort(keys, kind="stable").tolist()], self.clock
 
+    def _cut_short(self, delivery: Delivery) -> list[Event]:
+        """Gaps for partitions that a recreated topic lacks.
+
+        The gaps of its other partitions cover them, unless those have old records to use up first.
+        """
+        shrunk = {partition.topic for partition in delivery.closed}
+        topics = {p.topic for p, lane in self._lanes.items() if not lane.is_empty} & shrunk
+        feeds = {feed for name in topics for feed in self._deployment.topics[name].feeds}
+        return [Gap(feed, delivery.surveyed or 0) for feed in sorted(feeds)]
+
+    def _joined_late(self, delivery: Delivery) -> list[Event]:
+        """A gap for a topic, new to the config, whose earlier labels were passed over."""
+        if self.clock is None:
+            return []
+        names = {
+            partition.topic
+            for partition, (position, loss) in delivery.opened.items()
+            if position.offset and not loss
+            if Feed.LABELS in self._deployment.topics[partition.topic].feeds
+        }
+        for name in sorted(names):
+            log.warning(
+                "Gap in topic %s: it is new to the config and is read from %s on, so the"
+                " predictions that were waiting then are left out",
+                *(name, iso(self.clock)),
+            )
+        return [Gap(Feed.LABELS, self.clock) for _ in names]
+
     def _start(self, lanes: list[Lane], wanted: int, now: int) -> list[Event]:
         """Set the clock to the earliest event, once every partition has shown its first."""
         lateness = self._deployment.lateness
@@ -110,9 +146,13 @@ class Merge:
         if self._deployment.kafka.start == "latest":
             return []
         began = min(t for lane, t in firsts.items() if Feed.PREDICTIONS in lane.topic.feeds)
+        # An empty topic beside others that have labels is taken to be not yet in use.
+        has_labels = any(lane.events for lane in lanes if Feed.LABELS in lane.topic.feeds)
         reach = {
             name: self._reach(
-                {lane: t for lane, t in firsts.items() if lane.topic is topic}, began, now
+                {lane: t for lane, t in firsts.items() if lane.topic is topic},
+                began,
+                now if has_labels else NEVER,
             )
             for name, topic in self._deployment.topics.items()
             if Feed.LABELS in topic.feeds
@@ -128,11 +168,11 @@ class Merge:
                 gaps.append(Gap(Feed.LABELS, until))
         return gaps
 
-    def _reach(self, firsts: dict[Lane, int], predictions_began: int, now: int) -> int:
+    def _reach(self, firsts: dict[Lane, int], predictions_began: int, unused: int) -> int:
         """From when a topic's labels are complete, as far as can be told."""
         trimmed = [time for lane, time in firsts.items() if lane.position.offset]
         first = min(firsts.values())
-        began_later = predictions_began + self._deployment.settings.longest_wait < first < now
+        began_later = predictions_began + self._deployment.settings.longest_wait < first < unused
         return max([*trimmed, first if began_later else predictions_began])
 
     @staticmethod

@@ -16,6 +16,7 @@ _EARLIEST, _LATEST = -2, -1
 _ROUND_SECONDS = 0.25
 _ROUND_MESSAGES = 20_000
 _ROUND_BYTES = 8 << 20
+_POLL_MESSAGES = 50  # few, because a small fetch may decompress into many huge messages
 
 
 class TopicMissing(Exception):
@@ -90,7 +91,7 @@ class Reader:
         for partition, stable in self._offsets(stuck, _LATEST, "read_committed").items():
             if stable <= readable[partition].offset < delivery.ends[partition]:
                 delivery.open_transactions.add(partition)
-        delivery.surveyed = now
+        delivery.surveyed, delivery.finished = now, time.time_ns() // 1000
         return delivery
 
     def _layout(self) -> dict[Partition, str]:
@@ -168,7 +169,7 @@ class Reader:
         deadline, count, size = time.monotonic() + _ROUND_SECONDS, 0, 0
         while count < _ROUND_MESSAGES and size < _ROUND_BYTES and time.monotonic() < deadline:
             try:
-                polled = consumer.poll(timeout_ms=50, max_records=2000)
+                polled = consumer.poll(timeout_ms=50, max_records=_POLL_MESSAGES)
             except LogTruncationError as error:
                 self._lose(error.divergent_offsets)
                 break

@@ -41,7 +41,6 @@ class KafkaSource:
         self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
         self._latest = Delivery(reachable=False)
         self._ends: dict[Partition, int] = {}
-        self._first_survey: int | None = None
         self._publisher = None
         if deployment.kafka.group:
             self._publisher = GroupPublisher(clients, deployment.kafka.group)
@@ -49,19 +48,22 @@ class KafkaSource:
         self._demands.put(self._merge.demand())
         Thread(target=self._read, name="reader", daemon=True).start()
 
-    def fetch(self, timeout: float) -> None:
-        """Take in the reader's latest round, if it has finished one, and start the next."""
+    def fetch(self, timeout: float) -> list[Event]:
+        """Take in the reader's latest round, if it has finished one, and start the next.
+
+        Gives any gaps that the engine must have before the next save.
+        """
         try:
             delivery = self._deliveries.get(timeout=timeout)
         except Empty:
-            return
-        self._merge.accept(delivery)
+            return []
+        gaps = self._merge.accept(delivery)
         self._demands.put(self._merge.demand())
         self.last_heard = time.monotonic()
         delivery.messages.clear()
         self._latest = delivery
         self._ends |= delivery.ends
-        self._first_survey = self._first_survey or delivery.surveyed
+        return gaps
 
     def release(self) -> tuple[list[Event], int | None]:
         return self._merge.release()
@@ -73,13 +75,14 @@ class KafkaSource:
         if self._publisher:
             self._publisher.positions = positions
 
-    def status(self, now: int) -> SourceStatus:
-        clock, first, latest = self._merge.clock, self._first_survey, self._latest
+    def status(self, clock: int | None, now: int) -> SourceStatus:
+        """`clock` is the time up to which everything is counted."""
+        first, latest = self._merge.first_survey, self._latest
         return SourceStatus(
             ready=(
                 clock is not None
                 and first is not None
-                and clock + self._lateness >= max(first, now - _READY_WITHIN)
+                and clock + self._lateness > max(first, now - _READY_WITHIN)
             ),
             reachable=latest.reachable,
             trouble=latest.trouble,

@@ -87,11 +87,8 @@ class Narrator:
             log.info("Reading from Kafka again")
         if self._is_news("trouble", source.trouble.partition(":")[0], repeat=60):
             log.warning("Cannot read from Kafka, so the clock is held: %s", source.trouble)
-        held = [
-            p
-            for p in source.partitions
-            if p.open_transaction and (source.clock_lag or 0) > _HELD_FOR
-        ]
+        overdue = source.clock_lag is None or source.clock_lag > _HELD_FOR
+        held = [p for p in source.partitions if p.open_transaction and overdue]
         if self._is_news("transaction", bool(held), repeat=60):
             log.warning(
                 "An open transaction on %s holds the clock",

@@ -49,17 +49,20 @@ class Service:
         )
         self._settling = True
         self._busy = True
-        self._ready = False
+        self._counted_until: int | None = None
         self._show_at = 0.0
         self.board = Board(self._status())
 
     def step(self) -> None:
-        self._source.fetch(timeout=0 if self._busy else 0.1)
+        if gaps := self._source.fetch(timeout=0 if self._busy else 0.1):
+            self._engine.add(gaps)
         # What has fallen due comes first, so that a jump of the clock takes bounded memory.
         events, clock = ([], None) if self._settling else self._source.release()
         if clock is not None:
             self._engine.add(events, clock)
         self._settling = self._engine.settle()
+        if not self._settling:
+            self._counted_until = self._engine.clock
         self._busy = self._settling or bool(events)
         if time.monotonic() >= self._show_at:
             self._show()
@@ -90,8 +93,6 @@ class Service:
 
     def _status(self) -> Status:
         now = time.time_ns() // 1000
-        source = self._source.status(now)
-        # A backlog is not caught up with until what it made due is counted too.
-        self._ready = source.ready and (self._ready or not self._settling)
-        source = replace(source, ready=self._ready)
-        return Status(self._engine.snapshot(), source, now)
+        # The engine's clock runs ahead of its counting while a jump is being settled.
+        snapshot = replace(self._engine.snapshot(), clock=self._counted_until)
+        return Status(snapshot, self._source.status(self._counted_until, now), now)

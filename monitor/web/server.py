@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import msgspec
+from msgspec.structs import replace
 
 from monitor.config.schema import ConfigError
 from monitor.page.document import document
-from monitor.web.board import Board
+from monitor.web.board import Board, Posting
 
 
 class Reply(NamedTuple):
@@ -25,17 +26,20 @@ class Reply(NamedTuple):
 
 def route(board: Board, target: str) -> Reply:
     path, _, query = target.partition("?")
-    source = board.posting.status.source
+    posting = board.posting
+    source = posting.status.source
     match path:
         case "/":
             return Reply(document(), content_type="text/html; charset=utf-8")
         case "/api/status":
             detail = dict(parse_qsl(query, keep_blank_values=True)).get("detail")
-            shown = board.posting.view.as_json(detail) | {"stuck": board.is_stuck}
+            shown = posting.view.as_json(detail) | {"stuck": board.is_stuck}
             return Reply(msgspec.json.encode(shown), content_type="application/json")
         case "/metrics":
+            if board.is_stuck:  # its last word may have been that it was ready
+                posting = Posting(replace(posting.status, source=replace(source, ready=False)))
             kind = "text/plain; version=0.0.4; charset=utf-8"
-            return Reply(board.posting.metrics, content_type=kind)
+            return Reply(posting.metrics, content_type=kind)
         case "/healthz" | "/readyz" if board.is_stuck:
             return Reply(b"the consumer is stuck\n", HTTPStatus.SERVICE_UNAVAILABLE)
         case "/readyz" if not source.ready:
