@@ -1,12 +1,13 @@
 """A real Kafka for a test, started as `make broker` starts it."""
 
 import json
+import signal
 import socket
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
 from tests.servers.broker import INSTALL
 from tests.servers.process import ROOT, Process, free_port, need, wait_for
@@ -35,6 +36,15 @@ class Cluster:
         if self._process:
             self._process.kill()
 
+    @contextmanager
+    def frozen(self):
+        """Connections stay open, and nothing answers on them."""
+        self._process.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.signal(signal.SIGCONT)
+
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.address))
 
@@ -50,20 +60,43 @@ class Cluster:
             admin.create_topics({name: {"num_partitions": partitions}}, wait_for_metadata=True)
         return name
 
+    def delete(self, name):
+        with self.admin() as admin:
+            admin.delete_topics([name])
+            wait_for(lambda: name not in admin.list_topics(), f"{name} to go")
+
+    def trim(self, topic, offset, partition=0):
+        """Delete the records before an offset, as retention does."""
+        with self.admin() as admin:
+            admin.delete_records({TopicPartition(topic, partition): offset})
+
+    @contextmanager
+    def transaction(self, messages):
+        """Send messages in a transaction, and give the producer that is to commit or abort it."""
+        with self.producer(transactional_id=uuid.uuid4().hex) as producer:
+            producer.init_transactions()
+            producer.begin_transaction()
+            _send(producer, messages)
+            yield producer
+
     def send(self, messages, **options):
         """Send (topic, partition, time in ms, value). Either number may be None."""
         with self.producer(**options) as producer:
-            sent = [
-                producer.send(topic, encoded(value), key=b"", partition=number, timestamp_ms=time)
-                for topic, number, time, value in messages
-            ]
-            producer.flush()
-        assert all(future.succeeded() for future in sent)
+            _send(producer, messages)
 
     def _listens(self):
         assert self._process.popen.poll() is None, self._process.output
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def _send(producer, messages):
+    sent = [
+        producer.send(topic, encoded(value), key=b"", partition=number, timestamp_ms=time)
+        for topic, number, time, value in messages
+    ]
+    producer.flush()
+    assert all(future.succeeded() for future in sent)
 
 
 def encoded(value):

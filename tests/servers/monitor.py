@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.servers.process import Process, free_port, http_get, wait_for
 from tests.support.scrape import Scrape
+from tests.support.sending import now_ms
 
 COMMAND = Path(sys.executable).with_name("auc-monitor")
 
@@ -31,6 +32,17 @@ class Monitor:
         self.launch(**options)
         self.wait(lambda: self.get("/healthz")[0], "the monitor to listen")
         return self
+
+    def stop(self):
+        """SIGTERM must save and exit in under five seconds."""
+        assert self.process.terminate(timeout=5) == 0, self.log
+        assert self.log.endswith("Saved and stopped\n")
+
+    def failure(self, **options):
+        """Run it until it gives up, and give its last line."""
+        assert self.launch(**options).process.popen.wait(60) == 1, self.log
+        assert "Traceback" not in self.log
+        return self.log.splitlines()[-1]
 
     @property
     def log(self):
@@ -60,3 +72,10 @@ class Monitor:
             "the clock to pass",
             timeout,
         )
+
+    def caught_up(self):
+        """The first scrape that takes in everything sent so far."""
+        return self.scrape_after(now_ms())
+
+    def wait_for_log(self, words):
+        self.wait(lambda: words in self.log, f"the log to say {words!r}")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import shutil
 import signal
 import socket
@@ -46,6 +47,11 @@ def wait_for(condition, what, timeout=60):
     return result
 
 
+def limited(kind, most):
+    """Options for a `Process` that is to run under a resource limit."""
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (most, most))}
+
+
 def http_get(url):
     """(status, text); the status is None while nothing listens."""
     try:
@@ -79,6 +85,18 @@ class Process:
     def terminate(self, timeout=30):
         self.popen.terminate()
         return self.popen.wait(timeout)
+
+    def signal(self, number):
+        os.killpg(self.popen.pid, number)
+
+    def usage(self, name):
+        """A number from the kernel's status of the process, such as Threads or VmHWM (KiB)."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.partition(f"\n{name}:")[2].split()[0])
+
+    @property
+    def descriptors(self):
+        return len(list(Path(f"/proc/{self.popen.pid}/fd").iterdir()))
 
     def kill(self):
         if self.popen.poll() is None:
