@@ -22,6 +22,7 @@ class Lane:
         self.partition = partition
         self.topic = topic
         self.position = position
+        self.first_offset = position.offset
         self.events: list[Event] = []
         # An event cannot leave before those ahead of it, so its key is the latest time so far.
         self.keys: list[int] = []

@@ -170,7 +170,7 @@ class Merge:
 
     def _reach(self, firsts: dict[Lane, int], predictions_began: int, unused: int) -> int:
         """From when a topic's labels are complete, as far as can be told."""
-        trimmed = [time for lane, time in firsts.items() if lane.position.offset]
+        trimmed = [time for lane, time in firsts.items() if lane.first_offset]
         first = min(firsts.values())
         began_later = predictions_began + self._deployment.settings.longest_wait < first < unused
         return max([*trimmed, first if began_later else predictions_began])
