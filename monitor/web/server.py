@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from monitor.config.schema import ConfigError
 from monitor.page.document import document
-from monitor.web.board import Board, Posting
+from monitor.web.board import Board
+from monitor.web.metrics import render_metrics
 
 
 class Reply(NamedTuple):
@@ -36,9 +37,10 @@ def route(board: Board, target: str) -> Reply:
             shown = posting.view.as_json(detail) | {"stuck": board.is_stuck}
             return Reply(msgspec.json.encode(shown), content_type="application/json")
         case "/metrics":
-            if board.is_stuck:  # its last word may have been that it was ready
-                posting = Posting(replace(posting.status, source=replace(source, ready=False)))
             kind = "text/plain; version=0.0.4; charset=utf-8"
+            if board.is_stuck:  # its last word may have been that it was ready
+                unready = replace(posting.status, source=replace(source, ready=False))
+                return Reply(render_metrics(unready), content_type=kind)
             return Reply(posting.metrics, content_type=kind)
         case "/healthz" | "/readyz" if board.is_stuck:
             return Reply(b"the consumer is stuck\n", HTTPStatus.SERVICE_UNAVAILABLE)
