@@ -7,7 +7,7 @@ kafka:
   start: earliest     # or latest; only used when there is no state yet
   group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
 
-predictions:
+predictions:          # one section, or a list of them
   topic: predictions  # example; required; one topic or a list
   fields:             # dotted paths, such as output.p
     id: id
@@ -16,6 +16,7 @@ predictions:
     version: version
     label: null       # `label`; with a separate labels topic, read only if named here
     time: null        # the Kafka timestamp
+  where: {}           # only messages with these values, such as {type: [click, tap]}
 
 labels:               # leave the section out for already joined events
   topic: labels       # example; may be the predictions' topic

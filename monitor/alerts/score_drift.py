@@ -5,6 +5,9 @@ a busy stream there always is.
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from operator import add, mul, sub, truediv
 
 import numpy as np
 from msgspec import Struct, field
@@ -30,55 +33,77 @@ class Spread(Struct):
 
     edges: list[float]
     baseline: list[int]
-    recent: list[list[int]] = field(default_factory=list)  # step by step
+    recent: list[int]
+    steps: list[list[int]] = field(default_factory=list)  # those that add up to `recent`
 
     @classmethod
     def of(cls, scores: Floats) -> "Spread":
-        spread = cls(quantile_edges(scores, _DECILES), [])
-        spread.baseline = spread.count(scores)
+        edges = quantile_edges(scores, _DECILES)
+        spread = cls(edges, [], [0] * (len(edges) + 1))
+        [spread.baseline] = spread.count(scores[None])
         return spread
 
-    def count(self, scores: Floats) -> list[int]:
-        bins = np.searchsorted(self.edges, scores)
-        counts: list[int] = np.bincount(bins, minlength=len(self.edges) + 1).tolist()
+    def count(self, steps: Floats) -> list[list[int]]:
+        """For each row of scores, how many are in each bin."""
+        up_to = [(steps <= edge).sum(axis=1) for edge in self.edges]
+        counts: list[list[int]] = np.diff(
+            up_to, axis=0, prepend=0, append=steps.shape[1]
+        ).T.tolist()
         return counts
 
-    def add(self, scores: Floats, learning: bool) -> None:
-        self.recent.append(self.count(scores))
-        if len(self.recent) > _RECENT_STEPS:
-            oldest = self.recent.pop(0)
+    def add(self, counts: list[int], learning: bool) -> None:
+        self.steps.append(counts)
+        self.recent = [*map(add, self.recent, counts)]
+        if len(self.steps) > _RECENT_STEPS:
+            oldest = self.steps.pop(0)
+            self.recent = [*map(sub, self.recent, oldest)]
             if learning:
-                self.baseline = [a + b for a, b in zip(self.baseline, oldest, strict=True)]
+                self.baseline = [*map(add, self.baseline, oldest)]
 
     def psi(self) -> float:
-        now = _shares([sum(counts) for counts in zip(*self.recent, strict=True)])
-        return sum(
-            (a - b) * math.log(a / b) for a, b in zip(now, _shares(self.baseline), strict=True)
-        )
+        now, then = _shares(self.recent), _shares(self.baseline)
+        return math.fsum(map(mul, map(sub, now, then), map(math.log, map(truediv, now, then))))
 
     def share_like(self, score: float) -> float:
-        return _shares(self.baseline)[int(np.searchsorted(self.edges, score))]
+        return _shares(self.baseline)[bisect_left(self.edges, score)]
 
 
 class ScoreDrift(Struct):
     state: AlertState = AlertState.WARMING_UP
     since: int = 0  # when it entered that state
-    psi: float | None = None
     spreads: list[Spread] = field(default_factory=list)
+    psi: float | None = None
     began: int = 0  # of the baseline period
     varied: int = 0  # predictions since the last long run of one score, while there is no baseline
     run: int = 0  # predictions, in whole steps, that have had one score
 
-    def step(self, scores: Floats, time: int, timed: bool) -> None:
-        """Take the latest predictions, a row each: `STEP` new ones after up to `WARM_UP` others."""
-        new = scores[-STEP:]
-        if (new != new[0]).any():
-            self.run = 0
-        else:
-            self.run = STEP + (self.run if self.run and (scores[-STEP - 1] == new[0]).all() else 0)
-        state = self._test(new, time, timed) if self.spreads else self._warm_up(scores, time)
-        if state is not self.state:
-            self.state, self.since = state, time
+    def weigh(
+        self, scores: Floats, times: list[int], timed: bool
+    ) -> Iterator[tuple[int, AlertState]]:
+        """Take a step for each time, and yield those that change the state, with the old state.
+
+        `scores` has a row for each prediction: up to `WARM_UP` old ones, then those of the steps.
+        """
+        old = len(scores) - STEP * len(times)
+        steps = scores[old:].reshape(len(times), STEP, scores.shape[1])
+        constant = (steps == steps[:, :1]).all(axis=(1, 2)).tolist()
+        counts: list[tuple[list[int], ...]] = []
+        for step, time in enumerate(times):
+            start = old + step * STEP
+            goes_on = constant[step] and self.run and (scores[start - 1] == scores[start]).all()
+            self.run = self.run + STEP if goes_on else STEP * constant[step]
+            if self.spreads:
+                counts = counts or self._count(steps)
+                state = self._test(counts[step], scores[start], time, timed)
+            else:
+                counts, state = [], self._warm_up(scores[: start + STEP], time)
+            if state is not self.state:
+                before, self.state, self.since = self.state, state, time
+                yield step, before
+
+    def _count(self, steps: Floats) -> list[tuple[list[int], ...]]:
+        columns = (spread.count(steps[:, :, n]) for n, spread in enumerate(self.spreads))
+        return list(zip(*columns, strict=True))
 
     def _warm_up(self, scores: Floats, time: int) -> AlertState:
         if self.run >= WARM_UP:
@@ -90,18 +115,21 @@ class ScoreDrift(Struct):
         self.spreads, self.began = [Spread.of(column) for column in scores[-WARM_UP:].T], time
         return AlertState.HEALTHY
 
-    def _test(self, new: Floats, time: int, timed: bool) -> AlertState:
-        firing = self.state is AlertState.FIRING
-        short = sum(self.spreads[0].baseline) < _ENOUGH or (timed and time - self.began < DAY)
+    def _test(
+        self, counts: tuple[list[int], ...], first: Floats, time: int, timed: bool
+    ) -> AlertState:
+        firing, spreads = self.state is AlertState.FIRING, self.spreads
+        short = (timed and time - self.began < DAY) or sum(spreads[0].baseline) < _ENOUGH
         learning = short and not firing and (self.psi or 0) < _RESOLVE_AT
-        for spread, column in zip(self.spreads, new.T, strict=True):
-            spread.add(column, learning)
-        if len(self.spreads[0].recent) >= _FEWEST_STEPS:
-            self.psi = max(spread.psi() for spread in self.spreads)
-        if self.run:
-            chance = min(s.share_like(score) for s, score in zip(self.spreads, new[0], strict=True))
-            if -self.run * math.log(chance) >= _SURPRISE:
-                return AlertState.FIRING
+        for spread, new in zip(spreads, counts, strict=True):
+            spread.add(new, learning)
+        if len(spreads[0].steps) >= _FEWEST_STEPS:
+            self.psi = max(map(Spread.psi, spreads))
+        if (
+            self.run
+            and -self.run * math.log(min(map(Spread.share_like, spreads, first))) >= _SURPRISE
+        ):
+            return AlertState.FIRING
         if firing and time - self.since >= _ACCEPT_AFTER:
             self.spreads, self.psi, self.varied = [], None, 0
             return self.state

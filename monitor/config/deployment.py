@@ -1,11 +1,12 @@
 """Everything that `run` needs from a config, checked."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from monitor.config.rules import blaming, build_settings
-from monitor.config.schema import Config, ConfigError, KafkaSection, listed
-from monitor.decode.decoder import Decoder
+from monitor.config.schema import Config, ConfigError, KafkaSection, TopicSection, listed
+from monitor.decode.decoder import Decoder, Selection
 from monitor.engine.events import Feed
 from monitor.engine.settings import Settings
 from monitor.timespan import Span
@@ -34,7 +35,7 @@ class Deployment:
 
     @classmethod
     def of(cls, config: Config) -> "Deployment":
-        if config.kafka is None or config.predictions is None:
+        if config.kafka is None or not config.predictions:
             raise ConfigError("the config needs a `kafka` and a `predictions` section")
         settings = build_settings(config)
         if config.labels and not settings.longest_wait:
@@ -42,20 +43,36 @@ class Deployment:
         for rules in (settings.default, *settings.models.values()):
             if not all(window.size or window.span for window in rules.windows):
                 raise ConfigError("windows: `all` would grow without end, so it is for replay only")
-        # With a wait and no labels section, labels can only come on the predictions' topics.
-        labels = config.labels or (config.predictions if settings.longest_wait else None)
-        sections = {Feed.PREDICTIONS: config.predictions, Feed.LABELS: labels}
-        names = {feed: listed(s.topic) if s else [] for feed, s in sections.items()}
-        topics = {}
-        for name in sorted({name for listing in names.values() for name in listing}):
-            fields = {feed: s.fields for feed, s in sections.items() if s and name in names[feed]}
-            decoder = Decoder(settings, fields.get(Feed.PREDICTIONS), fields.get(Feed.LABELS))
-            topics[name] = Topic(frozenset(fields), decoder)
+        topics = _topics(config, settings)
         with blaming("lateness"):
             lateness = Span.parse(str(config.lateness)).micros
         with blaming("listen"):
             listen = parse_address(config.listen)
         return cls(settings, config.kafka, topics, lateness, Path(config.state_dir), listen)
+
+
+def _topics(config: Config, settings: Settings) -> dict[str, Topic]:
+    predictions, labels = listed(config.predictions), listed(config.labels)
+    if settings.longest_wait and not labels:  # they can only come on the predictions' topics
+        if any(section.where for section in predictions):
+            raise ConfigError("with `wait` and `predictions.where`, add a `labels` section")
+        labels = predictions
+    sections: dict[str, list[tuple[Feed, TopicSection]]] = defaultdict(list)
+    for feed, of_feed in ((Feed.PREDICTIONS, predictions), (Feed.LABELS, labels)):
+        for section in of_feed:
+            for name in dict.fromkeys(listed(section.topic)):
+                sections[name].append((feed, section))
+    return {name: _topic(name, sections[name], settings) for name in sorted(sections)}
+
+
+def _topic(name: str, sections: list[tuple[Feed, TopicSection]], settings: Settings) -> Topic:
+    unfiltered = [feed for feed, section in sections if not section.where]
+    if len(unfiltered) > len(set(unfiltered)):
+        raise ConfigError(
+            f"topic {name} is in two sections of one feed; tell them apart with `where`"
+        )
+    selections = [Selection(feed, section.fields, section.where) for feed, section in sections]
+    return Topic(frozenset(feed for feed, _ in sections), Decoder(settings, selections=selections))
 
 
 def parse_address(text: str) -> tuple[str, int]:

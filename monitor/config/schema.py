@@ -4,12 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from monitor.decode.fields import Fields
+from monitor.decode.fields import Fields, Scalar
 from monitor.engine.settings import Limits
 
 DEFAULT_LISTEN = "127.0.0.1:9630"
 
-Scalar = str | int | float | bool
 Share = Annotated[float, Meta(gt=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -33,6 +32,7 @@ class KafkaSection(Section):
 class TopicSection(Section):
     topic: TopicName | Annotated[list[TopicName], Meta(min_length=1)]
     fields: Fields = Fields()
+    where: dict[str, Scalar | list[Scalar | None] | None] = field(default_factory=dict)
 
 
 class AlertsSection(Section):
@@ -63,8 +63,8 @@ class ModelSection(Section):
 
 class Config(ModelSection):
     kafka: KafkaSection | None = None
-    predictions: TopicSection | None = None
-    labels: TopicSection | None = None
+    predictions: TopicSection | list[TopicSection] | None = None
+    labels: TopicSection | list[TopicSection] | None = None
     lateness: str | int = "5s"
     models: dict[str, ModelSection | None] = field(default_factory=dict)
     ignore_models: list[str] = field(default_factory=list)
@@ -75,4 +75,4 @@ class Config(ModelSection):
 
 def listed(value: Any) -> list[Any]:
     """The values of a key that takes one or a list."""
-    return value if isinstance(value, list) else [] if value is UNSET else [value]
+    return value if isinstance(value, list) else [] if value is UNSET or value is None else [value]

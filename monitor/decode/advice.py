@@ -1,7 +1,7 @@
 """What each reason for a reject means, in words that never quote the message."""
 
-from monitor.decode.decoder import MOST_ROWS
 from monitor.decode.json_text import DEEPEST, LARGEST_MESSAGE
+from monitor.decode.route import MOST_ROWS
 from monitor.decode.values import LONGEST_ID, LONGEST_NAME
 from monitor.engine.events import Reason
 

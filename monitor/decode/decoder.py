@@ -1,47 +1,52 @@
-"""Messages to events: single, packed, or in an array."""
+"""The one path from a message, in any format, to its events."""
 
-from collections.abc import Callable
-from itertools import repeat
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
-from monitor.decode.fields import Fields, getter
+from monitor.decode.fields import Fields, Where, matcher
 from monitor.decode.json_text import parse_json
-from monitor.decode.values import (
-    Rejected,
-    parse_class_scores,
-    parse_id,
-    parse_label,
-    parse_name,
-    parse_score,
-    parse_segment,
-    parse_time,
-)
-from monitor.engine.events import DEFAULT_MODEL, Event, Joined, Label, Prediction, Reason, Reject
+from monitor.decode.paths import HEADERS, KEY
+from monitor.decode.route import MOST_ROWS, Route
+from monitor.decode.values import Rejected
+from monitor.engine.events import Event, Feed, Reason, Reject, row_count
 from monitor.engine.settings import Settings
 
-MOST_ROWS = 200_000
-_ABSENT = object()
+Headers = Sequence[tuple[str, bytes | None]]
 
 
-class _Columns:
-    """Pulls a message's values out in the order of a row parser's arguments."""
+class Unavailable(Exception):
+    """The message may be good, but cannot be decoded now. It is tried again, never skipped."""
 
-    def __init__(self, fields: Fields, *others: str | tuple[str, ...]) -> None:
-        self.has_time = fields.time is not None
-        self.label = getter(fields.label or "label")
-        self._id = getter(fields.id or "id")
-        self._time = getter(fields.time or "time")
-        self._others = [getter(path) for path in (fields.model or "model", *others)]
 
-    def __call__(self, message: dict[str, Any], time: int) -> list[Any]:
-        values = [
-            self._id(message, None),
-            self.label(message, _ABSENT),
-            self._time(message, None) if self.has_time else time,
-        ]
-        for get in self._others:
-            values.append(get(message, None))
-        return values
+class Format(Protocol):
+    """Bytes to plain values: dicts, lists, text, numbers, booleans and None.
+
+    Each method raises `Rejected` for a bad message, and `Unavailable` if it cannot tell yet.
+    """
+
+    def value(self, data: bytes, headers: Headers) -> Any: ...
+
+    def key(self, data: bytes, headers: Headers) -> Any: ...
+
+
+class Json:
+    def value(self, data: bytes, headers: Headers) -> Any:
+        return parse_json(data)
+
+    def key(self, data: bytes, headers: Headers) -> Any:
+        """A key is plain text unless it is a JSON object or string, so 042 keeps its zero."""
+        return parse_json(data) if data[:1] in (b"{", b'"') else _text(data)
+
+
+JSON = Json()
+
+
+class Selection(NamedTuple):
+    """The messages of a topic that belong to one feed."""
+
+    feed: Feed
+    fields: Fields
+    where: Where
 
 
 class Decoder:
@@ -50,112 +55,90 @@ class Decoder:
     def __init__(
         self,
         settings: Settings,
-        predictions: Fields | None,
-        labels: Fields | None,
+        predictions: Fields | None = None,
+        labels: Fields | None = None,
+        *,
+        selections: Sequence[Selection] = (),
+        format: Format = JSON,
     ) -> None:
-        self._settings = settings
-        self._has_predictions, self._has_labels = predictions is not None, labels is not None
-        fields = predictions or Fields()
-        every_rules = (settings.default, *settings.models.values())
-        segments = sorted({segment for rules in every_rules for segment in rules.segments})
-        self._segment_at = {segment: place for place, segment in enumerate(segments)}
-        self._score = getter(fields.score or "score")
-        self._predictions = _Columns(
-            fields, fields.score or "score", fields.version or "version", *segments
-        )
-        self._labels = _Columns(labels or Fields())
-        # Where labels have a source of their own, a prediction's `label` is as likely to be the
-        # predicted class, which would score a perfect AUC.
-        self._own_label_counts = self._has_labels or fields.label is not None
+        whole = {Feed.PREDICTIONS: predictions, Feed.LABELS: labels}
+        chosen = [*(Selection(feed, f, {}) for feed, f in whole.items() if f), *selections]
+        # Labels are apart unless they could be on any message here.
+        apart = not any(s.feed is Feed.LABELS and not s.where for s in chosen)
+        self._routes = [Route(settings, *selection, apart) for selection in chosen]
+        self._only = self._routes[0] if len(chosen) == 1 and not chosen[0].where else None
+        self._format = format
+        paths = [path for route in self._routes for path in route.paths]
+        self._needs_key = any(path.startswith(KEY) for path in paths)
+        self._needs_headers = any(path.startswith(HEADERS) for path in paths)
+        self._envelope_filters = [
+            matcher({path: v for path, v in s.where.items() if path.startswith(HEADERS)})
+            for s in chosen
+        ]
 
-    def from_json(self, text: bytes | None, time: int) -> list[Event]:
-        if text is None:
-            return [Reject(Reason.TOMBSTONE)]
+    def from_bytes(
+        self, value: bytes | None, time: int, key: bytes | None = None, headers: Headers = ()
+    ) -> list[Event]:
+        """`time` is the message's own, used unless the fields name one."""
         try:
-            return self.from_value(parse_json(text), time)
+            if value is None or self._needs_key or self._needs_headers:
+                return self._with_envelope(value, time, key, headers)
+            message = self._format.value(value, headers)
         except Rejected as rejected:
             return [Reject(rejected.reason)]
+        if self._only and type(message) is dict:
+            return self._only.events(message, time)
+        return self.from_value(message, time)
 
     def from_value(self, value: Any, time: int) -> list[Event]:
-        """`time` is the message's own, used unless the fields name one."""
-        events: list[Event] = []
         if type(value) is not list:
-            self._message(value, time, events)
-        elif len(value) <= MOST_ROWS:
-            for message in value:
-                self._message(message, time, events)
-                if len(events) > MOST_ROWS:
-                    return [Reject(Reason.TOO_LARGE)]
-        else:
-            events.append(Reject(Reason.TOO_LARGE))
+            return self._message(value, time)
+        events: list[Event] = []
+        rows = 0
+        for message in value[: MOST_ROWS + 1]:
+            found = self._message(message, time)
+            events += found
+            rows += sum(map(row_count, found)) or 1
+            if rows > MOST_ROWS:
+                return [Reject(Reason.TOO_LARGE)]
         return events
 
-    def _message(self, message: Any, time: int, events: list[Event]) -> None:
+    def _message(self, message: Any, time: int) -> list[Event]:
         if type(message) is not dict:
-            events.append(Reject(Reason.NOT_AN_EVENT))
-            return
-        parse: Callable[..., Event | None]
-        if self._has_labels and (not self._has_predictions or self._is_label(message)):
-            parse, values = self._label, self._labels(message, time)
-        else:
-            parse, values = self._prediction, self._predictions(message, time)
-        lead = values[1] if values[0] is None else values[0]
-        if type(lead) is not list:
-            rows: Any = (values,)
-        elif len(lead) > MOST_ROWS:
-            rows = ()
-            events.append(Reject(Reason.TOO_LARGE))
-        elif any(type(value) is list and len(value) != len(lead) for value in values):
-            rows = ()
-            events.append(Reject(Reason.RAGGED))
-        else:
-            rows = zip(*(v if type(v) is list else repeat(v) for v in values), strict=False)
-        for row in rows:
-            try:
-                if event := parse(*row):
-                    events.append(event)
-            except Rejected as rejected:
-                events.append(Reject(rejected.reason))
+            return [Reject(Reason.NOT_AN_EVENT)]
+        route = self._only or self._route(message)
+        return route.events(message, time) if route else []
 
-    def _is_label(self, message: dict[str, Any]) -> bool:
-        unscored = self._score(message, None) in (None, "")
-        return unscored and self._labels.label(message, _ABSENT) is not _ABSENT
+    def _route(self, message: dict[str, Any]) -> Route | None:
+        """A route whose filter names the message, else one of those that have no filter."""
+        for route in self._routes:
+            if route.matches and route.matches(message):
+                return route
+        others = [route for route in self._routes if not route.matches]
+        return next(
+            (route for route in others if route.is_meant(message)), next(iter(others), None)
+        )
 
-    def _label(self, id: Any, label: Any, time: Any, model: Any) -> Label | None:
-        if label is _ABSENT:
-            raise Rejected(Reason.NO_LABEL)
-        id, value, model = parse_id(id), parse_label(label), parse_name(model)
-        if not id:
-            raise Rejected(Reason.BAD_ID)
-        if not value:
-            return None
-        if value not in (
-            self._settings.rules(model).labels if model else self._settings.known_labels
-        ):
-            raise Rejected(Reason.UNKNOWN_LABEL)
-        return Label(parse_time(time) if self._labels.has_time else time, id, value, model)
+    def _with_envelope(
+        self, value: bytes | None, time: int, key: bytes | None, headers: Headers
+    ) -> list[Event]:
+        envelope: dict[str, Any] = {}
+        if self._needs_headers:
+            envelope[HEADERS] = {name: data and _text(data) for name, data in headers}
+            # What the headers rule out may be in any format, so it is not even parsed.
+            if not any(matches(envelope) for matches in self._envelope_filters):
+                return []
+        if self._needs_key and key:
+            envelope[KEY] = self._format.key(key, headers)
+        if value is None:
+            return [Reject(Reason.TOMBSTONE)] if self._route(envelope) else []
+        parsed = self._format.value(value, headers)
+        for message in parsed if type(parsed) is list else [parsed]:
+            if type(message) is dict:
+                message.update(envelope)
+        return self.from_value(parsed, time)
 
-    def _prediction(
-        self, id: Any, label: Any, time: Any, model: Any, score: Any, version: Any, *others: Any
-    ) -> Prediction:
-        id = parse_id(id)
-        model, version = parse_name(model) or DEFAULT_MODEL, parse_name(version)
-        if self._predictions.has_time:
-            time = parse_time(time)
-        rules = self._settings.rules(model)
-        score = parse_class_scores(score, rules.labels) if rules.classes else parse_score(score)
-        segments: tuple[str, ...] = ()
-        if rules.segments:
-            segments = tuple(parse_segment(others[self._segment_at[s]]) for s in rules.segments)
-        can_wait = id and rules.waits
-        unread = label is _ABSENT or (can_wait and not self._own_label_counts)
-        value = "" if unread else parse_label(label)
-        if can_wait and not value:
-            return Prediction(time, id, score, model, version, segments)
-        if rules.waits and not value:
-            raise Rejected(Reason.BAD_ID)
-        if label is _ABSENT:
-            raise Rejected(Reason.NO_LABEL)
-        if value and value not in rules.labels:
-            raise Rejected(Reason.UNKNOWN_LABEL)
-        return Joined(time, id, score, model, version, segments, value)
+
+def _text(data: bytes) -> str:
+    """Bytes that are not UTF-8 stay distinct, so a binary key still works as an id."""
+    return data.decode(errors="backslashreplace")

@@ -1,47 +1,81 @@
-"""Where in a message each part of an event is found."""
+"""Where in a message each part of an event is found, and which messages matter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
 from msgspec import Struct
 
-Getter = Callable[[dict[str, Any], Any], Any]  # (message, default) to value
+from monitor.decode import paths
+from monitor.decode.paths import Getter
+from monitor.decode.values import parse_segment
+
+Scalar = str | int | float | bool
+Where = Mapping[str, Scalar | list[Scalar | None] | None]  # path to the values that it may have
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    """A field given in full. With only a constant, the message is not looked at."""
+
+    path: str | None = None
+    constant: Scalar | None = None  # stands in where the path has nothing
+    row_suffix: str | None = None  # for an id that a message's rows share: joins the row's number
+
+    def __post_init__(self) -> None:
+        if self.path is None and self.constant is None:
+            raise ValueError("give a `path`, a `constant` or both")
+
+
+Field = str | Source | None
 
 
 class Fields(Struct, frozen=True, forbid_unknown_fields=True):
-    """Dotted paths. None stands for the field's own name, or for `time` the message's time."""
+    """None stands for the field's own name, or for `time` the message's time."""
 
-    id: str | None = None
-    score: str | tuple[str, ...] | None = None  # several: one for each class
-    label: str | None = None
-    model: str | None = None
-    version: str | None = None
-    time: str | None = None
+    id: Field = None
+    score: Field | tuple[str, ...] = None  # several: one for each class
+    label: Field = None
+    model: Field = None
+    version: Field = None
+    time: Field = None
+
+    def __post_init__(self) -> None:
+        for field in (self.score, self.label, self.model, self.version, self.time):
+            if isinstance(field, Source) and field.row_suffix is not None:
+                raise ValueError("`row_suffix` is for the id alone")
 
 
-def getter(path: str | tuple[str, ...]) -> Getter:
-    """
-    >>> getter("output.p")({"output": {"p": 0.9}}, None)
-    0.9
-    """
-    if isinstance(path, tuple):
-        return _side_by_side([getter(one) for one in path])
-    steps = path.split(".")
-    if len(steps) == 1:
-        return lambda message, default: message.get(path, default)
+def getter(field: str | Source | tuple[str, ...]) -> Getter:
+    if isinstance(field, str):
+        return paths.getter(field)
+    if isinstance(field, tuple):
+        return _side_by_side([paths.getter(path) for path in field])
+    if field.path is None:
+        return lambda message, default: field.constant
+    get, constant = paths.getter(field.path), field.constant
+    if constant is None:
+        return get
+    return lambda message, default: constant if (v := get(message, None)) is None else v
 
-    def get(message: dict[str, Any], default: Any) -> Any:
-        if path in message:  # a flat row may have dots in its names
-            return message[path]
-        value: Any = message
-        for step in steps:
-            if type(value) is not dict or step not in value:
-                return default
-            value = value[step]
-        return value
 
-    return get
+def paths_of(field: Field | tuple[str, ...]) -> Iterator[str]:
+    if isinstance(field, tuple):
+        yield from field
+    elif path := field.path if isinstance(field, Source) else field:
+        yield path
+
+
+def matcher(where: Where) -> Callable[[dict[str, Any]], bool]:
+    """Values are compared as text, since headers have no types. None stands for an absent one."""
+    conditions = [
+        (paths.getter(path), {_text(v) for v in (values if isinstance(values, list) else [values])})
+        for path, values in where.items()
+    ]
+    return lambda message: all(_text(get(message, None)) in wanted for get, wanted in conditions)
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else parse_segment(value)
 
 
 def _side_by_side(getters: list[Getter]) -> Getter:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.engine.pairs import NO_ID
 from monitor.engine.snapshot import Comparison
 from monitor.stats.arrays import Ints, Rows
 from monitor.stats.bands import FEWEST_OF_A_CLASS
@@ -57,5 +58,5 @@ def _same_ids(first: Rows, second: Rows) -> tuple[Rows, Rows]:
 
 def _lone_ids(rows: Rows) -> Ints:
     keys, places, counts = np.unique(rows["key"], return_index=True, return_counts=True)
-    lone: Ints = places[(counts == 1) & (keys != 0)]
+    lone: Ints = places[(counts == 1) & (keys != NO_ID)]
     return lone

@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 from msgspec import Struct, field
 
+from monitor.stats.arrays import Mask
 from monitor.timespan import DAY, HOUR, MINUTE, SECOND
 
 DELAY_EDGES = (
@@ -54,7 +55,7 @@ class Coverage(Struct):
         settled = sum(cohort[0] for cohort in self.cohorts)
         return sum(cohort[1] for cohort in self.cohorts) / settled if settled else None
 
-    def note(self, labelled: list[bool]) -> None:
+    def note(self, labelled: Mask) -> None:
         done = 0
         while done < len(labelled):
             if not self.cohorts or self.cohorts[-1][0] == _COHORT:
@@ -62,7 +63,7 @@ class Coverage(Struct):
             cohort = self.cohorts[-1]
             part = labelled[done : done + _COHORT - cohort[0]]
             cohort[0] += len(part)
-            cohort[1] += sum(part)
+            cohort[1] += int(part.sum())
             done += len(part)
 
 

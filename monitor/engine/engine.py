@@ -13,14 +13,18 @@ from monitor.engine.events import (
     Feed,
     Gap,
     Joined,
+    JoinedRows,
     Label,
     Prediction,
     Reason,
     Reject,
+    row_count,
 )
 from monitor.engine.join import Join, JoinState
-from monitor.engine.model import Model, Period
+from monitor.engine.model import Model
 from monitor.engine.model_state import ModelState, model_key, timeline_name
+from monitor.engine.model_view import view_of
+from monitor.engine.periods import Period
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import AlertChange, Snapshot
 from monitor.engine.storage import Changes, Extent, Store, decode, encode, fetch
@@ -28,6 +32,7 @@ from monitor.engine.timeline import Timeline
 from monitor.timespan import NEVER
 
 ENGINE_KEY = b"engine"
+_SCORED = (Prediction, JoinedRows)
 _NOT_STARTED = -NEVER // 2
 _ROUND = 20_000  # predictions settled or forgotten in one call, which bounds memory and pauses
 
@@ -81,26 +86,30 @@ class Engine:
     def add(self, events: Sequence[Event], now: int | None = None) -> None:
         """Take events in time order, then move the clock on to `now`."""
         state, join, models = self._state, self._join, self._models
-        join.expect(e.id for e in events if type(e) is Prediction or type(e) is Label)
+        join.expect([e.id for e in events if type(e) is Prediction or type(e) is Label])
         clock = state.clock
         for event in events:
-            if isinstance(event, Reject | Gap):
-                self._note_trouble(event, clock)
-                continue
             if event.time >= clock:
                 clock = event.time
+            elif isinstance(event, Reject | Gap):
+                self._note_trouble(event, clock)
+                continue
             elif event.time == FROM_THE_FUTURE:
-                state.counts.restamped_future += 1
+                state.counts.restamped_future += row_count(event)
             else:
-                state.counts.restamped_past += 1
-            if isinstance(event, Label):
+                state.counts.restamped_past += row_count(event)
+            if type(event) is Label:
                 state.last_label = clock
                 join.add_label(event, clock)
-            elif model := models.get(event.model) or self._admit(event.model, clock):
-                if isinstance(event, Joined):
-                    model.add_joined(event, clock)
-                else:
+            elif isinstance(event, _SCORED) and (
+                model := models.get(event.model) or self._admit(event, clock)
+            ):
+                if type(event) is Prediction:
                     join.add_prediction(model, event, clock)
+                elif isinstance(event, Joined):
+                    model.add_joined(event, clock)
+                elif isinstance(event, JoinedRows):
+                    model.add_joined_rows(event, clock)
         state.clock = clock if now is None else max(clock, now)
         for model in models.values():
             model.finish_batch(state.clock)
@@ -112,8 +121,9 @@ class Engine:
         for model in self._models.values():
             for track in model.tracks:
                 before = clock - track.wait.micros
-                if due := self._join.due(model, track.state.cursor, before, budget):
-                    model.settle(track, due, state.gaps, clock)
+                ids, due = self._join.due(model, track.state.cursor, before, budget)
+                if due:
+                    model.settle(track, ids, due, state.gaps, clock)
                     budget -= len(due)
             before = clock - 2 * model.longest_wait
             if gone := self._join.forget_predictions(
@@ -134,7 +144,7 @@ class Engine:
         state = self._state
         return Snapshot(
             clock=self.clock,
-            models=[self._models[name].view(state.clock) for name in sorted(self._models)],
+            models=[view_of(self._models[name], state.clock) for name in sorted(self._models)],
             counts=deepcopy(state.counts),
             last_label=state.last_label,
             gap_ends=max((end for _, end in state.gaps), default=None),
@@ -173,12 +183,12 @@ class Engine:
         else:
             state.join.history_began = event.until
 
-    def _admit(self, name: str, time: int) -> Model | None:
-        state, settings = self._state, self._settings
+    def _admit(self, event: Prediction | JoinedRows, time: int) -> Model | None:
+        state, settings, name = self._state, self._settings, event.model
         if settings.ignores(name):
-            state.counts.ignored += 1
+            state.counts.ignored += row_count(event)
         elif len(self._models) >= settings.limits.models and name not in settings.models:
-            state.counts.model_overflow += 1
+            state.counts.model_overflow += row_count(event)
         else:
             state.last_serial += 1
             return self._open(name, ModelState.new(state.last_serial, settings.rules(name), time))

@@ -2,8 +2,11 @@
 
 from enum import StrEnum
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from monitor.stats.arrays import Floats
 from monitor.timespan import NEVER
 
 # Stand-ins for a time that cannot be believed. They sort first and take the clock's time.
@@ -12,6 +15,7 @@ FROM_THE_FUTURE = -NEVER + 1
 
 DEFAULT_MODEL = "default"
 EVERY_MODEL = ""
+NO_LABEL = -1
 
 Score = float | tuple[float, ...]
 
@@ -29,6 +33,21 @@ class Joined(Prediction, gc=False):
     """A prediction that brings its own label. The id may be empty, and so may the label."""
 
     label: str = ""
+
+
+class JoinedRows(Struct, gc=False, eq=False):
+    """Many `Joined` events that differ only in id, score and label, as arrays."""
+
+    time: int
+    ids: list[str]
+    scores: Floats  # a row for each
+    labels: NDArray[np.int16]  # classes, or NO_LABEL
+    model: str
+    version: str
+    segments: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
 
 class Label(Struct, gc=False):
@@ -74,4 +93,8 @@ class Gap(Struct, gc=False):
     time: int = FROM_THE_PAST
 
 
-Event = Prediction | Label | Reject | Gap
+Event = Prediction | JoinedRows | Label | Reject | Gap
+
+
+def row_count(event: Event) -> int:
+    return len(event) if type(event) is JoinedRows else 1

@@ -82,7 +82,9 @@ class Join:
             forgotten_at = prediction.time + 2 * model.longest_wait
             if time <= forgotten_at and _serves(event.model, event.value, model):
                 model.label_arrived(prediction, time, event.value)
-                served, remembered_until = True, max(remembered_until, forgotten_at)
+                served = True
+                if forgotten_at > remembered_until:
+                    remembered_until = forgotten_at
         if record.labels:
             self._expire_labels(record, time)
             record.labels = [
@@ -96,18 +98,20 @@ class Join:
         if time + self._wait > remembered_until:
             self._labels.append(time, event.id)
 
-    def due(self, model: Model, row: int, before: int, most: int) -> list[tuple[str, Scored]]:
-        """A model's predictions from `row` on that were made before a time."""
+    def due(self, model: Model, row: int, before: int, most: int) -> tuple[list[str], list[Scored]]:
+        """A model's predictions from `row` on that were made before a time, and their ids."""
         ids = model.timeline.ids(row, before, most)
         self._ledger.load(ids)
-        records, serial, found = self._ledger.records, model.serial, []
-        for number, id in enumerate(ids, row):
-            for prediction in records[id].predictions:
-                if prediction.row == number and prediction.model == serial:
-                    found.append((id, prediction))
+        records, serial = self._ledger.records, model.serial
+        found = [
+            prediction
+            for number, id in enumerate(ids, row)
+            for prediction in records[id].predictions
+            if prediction.row == number and prediction.model == serial
+        ]
         if len(found) != len(ids):
             raise DamagedState("a waiting prediction is missing")
-        return found
+        return ids, found
 
     def forget_predictions(
         self, model: int, timeline: Timeline, before: int, most: int, clock: int

@@ -20,6 +20,7 @@ class Lateness(Struct):
     """The recent labels are those within a wait, or a day if less, of the latest; 200 at least."""
 
     slices: list[_Slice] = field(default_factory=list)
+    slice_ends: int = -NEVER
     labels: int = 0
     late: int = 0
     biased: bool = False
@@ -35,9 +36,8 @@ class Lateness(Struct):
         return max((recent.longest_delay for recent in self.slices), default=0)
 
     def note(self, time: int, delay: int, wait: int) -> None:
-        span = min(wait, DAY)
-        if not self.slices or time - self.slices[-1].began > span // _SLICES:
-            self._start_slice(time, span)
+        if time > self.slice_ends:
+            self._start_slice(time, min(wait, DAY))
         current = self.slices[-1]
         current.labels += 1
         self.labels += 1
@@ -62,3 +62,4 @@ class Lateness(Struct):
             self.late -= oldest.late
             del self.slices[0]
         self.slices.append(_Slice(time))
+        self.slice_ends = time + span // _SLICES

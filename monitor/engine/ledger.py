@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 from msgspec import Struct
 
-from monitor.engine.events import Score
+from monitor.engine.events import NO_LABEL, Score
 from monitor.engine.storage import Changes, DamagedState, Store, encode
 from monitor.timespan import Span
 
@@ -24,12 +24,12 @@ class Scored(Struct, array_like=True, gc=False):
     labels: list[tuple[int, str]]  # each change of label, with its time
     superseded: bool = False  # its model and version have scored the id again
 
-    def class_after(self, wait: int, classes: Mapping[str, int]) -> int | None:
+    def class_after(self, wait: int, classes: Mapping[str, int]) -> int:
         """The counting rule: the latest label within `wait` of the prediction, on either side."""
         for time, value in reversed(self.labels):
-            if abs(time - self.time) <= wait and value in classes:
+            if -wait <= time - self.time <= wait and value in classes:
                 return classes[value]
-        return None
+        return NO_LABEL
 
     def take(self, time: int, value: str, waits: Sequence[Span]) -> None:
         history = self.labels
@@ -70,20 +70,23 @@ class Ledger:
         self._store = store
 
     def load(self, ids: Iterable[str]) -> None:
-        """Bring these ids into `records` with one read; in key order, which the store likes."""
+        """Bring these ids into `records`, with one read."""
         records = self.records
-        absent = sorted({id for id in ids if id not in records})
-        values = self._store.read([b"id/" + id.encode() for id in absent]) if absent else ()
+        absent = [id for id in dict.fromkeys(ids) if id not in records]
+        if not absent:
+            return
+        values = self._store.read([b"id/" + id.encode() for id in absent])
         try:
-            for id, value in zip(absent, values, strict=True):
-                records[id] = Record([], []) if value is None else _decode(value)
+            loaded = [Record([], []) if value is None else _decode(value) for value in values]
         except msgspec.DecodeError as error:
             raise DamagedState(error) from error
+        records.update(zip(absent, loaded, strict=True))
 
     def save(self, changes: Changes) -> None:
-        for id in sorted(self.changed):
-            record = self.records[id]
+        records = self.records
+        for id in sorted(self.changed):  # RocksDB takes keys in order faster
+            record = records[id]
             needed = record.predictions or record.labels
             changes[b"id/" + id.encode()] = encode(record) if needed else None
-        self.records.clear()
+        records.clear()
         self.changed.clear()

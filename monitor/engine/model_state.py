@@ -4,13 +4,13 @@ from msgspec import Struct, field
 
 from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
+from monitor.engine.groups import GroupsState
 from monitor.engine.lateness import Lateness
 from monitor.engine.outlook import OutlookState
-from monitor.engine.roster import Roster
 from monitor.engine.settings import ModelRules
 from monitor.engine.silence import LabelFeed
 from monitor.engine.storage import Extent
-from monitor.engine.track import Group, TrackState
+from monitor.engine.track import TrackState
 
 
 class Meaning(Struct, frozen=True):
@@ -39,12 +39,10 @@ class ModelState(Struct):
     serial: int
     meaning: Meaning
     predictions: Cadence
-    segments: dict[str, Roster]
+    groups: GroupsState
     tracks: dict[int, TrackState] = field(default_factory=dict)  # by the length of the wait
     timeline: Extent = field(default_factory=Extent)
-    versions: Roster = field(default_factory=Roster)
-    groups: dict[int, Group] = field(default_factory=dict)
-    last_serial: int = 0  # of its groups and tracks
+    last_serial: int = 0  # of its tracks
     feed: LabelFeed = field(default_factory=LabelFeed)
     lateness: Lateness = field(default_factory=Lateness)
     outlook: OutlookState = field(default_factory=OutlookState)
@@ -53,8 +51,8 @@ class ModelState(Struct):
 
     @classmethod
     def new(cls, serial: int, rules: ModelRules, time: int) -> "ModelState":
-        segments = {name: Roster() for name in rules.segments}
-        state = cls(serial, Meaning.of(rules), Cadence.starting(time), segments)
+        groups = GroupsState({name: {} for name in rules.segments})
+        state = cls(serial, Meaning.of(rules), Cadence.starting(time), groups)
         for wait in rules.waits:
             state.tracks[wait.micros] = TrackState(state.next_serial())
         return state
@@ -62,10 +60,6 @@ class ModelState(Struct):
     def next_serial(self) -> int:
         self.last_serial += 1
         return self.last_serial
-
-    def live_groups(self) -> set[int]:
-        rosters = (self.versions, *self.segments.values())
-        return {member.group for roster in rosters for member in roster.members.values()}
 
 
 def model_key(serial: int) -> bytes:

@@ -13,7 +13,9 @@ from monitor.alerts.drop import AlertState
 from monitor.alerts.score_drift import STEP, WARM_UP, ScoreDrift
 from monitor.engine.events import Score
 from monitor.engine.figures import defined
+from monitor.engine.groups import NO_GROUP
 from monitor.engine.paged import erase_log, load_rows, save_rows
+from monitor.engine.pairs import Pairs
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
     AlertChange,
@@ -24,13 +26,12 @@ from monitor.engine.snapshot import (
 )
 from monitor.engine.storage import Changes, Extent
 from monitor.engine.track import Owner
-from monitor.stats.arrays import Ints, Rows
+from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.stats.estimate import Calibrator
 from monitor.stats.fifo import Fifo
 from monitor.timespan import HOUR
 
 RECENT = 10_000  # the predictions that the estimate is made for
-_UNNAMED = 0
 
 
 class VersionState(Struct):
@@ -60,39 +61,48 @@ class Outlook:
             for group, v in state.versions.items()
         }
         self._noted: dict[int, list[tuple[int, Score]]] = defaultdict(list)
+        self._chunks: dict[int, list[tuple[Ints, Floats]]] = defaultdict(list)
         self._estimates: dict[int, float | None] = {}
         self._erased: Changes = {}
 
     def note(self, group: int, time: int, score: Score) -> None:
         self._noted[group].append((time, score))
 
+    def note_many(self, group: int, time: int, scores: Floats) -> None:
+        self._gather(group)
+        self._chunks[group].append((np.full(len(scores), time), scores))
+
     def flush(self) -> None:
         """Weigh the predictions noted since the last call."""
-        for group, noted in self._noted.items():
-            times, scores = zip(*noted, strict=True)
+        for group in list(self._noted):
+            self._gather(group)
+        for group, chunks in self._chunks.items():
+            times, scores = (np.concatenate(column) for column in zip(*chunks, strict=True))
             version, log = self._version(group), self._scores[group]
             first = log.end
-            log.extend(np.array(scores).reshape(len(scores), -1).view(self._dtype)[:, 0])
-            for end in range((first // STEP + 1) * STEP, log.end + 1, STEP):
-                latest = log.rows(max(end - WARM_UP, 0), end)["score"]
-                before, time = version.drift.state, times[end - first - 1]
-                version.drift.step(latest, time, self._owner.timed)
-                if (after := version.drift.state) is not before:
-                    for counts in (version.transitions, self._state.transitions):
-                        counts[after] = counts.get(after, 0) + 1
-                    self._announce(group, before, after, end, time)
+            log.extend(scores.view(self._dtype)[:, 0])
+            start, end = first // STEP * STEP, log.end // STEP * STEP
+            step_times = times[start + STEP - first - 1 :: STEP].tolist()
+            recent = log.rows(max(start - WARM_UP, 0), end)["score"]
+            for step, before in version.drift.weigh(recent, step_times, self._owner.timed):
+                after = version.drift.state
+                for counts in (version.transitions, self._state.transitions):
+                    counts[after] = counts.get(after, 0) + 1
+                self._announce(group, before, after, start + (step + 1) * STEP, step_times[step])
             log.drop_before(max(log.start, log.end - RECENT))
-            version.last_time = times[-1]
+            version.last_time = int(times[-1])
             self._estimates.pop(group, None)
-        self._noted.clear()
+        self._chunks.clear()
 
-    def learn(self, rows: Rows, versions: Ints) -> None:
+    def learn(self, pairs: Pairs, fit: Mask) -> None:
         """Calibrate on labelled pairs."""
-        for group in self._state.versions.keys() & set(np.unique(versions).tolist()):
-            own, calibrators = rows[versions == group], self._state.versions[group].calibrators
-            for column, target in enumerate(self._owner.rules.targets):
-                calibrators[column].learn(own["label"] == target, own["score"][:, column])
-            self._estimates.pop(group, None)
+        for group, version in self._state.versions.items():
+            if all(calibrator.has_enough for calibrator in version.calibrators):
+                continue
+            own = pairs.rows.take(np.flatnonzero(fit & (pairs.versions == group)))
+            for column, target in enumerate(self._owner.rules.targets if len(own) else ()):
+                version.calibrators[column].learn(own["label"] == target, own["score"][:, column])
+                self._estimates.pop(group, None)
 
     def drop(self, group: int) -> None:
         if version := self._state.versions.get(group):
@@ -108,12 +118,12 @@ class Outlook:
         latest = max((version.last_time for version in versions.values()), default=0)
         active = [
             self._view(group)
-            for group in sorted(versions.keys() & (live | {_UNNAMED}))
+            for group in sorted(versions.keys() & (live | {NO_GROUP}))
             if versions[group].last_time >= latest - HOUR
         ]
         state = overall(view.alert.state for view in active)
         total = OutlookView(
-            self._name(_UNNAMED),
+            self._name(NO_GROUP),
             AlertView(SCORE_DRIFT, state, transitions=dict(self._state.transitions)),
             max((view.psi for view in active if view.psi is not None), default=None),
             next((v.estimated_auc for v in active if v.estimated_auc is not None), None),
@@ -126,6 +136,11 @@ class Outlook:
         for group, version in self._state.versions.items():
             name = scores_name(self._owner.serial, group)
             save_rows(name, self._scores[group], version.scores, changes)
+
+    def _gather(self, group: int) -> None:
+        if noted := self._noted.pop(group, None):
+            times, scores = zip(*noted, strict=True)
+            self._chunks[group].append((np.array(times), np.reshape(scores, (len(noted), -1))))
 
     def _version(self, group: int) -> VersionState:
         if group not in self._state.versions:

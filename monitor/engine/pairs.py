@@ -1,26 +1,23 @@
 """Counted pairs on their way to the streams."""
 
 from collections import defaultdict
-from hashlib import blake2b
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from xxhash import xxh3_64_intdigest
 
-from monitor.engine.events import Score
 from monitor.stats.arrays import Ints, Rows
 
 TOTAL = 0  # the group of every pair
+NO_ID = xxh3_64_intdigest(b"")
 
 
 def pair_dtype(columns: int) -> np.dtype[Any]:
-    return np.dtype(
-        [("time", "<i8"), ("key", "<u8"), ("label", "<i2"), ("score", "<f8", (columns,))]
-    )
-
-
-def id_key(id: str) -> int:
-    """64 bits of an id, enough to find the rows that two versions both scored."""
-    return int.from_bytes(blake2b(id.encode(), digest_size=8).digest(), "little")
+    """`key` is 64 bits of the id: enough to find the rows that two versions both scored."""
+    fields = [("time", "<i8"), ("key", "<u8"), ("label", "<i2")]
+    return np.dtype([*fields, ("score", "<f8", (columns,))])
 
 
 class Pairs(NamedTuple):
@@ -32,26 +29,47 @@ class Pairs(NamedTuple):
 class PairBuffer:
     def __init__(self, columns: int) -> None:
         self._dtype = pair_dtype(columns)
-        self._rows: list[tuple[int, int, int, Score]] = []
-        self._groups: list[tuple[int, ...]] = []
+        self._chunks: list[Rows] = []
+        self._codes: list[Ints] = []
+        self._code_of: dict[tuple[int, ...], int] = {}  # a number for each set of groups
 
-    def __len__(self) -> int:
-        return len(self._rows)
+    def __bool__(self) -> bool:
+        return bool(self._chunks)
 
-    def add(self, time: int, id: str, label: int, score: Score, groups: tuple[int, ...]) -> None:
-        self._rows.append((time, id_key(id) if id and groups[0] else 0, label, score))
-        self._groups.append(groups)
+    def add(
+        self,
+        times: ArrayLike,
+        ids: Sequence[str],
+        labels: ArrayLike,
+        scores: ArrayLike,
+        groups: Sequence[tuple[int, ...]],
+    ) -> None:
+        """Add the rows that have a label. One time, or one set of groups, may stand for all."""
+        rows = np.empty(len(ids), self._dtype)
+        rows["time"], rows["label"] = times, labels
+        rows["score"] = np.reshape(scores, rows["score"].shape)
+        keys = map(xxh3_64_intdigest, map(str.encode, ids))
+        rows["key"] = np.fromiter(keys, np.uint64, len(ids)) if any(ids) else NO_ID
+        code_of = self._code_of
+        for distinct in dict.fromkeys(groups):
+            code_of.setdefault(distinct, len(code_of))
+        codes = np.broadcast_to(np.fromiter(map(code_of.__getitem__, groups), np.int64), len(ids))
+        if (labelled := rows["label"] >= 0).any():
+            self._chunks.append(rows if labelled.all() else rows[labelled])
+            self._codes.append(codes[labelled])
 
     def take(self) -> Pairs:
-        members: dict[int, list[int]] = defaultdict(list)
-        for index, groups in enumerate(self._groups):
-            for group in groups:
-                if group:
-                    members[group].append(index)
-        pairs = Pairs(
-            np.array(self._rows, self._dtype),
-            np.array([groups[0] for groups in self._groups], np.int64),
-            {TOTAL: np.arange(len(self)), **{g: np.array(at) for g, at in members.items()}},
-        )
-        self._rows, self._groups = [], []
-        return pairs
+        rows, codes = np.concatenate(self._chunks), np.concatenate(self._codes)
+        codes_with: dict[int, list[int]] = defaultdict(list)
+        for groups, code in self._code_of.items():
+            for group in filter(None, groups):
+                codes_with[group].append(code)
+        members = {TOTAL: np.arange(len(rows))}
+        for group, own in codes_with.items():
+            belongs = np.zeros(len(self._code_of), bool)
+            belongs[own] = True
+            if len(indices := np.flatnonzero(belongs[codes])):
+                members[group] = indices
+        versions = np.array([groups[0] for groups in self._code_of], np.int64)[codes]
+        self._chunks, self._codes, self._code_of = [], [], {}
+        return Pairs(rows, versions, members)

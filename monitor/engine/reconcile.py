@@ -12,7 +12,6 @@ from monitor.engine.model import Model
 from monitor.engine.model_state import Meaning, ModelState, model_key
 from monitor.engine.outlook import scores_name
 from monitor.engine.paged import erase_log
-from monitor.engine.roster import Roster
 from monitor.engine.settings import NO_WAIT, ModelRules
 from monitor.engine.storage import Changes, Store
 from monitor.engine.stream import stored_state
@@ -76,13 +75,13 @@ def refit_tracks(
             waiting = state.timeline.end - still_waiting
             yield f"it has no wait now, so its {waiting} waiting predictions go"
 
-    for name in sorted(state.segments.keys() - set(rules.segments)):
+    for name in sorted(state.groups.segments.keys() - set(rules.segments)):
         yield f"the segments by {name} are gone"
-        del state.segments[name]
+        del state.groups.segments[name]
     for name in rules.segments:
-        if name not in state.segments:
+        if name not in state.groups.segments:
             yield f"the segments by {name} start with the next prediction"
-            state.segments[name] = Roster()
+            state.groups.segments[name] = {}
 
 
 def refit_streams(model: Model) -> Iterator[str]:

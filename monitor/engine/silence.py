@@ -31,8 +31,11 @@ class LabelFeed(Struct):
             self.cadence = Cadence.starting(time)
         elif self.silence is None:
             since = predictions - self.predictions_at_last_label
-            at_least_one_each = max(self.labels, self.predictions_at_last_label)
-            if since * self.labels > _MISSED_LABELS * at_least_one_each:
+            expected = since * self.labels  # over the predictions that those labels took
+            if (
+                since > _MISSED_LABELS
+                and expected > _MISSED_LABELS * self.predictions_at_last_label
+            ):
                 self.silence = Silence(time, self.cadence.patience(wait))
 
     def labelled(self, time: int, predictions: int, wait: int) -> None:
@@ -41,7 +44,7 @@ class LabelFeed(Struct):
                 self.silence.ended = time
                 self.outages.append(self.silence)
             self.silence = None
-        if self.cadence:
+        if self.cadence and time != self.cadence.last:
             self.cadence.tick(time, wait)
         self.labels += 1
         self.predictions_at_last_label = predictions

@@ -34,13 +34,14 @@ class Timeline:
         self._pages: dict[int, _Page] = {}
 
     def append(self, time: int, id: str) -> int:
-        row = self.extent.end
+        extent = self.extent
+        row = extent.end
         if not row % PAGE_ROWS:
             self._pages[row // PAGE_ROWS] = _Page([], [])
-        page = self._page(row // PAGE_ROWS)
+        page = self._pages.get(row // PAGE_ROWS) or self._page(row // PAGE_ROWS)
         page.times.append(time)
         page.ids.append(id)
-        self.extent.end += 1
+        extent.end = row + 1
         return row
 
     def time_of(self, row: int) -> int:

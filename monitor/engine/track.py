@@ -12,20 +12,17 @@ from monitor.alerts.blocks import Block
 from monitor.alerts.drop import AlertState
 from monitor.engine.canary import compare
 from monitor.engine.counts import Coverage, Settled
+from monitor.engine.groups import Group
 from monitor.engine.pairs import TOTAL, PairBuffer, Pairs
+from monitor.engine.periods import Period, within
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import AlertChange, Comparison, StreamName, StreamView, WindowView
 from monitor.engine.storage import Changes, Store
 from monitor.engine.stream import Stream, StreamState, stored_state
 from monitor.engine.window import Window
-from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.stats.arrays import Mask
 from monitor.stats.bands import band
 from monitor.timespan import Span
-
-
-class Group(NamedTuple):
-    version: str = ""
-    segment: str = ""
 
 
 class TrackState(Struct):
@@ -73,15 +70,13 @@ class Track:
             self._open(group, stored_state(owner.store, state.stream_key(owner.serial, group)))
         self._stream(TOTAL)
 
-    def count(self, until: int, holds: Iterable[tuple[int, int]]) -> tuple[Rows, Ints]:
+    def count(self, until: int, holds: Iterable[Period]) -> tuple[Pairs, Mask]:
         """Move the buffered pairs into their streams. Alerts skip pairs whose time is in a hold.
 
-        Gives back the rows and versions of the pairs that are fit to learn from.
+        Gives back the pairs, and which of them are fit to learn from.
         """
         pairs = self.buffer.take()
-        trusted = np.ones(len(pairs.rows), bool)
-        for start, end in holds:
-            trusted[slice(*pairs.rows["time"].searchsorted([start, end]))] = False
+        trusted = ~within(pairs.rows["time"], holds)
         closed = [
             block
             for group in pairs.members
@@ -95,8 +90,7 @@ class Track:
             if change := self.streams[group].weigh(column, block, pair):
                 self._owner.announce(change)
                 firing[last + 1 :] = total.alert_state is AlertState.FIRING
-        fit = trusted & ~firing
-        return pairs.rows[fit], pairs.versions[fit]
+        return pairs, trusted & ~firing
 
     def drop(self, group: int) -> None:
         if stream := self.streams.pop(group, None):
@@ -141,10 +135,12 @@ class Track:
     def _add(self, group: int, pairs: Pairs, trusted: Mask, until: int) -> Iterator[_Closed]:
         stream, indices = self._stream(group), pairs.members[group]
         counted = stream.pairs.end
-        stream.add(pairs.rows[indices], until)
+        rows = pairs.rows if len(indices) == len(pairs.rows) else pairs.rows.take(indices)
+        stream.add(rows, until)
         places = np.flatnonzero(trusted[indices])
         chosen = indices[places]
-        rows, versions = pairs.rows[chosen], pairs.versions[chosen]
+        rows = rows if len(places) == len(rows) else rows.take(places)
+        versions = pairs.versions[chosen]
         for column, target in enumerate(self._owner.rules.targets):
             blocks = stream.state.watches[column].block.fill(
                 rows["label"] == target, rows["score"][:, column], versions, rows["time"]

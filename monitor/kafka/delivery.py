@@ -25,7 +25,9 @@ class Position(Struct, frozen=True, array_like=True):
 class Message(Protocol):
     offset: int
     timestamp: int  # milliseconds
+    key: bytes | None
     value: bytes | None
+    headers: list[tuple[str, bytes | None]]
 
 
 class Opening(NamedTuple):

@@ -60,13 +60,13 @@ class Lane:
     def decode(self, wanted: int, future: int, on_reject: OnReject) -> None:
         """Decode until `wanted` events are ready. Times past `future` are not believed."""
         messages, events, keys, offsets = self._messages, self.events, self.keys, self._offsets
-        decode, key, start = self.topic.decoder.from_json, self.last_key, self.position
+        decode, key, start = self.topic.decoder.from_bytes, self.last_key, self.position
         resumed_at = start.offset if start.row and not self.after_loss else -1
         while messages and len(events) < wanted:
             message = messages.popleft()
             offset, value = message.offset, message.value
             self.undecoded_bytes -= len(value or b"") + _MESSAGE_OVERHEAD
-            rows = decode(value, message.timestamp * MILLISECOND)
+            rows = decode(value, message.timestamp * MILLISECOND, message.key, message.headers)
             for event in rows[start.row :] if offset == resumed_at else rows:
                 time = event.time
                 if time > future:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from monitor.config.schema import TopicSection
+from monitor.config.schema import TopicSection, listed
 from monitor.decode.fields import Fields
 from monitor.engine.settings import Settings
 from monitor.replay.request import Request
@@ -83,14 +83,16 @@ def _given(fields: Fields) -> Names:
     return {field: name for field in _FIELDS if (name := structs.asdict(fields)[field])}
 
 
-def _configured(section: TopicSection | None) -> Names:
-    return _given(section.fields) if section else {}
+def _configured(sections: TopicSection | list[TopicSection] | None) -> Names:
+    """A file has columns and no messages, so of a config's fields only plain paths apply."""
+    names = _given(listed(sections)[0].fields) if sections else {}
+    return {field: name for field, name in names.items() if isinstance(name, str | tuple)}
 
 
 def _prediction_names(request: Request) -> Names:
     config, names = request.config, _configured(request.config.predictions)
-    if request.labels is None and config.labels and config.labels.fields.label:
-        names.setdefault("label", config.labels.fields.label)
+    if request.labels is None and (label := _configured(config.labels).get("label")):
+        names.setdefault("label", label)
     return names | _given(request.columns)
 
 

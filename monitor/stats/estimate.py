@@ -29,6 +29,10 @@ class Calibrator(Struct):
     positives: list[int] = field(default_factory=list)
     negatives: list[int] = field(default_factory=list)
 
+    @property
+    def has_enough(self) -> bool:
+        return min(sum(self.positives), sum(self.negatives)) >= _ENOUGH_OF_A_CLASS
+
     def learn(self, positive: Mask, scores: Floats) -> None:
         if not self.edges:
             pairs = np.empty(len(scores), _PAIR)
@@ -40,9 +44,9 @@ class Calibrator(Struct):
             positive, scores, self.sample = pairs["positive"], pairs["score"], b""
             self.edges = quantile_edges(scores[:_SAMPLE], _LEVELS)
             self.positives, self.negatives = ([0] * (len(self.edges) + 1) for _ in range(2))
-        held = sum(self.positives), sum(self.negatives)
-        if min(held) >= _ENOUGH_OF_A_CLASS:
+        if self.has_enough:
             return
+        held = sum(self.positives), sum(self.negatives)
         rarer = np.minimum(held[0] + positive.cumsum(), held[1] + (~positive).cumsum())
         needed = slice(int(rarer.searchsorted(_ENOUGH_OF_A_CLASS)) + 1)
         bins, positive = np.searchsorted(self.edges, scores[needed]), positive[needed]

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from monitor.decode.decoder import Decoder
-from monitor.decode.fields import Fields
-from monitor.engine.events import Joined, Label, Prediction, Reject
+from monitor.decode.decoder import Decoder, Selection
+from monitor.decode.fields import Fields, Source
+from monitor.engine.events import Feed, Joined, Label, Prediction, Reject
 from monitor.engine.settings import ModelRules, Settings
 from monitor.timespan import Span
 
@@ -13,7 +13,7 @@ WAITING = Settings(ModelRules(waits=(Span.parse("1m"),)))
 
 def decode(message, predictions=Fields(), labels=Fields(), settings=WAITING):  # noqa: B008
     text = message if isinstance(message, bytes | None) else json.dumps(message).encode()
-    return Decoder(settings, predictions, labels).from_json(text, 7)
+    return Decoder(settings, predictions, labels).from_bytes(text, 7)
 
 
 @pytest.mark.parametrize(
@@ -118,3 +118,51 @@ def test_a_predicted_class_is_not_taken_for_the_truth():
 def test_a_missing_label_field_is_visible():
     assert decode({"id": "a", "outcome": 1}, predictions=None) == [Reject("no_label")]
     assert decode({"id": "a", "score": 1}, labels=None, settings=Settings()) == [Reject("no_label")]
+
+
+def selecting(*selections, settings=WAITING):
+    decoder = Decoder(settings, selections=[Selection(*selection) for selection in selections])
+
+    def decode(value, key=None, headers=()):
+        data = value if isinstance(value, bytes | None) else json.dumps(value).encode()
+        return decoder.from_bytes(data, 7, key, headers)
+
+    return decode
+
+
+@pytest.mark.parametrize(
+    ("path", "key", "id"),
+    [
+        ("@key", b"042", "042"),
+        ("@key", b'"a"', "a"),
+        ("@key", b"\xff\x01", "\\xff\x01"),
+        ("@key.order", b'{"order": 42}', "42"),
+        ("@headers.trace.id", None, "h"),
+        ("ids[-1]", None, "y"),
+    ],
+)
+def test_an_id_from_the_key_a_header_or_an_array(path, key, id):
+    decode = selecting((Feed.LABELS, Fields(id=path), {}))
+    assert decode({"label": 1, "ids": ["x", "y"]}, key, [("trace.id", b"h")]) == [Label(7, id, "1")]
+
+
+def test_a_mixed_topic_with_filters_and_constants():
+    model = Source("ranker", constant="ads")
+    decode = selecting(
+        (Feed.PREDICTIONS, Fields(model=model), {"type": "shown", "bot": [None, False]}),
+        (Feed.LABELS, Fields(label=Source(constant=1)), {"type": ["click", "tap"]}),
+    )
+    shown = {"type": "shown", "id": "a", "score": 0.5, "label": 1}
+    assert decode(shown) == [Prediction(7, "a", 0.5, "ads")]
+    assert decode(shown | {"ranker": "new", "bot": False}) == [Prediction(7, "a", 0.5, "new")]
+    assert decode({"type": "tap", "id": "a", "label": "Buy now"}) == [Label(7, "a", "1")]
+    assert decode(shown | {"bot": True}) == decode({"type": "scroll"}) == decode(None) == []
+
+
+def test_many_rows_under_one_id_and_a_filter_on_headers():
+    fields = Fields(id=Source("@headers.id", row_suffix="-"), score="outputs[0].data[1::2]")
+    decode = selecting((Feed.PREDICTIONS, fields, {"@headers.type": "response"}))
+    message = {"outputs": [{"data": [0.75, 0.25, 0.5, 0.5]}]}
+    events = decode(message, headers=[("type", b"response"), ("id", b"a")])
+    assert events == [Prediction(7, "a-0", 0.25), Prediction(7, "a-1", 0.5)]
+    assert decode(b"\x89PNG", headers=[("type", b"request")]) == []

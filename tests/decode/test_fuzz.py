@@ -51,7 +51,7 @@ def decoder(rng):
 @pytest.mark.parametrize("seed", range(20))
 def test_nothing_crashes_the_decoder_the_engine_or_the_metrics(seed):
     rng, rig = random.Random(seed), Rig(**CONFIG)
-    decode, events = decoder(rng).from_json, []
+    decode, events = decoder(rng).from_bytes, []
     for _ in range(1500):
         text = json.dumps(message(rng)).encode()
         events += decode(mangled(rng, text) if rng.random() < 0.3 else text, micros(0))
@@ -66,7 +66,7 @@ def test_nothing_crashes_the_decoder_the_engine_or_the_metrics(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_bad_neighbours_never_cost_a_good_row(seed):
     rng = random.Random(seed)
-    decode = decoder(rng).from_json
+    decode = decoder(rng).from_bytes
     [expected] = decode(json.dumps(GOOD).encode(), micros(0))
     for _ in range(300):
         in_array = [message(rng), GOOD, value(rng)]

@@ -1,0 +1,70 @@
+"""Paths into a message: `output.p`, `outputs[0].data[1::2]`, `rows[*].id`, `@headers.ce_id`."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+KEY, HEADERS = "@key", "@headers"
+
+Getter = Callable[[dict[str, Any], Any], Any]  # (message, default) to value
+_Step = str | int | slice
+
+_PART = re.compile(r"([^.\[\]]+)((?:\[[^\[\]]*\])*)")
+_SLICE = re.compile(r"(-?\d+)?:(-?\d+)?(?::([1-9]\d*))?")
+_MISSING = object()
+
+
+def is_plain(path: str) -> bool:
+    return not re.search(r"[.\[]", path)
+
+
+def getter(path: str) -> Getter:
+    """
+    >>> message = {"out": [{"p": [0.1, 0.9, 0.8, 0.2]}, {"p": [0.5]}]}
+    >>> [getter(path)(message, None) for path in ("out[0].p[1::2]", "out[*].p[0]", "out.1.p", "p")]
+    [[0.9, 0.2], [0.1, 0.5], [0.5], None]
+    """
+    steps = _steps(path)
+
+    def get(message: dict[str, Any], default: Any) -> Any:
+        if path in message:  # a flat row may have dots and brackets in its names
+            return message[path]
+        value = _follow(message, steps)
+        return default if value is _MISSING else value
+
+    return get
+
+
+def _steps(path: str) -> list[_Step]:
+    if path.startswith(f"{HEADERS}."):  # a header's name may have dots
+        return [HEADERS, path.removeprefix(f"{HEADERS}.")]
+    steps: list[_Step] = []
+    for part in path.split("."):
+        if not (match := _PART.fullmatch(part)):
+            return [path]
+        steps.append(match[1])
+        for inside in re.findall(r"\[(.*?)\]", match[2]):
+            if re.fullmatch(r"-?\d+", inside):
+                steps.append(int(inside))
+            elif bounds := _SLICE.fullmatch(":" if inside == "*" else inside):
+                steps.append(slice(*(bound and int(bound) for bound in bounds.groups())))
+            else:
+                return [path]
+    return steps
+
+
+def _follow(value: Any, steps: list[_Step]) -> Any:
+    for place, step in enumerate(steps):
+        if type(value) is dict and type(step) is str and step in value:
+            value = value[step]
+        elif type(value) is not list:
+            return _MISSING
+        elif isinstance(step, slice):
+            rest = steps[place + 1 :]
+            items = [_follow(item, rest) for item in value[step]] if rest else value[step]
+            return [None if item is _MISSING else item for item in items]
+        elif (type(step) is int or str(step).isdecimal()) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return _MISSING
+    return value
