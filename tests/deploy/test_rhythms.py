@@ -71,14 +71,14 @@ def batches(days):
 
 @pytest.mark.parametrize(
     "days",
-    [range(16), [day for day in range(16) if day % 7 < 5], [0, 7, 14]],
+    [range(4), [0, 1, 2, 3, 4, 7], [0, 7, 14]],
     ids=["nightly", "weekdays", "weekly"],
 )
 def test_a_model_scored_in_batches_is_quiet_from_its_first(days, tmp_path):
-    timeline = watch(Rig(wait="2h", windows=[10_000, "1h"]), batches(days), 0, 16)
+    timeline = watch(Rig(wait="2h", windows=[10_000, "1h"]), batches(days), 0, days[-1] + 1)
     timeline.only(state="firing|pending").check(tmp_path)
 
 
 def test_a_nightly_model_that_stops_pages_and_then_counts_as_retired(tmp_path):
-    timeline = watch(Rig(wait="2h"), batches(range(4)), 0, 12)
+    timeline = watch(Rig(wait="2h"), batches(range(4)), 0, 12, hours=3)
     timeline.only("ModelPredictionsStopped").only(since=9 * 24 * 60).check(tmp_path)

@@ -36,7 +36,7 @@ def scrape(minute, total=(), more=(), pause=0, silence=0, age=9 * DAY, lag=0, **
     clock, model, count = minute * 60 - lag, {"model": MODEL}, 20_000 + 1000 * minute
     value = changes.get
     labelled = 0 if silence is None else value("labelled", count)
-    wait = model | {"wait": "5m"}
+    wait, left_out = model | {"wait": "5m"}, value("left_out", "unlabelled")
     return [
         *stream(minute, **dict(total)),
         *samples(wait, score_psi=value("psi", 0.01), estimated_auc=value("estimate", 0.85)),
@@ -51,7 +51,7 @@ def scrape(minute, total=(), more=(), pause=0, silence=0, age=9 * DAY, lag=0, **
         *samples(model | {"outcome": "timely"}, labels_total=labelled),
         *samples(wait, wait_seconds=300, label_coverage_ratio=labelled / count),
         *samples(wait | {"outcome": "labelled"}, predictions_settled_total=labelled),
-        *samples(wait | {"outcome": "unlabelled"}, predictions_settled_total=count - labelled),
+        *samples(wait | {"outcome": left_out}, predictions_settled_total=count - labelled),
         *samples(
             model,
             predictions_total=count,
@@ -200,7 +200,10 @@ QUIET = {
     },
     "ModelScoreDrift": {"a low estimate and a noisy PSI": always(psi=0.3, estimate=0.5)},
     "ModelAUCUndefined": {
-        "one window of two": always(more=[{"interval": None, "band": UNKNOWN, "window": "1m"}])
+        "all in a gap": always(
+            total={"interval": None, "band": UNKNOWN}, silence=None, left_out="in_gap"
+        ),
+        "one window of two": always(more=[{"interval": None, "band": UNKNOWN, "window": "1m"}]),
     },
     "ModelPredictionsStopped": {
         "between batches": always(pause=3 * DAY, usual_gap=DAY),
