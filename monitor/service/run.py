@@ -49,7 +49,6 @@ class Service:
         )
         self._settling = True
         self._busy = True
-        self._counted_until: int | None = None
         self._show_at = 0.0
         self.board = Board(self._status())
 
@@ -61,8 +60,6 @@ class Service:
         if clock is not None:
             self._engine.add(events, clock)
         self._settling = self._engine.settle()
-        if not self._settling:
-            self._counted_until = self._engine.clock
         self._busy = self._settling or bool(events)
         if time.monotonic() >= self._show_at:
             self._show()
@@ -93,6 +90,9 @@ class Service:
 
     def _status(self) -> Status:
         now = time.time_ns() // 1000
-        # The engine's clock runs ahead of its counting while a jump is being settled.
-        snapshot = replace(self._engine.snapshot(), clock=self._counted_until)
-        return Status(snapshot, self._source.status(self._counted_until, now), now)
+        snapshot = self._engine.snapshot()
+        if snapshot.clock is not None:
+            # The engine's clock runs ahead of its counting while a jump is being settled.
+            due = [w.next_deadline for m in snapshot.models for w in m.waits if w.next_deadline]
+            snapshot = replace(snapshot, clock=min([snapshot.clock, *due]))
+        return Status(snapshot, self._source.status(snapshot.clock, now), now)
