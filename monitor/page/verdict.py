@@ -7,9 +7,11 @@ from monitor.alerts.drop import AlertState
 from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, StreamView, WindowView
 from monitor.explain import auc_in_words, drop_in_words, why_biased, why_no_auc
 from monitor.page.history import Period
+from monitor.timespan import MINUTE, rounded_up
 
 HELD = "held"
 _MOST_NAMED = 3
+_LEAST_SILENCE = 15 * MINUTE
 _ALARMING_BANDS = {
     "inverted": "It ranks the wrong way: look for flipped labels or the wrong score column.",
     "random": "It ranks no better than guessing.",
@@ -48,7 +50,9 @@ def judge(model: ModelView, clock: int, timed: bool) -> Verdict:
         summary += f"; {drop_in_words(firing.alerts[0], model.last_prediction, timed)}"
         summary += _if_early(firing) if firing is not stream else ""
     alert = state_of((firing or stream).alerts[0])
-    return Verdict(model, stream, window, alert, f"{summary}.", list(_warnings(model, window)))
+    return Verdict(
+        model, stream, window, alert, f"{summary}.", list(_warnings(model, window, clock))
+    )
 
 
 def in_hindsight(verdict: Verdict, periods: Iterable[Period]) -> Verdict:
@@ -74,11 +78,16 @@ def _if_early(stream: StreamView) -> str:
     return f" in the early look after {stream.name.wait}" if is_early else ""
 
 
-def _warnings(model: ModelView, window: WindowView) -> Iterator[str]:
+def _warnings(model: ModelView, window: WindowView, clock: int) -> Iterator[str]:
     if window.band in _ALARMING_BANDS:
         yield _ALARMING_BANDS[window.band]
     if model.biased:
         yield why_biased(model)
+    # A window of so many pairs keeps its last AUC for ever, which would pass for good news.
+    if (silence := clock - model.last_prediction) > max(
+        _LEAST_SILENCE, 4 * model.usual_prediction_gap
+    ):
+        yield f"It has made no prediction for {rounded_up(silence)}, far longer than usual."
     if model.labels_silent:
         yield "Labels have stopped for far longer than usual."
     dropped = dict.fromkeys(

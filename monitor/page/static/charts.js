@@ -166,7 +166,7 @@ function historyChart(chosen, totals, alerts, range, timed) {
     scales: {
       x: timeAxis(start, end, timed),
       y: axis("", { min, max, ticks: { includeBounds: false, maxTicksLimit: 8 } }),
-      periods: { display: false, min: 0, max: 1 },
+      periods: { axis: "y", type: "linear", display: false, min: 0, max: 1 },
     },
     tip: (n) => [
       moment(time[n], timed),
@@ -237,7 +237,7 @@ function scoresChart({ histogram_edges: edges, positives, negatives }, [inside, 
   return {
     type: "bar",
     datasets: [bars(inside, positives, "accent"), bars(outside, negatives, "other")],
-    scales: { x, y: axis("share of the class", { ticks: { format: { style: "percent" } } }) },
+    scales: { x, y: axis("share of the class", { ticks: { callback: (share) => `${brief(100 * share)}%` } }) },
     tip: (n) => [
       `${brief(edges[n])} to ${brief(edges[n + 1])}`,
       `${inside}: ${count(positives[n])}`,

@@ -34,7 +34,7 @@ const notice = (tone, ...children) => element("p", { class: `notice ${tone}` }, 
 const badge = (tone, text) => element("span", { class: `badge ${tone}` }, text);
 
 // `columns` has a function of the row for each heading. Columns with nothing in them are left out.
-function table(title, rows, columns) {
+function table(title, rows, columns, footer) {
   if (!rows.length) return null;
   const shown = Object.entries(columns).filter(([, cell]) => rows.some(cell));
   const head = element("tr", {}, shown.map(([heading]) => element("th", {}, heading)));
@@ -46,7 +46,16 @@ function table(title, rows, columns) {
     { class: "card" },
     element("h3", {}, title),
     element("table", {}, element("thead", {}, head), element("tbody", {}, body)),
+    footer,
   );
+}
+
+// The reader's choices are in the URL's fragment, so that a view can be linked to.
+const choices = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+function link(choice, isCurrent, ...children) {
+  const href = `#${new URLSearchParams(choice)}`;
+  return element("a", { href, "aria-current": isCurrent }, children);
 }
 
 function facts(values) {

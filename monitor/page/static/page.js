@@ -1,4 +1,4 @@
-// The page as a function of the status and of the choices, which are kept in the URL's fragment.
+// The page as a function of the status and of the reader's choices.
 
 const REFRESH_MS = 2000;
 const PATIENCE_MS = 15000;
@@ -11,13 +11,6 @@ let unreachable = false;
 let firstShown; // stays while nothing is chosen, so that the page does not jump as ranks change
 let asked = 0;
 let timer;
-
-const choices = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-
-function link(choice, isCurrent, ...children) {
-  const href = `#${new URLSearchParams(choice)}`;
-  return element("a", { href, "aria-current": isCurrent }, children);
-}
 
 function chosenModel() {
   const find = (name) => status.models.find((model) => model.name === name);
@@ -40,7 +33,7 @@ function render() {
   fill(
     "pipeline",
     element("h3", {}, "Pipeline health"),
-    model && [modelHealth(model.detail, total, status), quiet("For all models")],
+    model && [modelHealth(model.detail, total, status.timed), element("h4", {}, "All models")],
     monitorHealth(status),
   );
 }
@@ -80,7 +73,7 @@ function renderHeader() {
 
 function renderList(chosen) {
   const wanted = byId("filter").value.toLowerCase();
-  byId("list").hidden = !status.models.length;
+  byId("list").hidden = status.models.length < 2;
   byId("filter").hidden = status.models.length < FILTER_FROM && !wanted;
   const entry = (model) =>
     link(
@@ -157,7 +150,9 @@ async function refresh() {
   clearTimeout(timer);
   const request = ++asked;
   const detail = (status ? chosenModel()?.name : choices().model) ?? "";
-  const url = new URL(`api/status?${new URLSearchParams({ detail })}`, location.origin + location.pathname);
+  // Relative, for proxies, and without any password in the page's URL, which fetch would refuse.
+  const url = new URL("api/status", location.origin + location.pathname);
+  url.searchParams.set("detail", detail);
   const fresh = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) })
     .then((reply) => (reply.ok ? reply.json() : null))
     .catch(() => null);

@@ -1,5 +1,7 @@
 // The tables under the charts, and the health of the pipeline.
 
+const MOST_ROWS = 8;
+
 const isTotal = (stream) => !stream.version && !stream.segment;
 
 function worstFirst(a, b) {
@@ -15,6 +17,30 @@ const STREAM_COLUMNS = {
   band: (stream) => bandBadge(stream.band),
   alert: (stream) => alertBadge(stream.alert),
 };
+
+function foldedTable(title, rows, columns) {
+  if (rows.length <= MOST_ROWS) return table(title, rows, columns);
+  const isOpen = choices().open === title;
+  const toggle = link({ ...choices(), open: isOpen ? "" : title }, false, isOpen ? "Show fewer" : `Show all ${rows.length}`);
+  const footer = element("p", { class: "choices" }, toggle);
+  return table(title, isOpen ? rows : rows.slice(0, MOST_ROWS), columns, footer);
+}
+
+function otherFigures(total) {
+  const decided = total.threshold === null ? "" : ` at ${total.threshold}`;
+  const figures = facts({
+    "one-vs-one AUC": fixed(total.ovo_auc),
+    Gini: fixed(total.gini),
+    KS: fixed(total.ks),
+    [`precision${decided}`]: fixed(total.precision),
+    [`recall${decided}`]: fixed(total.recall),
+    [`accuracy${decided}`]: fixed(total.accuracy),
+    "majority accuracy": total.accuracy !== null && fixed(total.majority_accuracy),
+    "Brier score": fixed(total.brier),
+    "log loss": fixed(total.log_loss),
+  });
+  return total.auc !== null && element("section", { class: "card" }, element("h3", {}, "More figures"), figures);
+}
 
 function againstChampion({ canary }) {
   if (!canary) return "";
@@ -37,9 +63,10 @@ function modelTables({ windows, alerts }, total, timed) {
   const alike = windows.filter((w) => w.wait === total.wait && w.window === total.window);
   const classes = Object.entries(total.classes).map(([name, figures]) => ({ name, ...figures }));
   const isOpen = (alert) => alert.resolved_at === null;
-  const newestFirst = [...alerts].sort((a, b) => isOpen(b) - isOpen(a) || b.began_at - a.began_at);
+  const pages = (alert) => alert.kind === "auc_drop" && isTotal(alert);
+  const byWeight = (a, b) => pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
   return [
-    table("Classes", classes.sort(worstFirst), {
+    foldedTable("Classes", classes.sort(worstFirst), {
       class: (row) => named(row.name),
       "AUC against the rest": (row) => fixed(row.auc),
       baseline: STREAM_COLUMNS.baseline,
@@ -51,11 +78,11 @@ function modelTables({ windows, alerts }, total, timed) {
       ...STREAM_COLUMNS,
       "against the champion": againstChampion,
     }),
-    table("Segments", alike.filter((stream) => stream.segment).sort(worstFirst), {
+    foldedTable("Segments", alike.filter((stream) => stream.segment).sort(worstFirst), {
       segment: (stream) => named(stream.segment),
       ...STREAM_COLUMNS,
     }),
-    table("Alerts", newestFirst, {
+    foldedTable("Alerts", [...alerts].sort(byWeight), {
       alert: alertSubject,
       wait: (alert) => alert.kind === "auc_drop" && alert.wait,
       began: (alert) => alert.kind === "auc_drop" && moment(alert.began_at, timed),
@@ -64,13 +91,12 @@ function modelTables({ windows, alerts }, total, timed) {
       "AUC when it fired": (alert) => fixed(alert.dropped_auc),
       baseline: STREAM_COLUMNS.baseline,
     }),
+    otherFigures(total),
   ];
 }
 
-function modelHealth({ pipeline: model, scores: [scores] }, total, status) {
+function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
   const wait = model.waits.find(({ wait }) => wait === total.wait);
-  const last = (time) =>
-    time !== null && !status.replay_of && `${duration(status.pipeline.clock - time)} before the clock`;
   return facts({
     predictions: count(model.predictions),
     counted: count(wait.labelled + wait.assumed_negative),
@@ -83,13 +109,10 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, status) {
     duplicates: countIfAny(model.duplicates),
     "repeats with another score": countIfAny(model.conflicting_duplicates),
     "versions or segments past a limit": countIfAny(model.version_overflow + model.segment_overflow),
-    "last prediction": last(model.last_prediction),
-    "last label": last(model.last_label),
+    "last prediction": moment(model.last_prediction, timed),
+    "last label": wait.wait && moment(model.last_label, timed),
     "score drift (PSI)": fixed(scores.psi),
-    "estimated AUC": scores.estimated_auc !== null && [
-      fixed(scores.estimated_auc),
-      quiet(" from scores alone"),
-    ],
+    "AUC estimated from scores alone": fixed(scores.estimated_auc),
   });
 }
 
