@@ -14,13 +14,15 @@ VALUES = {b"key/%05d" % n: random.Random(n).randbytes(100) for n in range(3000)}
 
 @pytest.fixture
 def state(tmp_path):
-    """A directory as a crash leaves it: two thirds of the values in tables, the rest in the log."""
+    """A directory as a crash leaves it: most of the values in tables, the rest in the log."""
     items = list(VALUES.items())
-    for start in (0, 1000, 2000):
+    for start in (0, 1500):  # three tables in all; a fourth would start a compaction
         with closing(RocksStore(tmp_path / "live")) as store:
-            for at in range(start, start + 1000, 100):
+            for at in range(start, start + 1500, 100):
                 store.write(dict(items[at : at + 100]))
-            if start == 2000:
+                if at == 2400:
+                    store._db.flush()  # as when a buffer fills; the manifest's tail records it
+            if start:
                 shutil.copytree(tmp_path / "live", tmp_path / "state")
     return tmp_path / "state"
 
