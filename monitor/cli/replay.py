@@ -15,11 +15,7 @@ from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config, ModelSection
 from monitor.decode.fields import Fields
 from monitor.decode.values import Rejected
-from monitor.replay.backtest import Request, replay
-from monitor.replay.files import STDIN
-from monitor.replay.html import replay_to_html
-from monitor.replay.report import build_report, print_report
-from monitor.replay.request import Spelling
+from monitor.replay.request import STDIN, Request, Spelling
 from monitor.replay.times import TIME_FORMATS, parse_moment
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -126,6 +122,11 @@ def replay_command(
 
     A file is CSV, TSV, JSON Lines or Parquet, gzipped or not. `-` is standard input.
     """
+    # Imported here, so that `run` never carries DuckDB in its memory.
+    from monitor.replay.backtest import replay
+    from monitor.replay.html import replay_to_html
+    from monitor.replay.report import build_report, print_report
+
     if file == labels == STDIN:
         raise click.UsageError("only one of the files can be standard input")
     spelling = Spelling(

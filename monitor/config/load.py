@@ -7,16 +7,36 @@ from typing import Any
 
 import msgspec
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from monitor.config.schema import Config, ConfigError
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+_TEXT, _MERGE = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge"
+
+
+class _AsWritten(SafeConstructor):
+    """Keeps names as they are spelled: to YAML, the model 1.10 is 1.1 and the label 007 is 7."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        for key, _ in node.value if node.id == "mapping" else ():
+            if isinstance(key, ScalarNode) and key.tag != _MERGE:
+                key.tag = _TEXT
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if isinstance(node, ScalarNode) and re.fullmatch(r"0\d+|\d{4}-\d\d-\d\d", node.value):
+            return node.value
+        return super().construct_object(node, deep)
 
 
 def load_config(path: Path) -> Config:
     try:
-        document = YAML(typ="safe", pure=True).load(path.read_bytes())
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Constructor = _AsWritten
+        document = yaml.load(path.read_bytes())
         return msgspec.convert(_expand(document or {}), Config, strict=False)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None

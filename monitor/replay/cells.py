@@ -1,7 +1,7 @@
 """Ids and numbers as spreadsheets and data frames write them into CSV."""
 
-import math
 import re
+import unicodedata
 from functools import cached_property
 
 from monitor.replay.table import ReplayError, Table
@@ -12,6 +12,10 @@ MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n"})
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
 _SPREADSHEETS_ROUND_FROM = 1e11
+_UNUSABLE_ID = 2.0**64  # the decoder rejects a float that is too large to be exact
+_PLAIN = re.compile(r"-?[0-9.]+")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _WITH_COMMA = re.compile(r"[+-]?[\d.]*,[\d,.]+(?:[eE][+-]?\d+)?")
 _THOUSANDS = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{point}]\d+)?")
@@ -28,8 +32,8 @@ def plain_id(cell: str) -> str | float:
         return cell
     if _EXPONENT.fullmatch(cell):
         number = float(cell.replace(",", "."))
-        # 1.23457E+17 has lost its digits, and would pass for its neighbours. No id is that large.
-        return number if number < _SPREADSHEETS_ROUND_FROM else math.pow(2, 64)
+        # 1.23457E+17 has lost its digits, and would pass for its neighbours.
+        return number if number < _SPREADSHEETS_ROUND_FROM else _UNUSABLE_ID
     return plain_label(cell)
 
 
@@ -45,15 +49,17 @@ class Numbers:
         self._table, self._columns, self._given = table, columns, decimal
 
     def plain(self, cell: str) -> str:
-        cell = cell.replace("\N{MINUS SIGN}", "-")
-        if cell.endswith("%"):
-            return self.plain(cell[:-1].rstrip()) + "e-2"
+        if not self._given and _PLAIN.fullmatch(cell):
+            return cell
+        if cell.casefold() in MISSING:
+            return ""
+        cell, exponent = _undressed(cell), "e-2" * cell.endswith("%")
         if self._given or "," in cell:
             thousands = "," if self._decimal == "." else "."
             if _THOUSANDS[thousands].fullmatch(cell):
                 cell = cell.replace(thousands, "")
-            return cell.replace(self._decimal, ".")
-        return "" if cell.casefold() in MISSING else cell
+            cell = cell.replace(self._decimal, ".")
+        return cell + exponent
 
     @cached_property
     def _decimal(self) -> str:
@@ -63,7 +69,7 @@ class Numbers:
         shown, doubts = False, {}
         for column in self._columns:
             for line, cell in self._table.values(column):
-                cell = cell.strip("% \N{NO-BREAK SPACE}\N{MINUS SIGN}")
+                cell = _undressed(cell)
                 for mark, grouped in _THOUSANDS.items():
                     if mark not in doubts and grouped.fullmatch(cell):
                         doubts[mark] = line, cell
@@ -75,3 +81,15 @@ class Numbers:
                 " for thousands; name the decimal mark with --decimal point or --decimal comma"
             )
         return "," if shown else "."
+
+
+def _undressed(cell: str) -> str:
+    """A number without the trappings of a cell format.
+
+    >>> [_undressed(cell) for cell in ("(1.5)", "1.5-", "1 200,5", "91 %")]
+    ['-1.5', '-1.5', '1200,5', '91']
+    """
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip().rstrip("% ")
+    if negative := _NEGATIVE.fullmatch(cell):
+        cell = f"-{negative[1] or negative[2]}"
+    return _SPACED_THOUSANDS.sub("", cell)

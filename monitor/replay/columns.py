@@ -1,18 +1,20 @@
 """Which column holds what: the one that was named, or the one that bears the field's own name."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from monitor.config.schema import TopicSection, listed
-from monitor.decode.fields import Fields
+from monitor.decode.fields import Fields, Scalar, Source, Where
 from monitor.engine.settings import Settings
 from monitor.replay.request import Request
 from monitor.replay.table import ReplayError, Table
 
 _FIELDS = ("id", "score", "label", "model", "version", "time")
 _LABEL_FIELDS = ("id", "label", "model", "time")
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 Names = dict[str, str | tuple[str, ...]]  # by field, where the user gave one
 
@@ -27,6 +29,9 @@ class Columns(NamedTuple):
     time: str | None = None
     scores: tuple[str, ...] = ()  # several: one for each class
     segments: tuple[str, ...] = ()
+    where: Where = _NOTHING
+    constants: Mapping[str, Scalar] = _NOTHING  # by field, for rows that have no value
+    row_suffix: str | None = None
 
 
 def segment_fields(settings: Settings) -> list[str]:
@@ -63,11 +68,14 @@ def prediction_columns(
         required.add("time")
     # Beside a file of labels, a prediction's `label` is as likely to be the predicted class.
     fields = [f for f in _FIELDS if f != "score" and not (paired and f == "label")]
-    return Columns(
+    columns = Columns(
         **_find(table, fields, names, required, "--", notes),
         scores=scores,
         segments=tuple(_require(table, name, "--segment") for name in segment_fields(settings)),
     )
+    if not paired and _section(request.config.labels).where:
+        notes.append("To pick labels from this file by `where`, give it as --labels too.")
+    return _with_section(columns, table, request.config.predictions, notes)
 
 
 def label_columns(table: Table, request: Request, settings: Settings, notes: list[str]) -> Columns:
@@ -76,29 +84,56 @@ def label_columns(table: Table, request: Request, settings: Settings, notes: lis
     if settings.longest_wait:
         required.add("time")
     found = _find(table, _LABEL_FIELDS, names, required, "--labels-", notes)
-    return Columns(**found, scores=(), segments=())
+    return _with_section(Columns(**found), table, request.config.labels, notes)
 
 
 def _given(fields: Fields) -> Names:
-    return {field: name for field in _FIELDS if (name := structs.asdict(fields)[field])}
+    """A field that is only a constant has the empty name."""
+    return {
+        field: (name.path or "") if isinstance(name, Source) else name
+        for field, name in structs.asdict(fields).items()
+        if name is not None
+    }
 
 
-def _configured(sections: TopicSection | list[TopicSection] | None) -> Names:
-    """A file has columns and no messages, so of a config's fields only plain paths apply."""
-    names = _given(listed(sections)[0].fields) if sections else {}
-    return {field: name for field, name in names.items() if isinstance(name, str | tuple)}
+def _section(sections: TopicSection | list[TopicSection] | None) -> TopicSection:
+    return listed(sections)[0] if sections else TopicSection(topic="none")
 
 
 def _prediction_names(request: Request) -> Names:
-    config, names = request.config, _configured(request.config.predictions)
-    if request.labels is None and (label := _configured(config.labels).get("label")):
+    names = _given(_section(request.config.predictions).fields)
+    label = _given(_section(request.config.labels).fields).get("label")
+    if request.labels is None and label:
         names.setdefault("label", label)
     return names | _given(request.columns)
 
 
 def _label_names(request: Request) -> Names:
-    configured = _configured(request.config.labels or request.config.predictions)
+    configured = _given(_section(request.config.labels or request.config.predictions).fields)
     return configured | _given(request.columns) | _given(request.label_columns)
+
+
+def _with_section(
+    columns: Columns,
+    table: Table,
+    sections: TopicSection | list[TopicSection] | None,
+    notes: list[str],
+) -> Columns:
+    """Adds what the config says of the topic that this file stands for."""
+    section, where = _section(sections), {}
+    if len(listed(sections)) > 1:
+        notes.append(f"{table.name} was read by the first of the config's entries for its feed.")
+    for path, values in section.where.items():
+        if column := table.find(path):
+            where[column] = values
+        else:
+            notes.append(f"{table.name} has no column {path!r}, so `where` does not apply to it.")
+    in_full = {f: s for f, s in structs.asdict(section.fields).items() if isinstance(s, Source)}
+    return columns._replace(
+        where=where,
+        constants={f: s.constant for f, s in in_full.items() if s.constant is not None},
+        row_suffix=in_full["id"].row_suffix if "id" in in_full else None,
+    )
 
 
 def _find(
@@ -108,9 +143,9 @@ def _find(
     required: set[str],
     prefix: str,
     notes: list[str],
-) -> dict[str, str | None]:
-    found: dict[str, str | None] = {}
-    for field in fields:
+) -> dict[str, Any]:
+    found = {}
+    for field in (field for field in fields if names.get(field) != ""):
         name = str(names.get(field, field))
         column = table.find(name)
         if column is None and (field not in required or field not in names):

@@ -12,7 +12,6 @@ from monitor.replay.workspace import Workspace
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
-_SPARE = 3  # columns beyond the header's, to catch cells that should not be there
 
 
 class _Header(NamedTuple):
@@ -28,20 +27,24 @@ class CsvTable(Table):
         self, name: str, file: Path, length: int, space: Workspace, wanted: Collection[str]
     ) -> None:
         self._file, self._space = file, space
-        self._header = header = _find_header(name, file, {folded(column) for column in wanted})
+        with file.open(encoding="utf-8") as text:
+            lines = list(islice(text, _HEADER_WITHIN))
+        self._header = header = _find_header(name, lines, {folded(column) for column in wanted})
         self._needed = max((n for n, column in enumerate(header.names) if column), default=0)
+        self._width = _usual_width(lines, header)
         columns = [column or f"column {n}" for n, column in enumerate(header.names, 1)]
         super().__init__(name, columns, length)
 
     def read(self, columns: Sequence[str | None]) -> Iterator[Line]:
-        cells = [f"c{n}" for n in range(len(self.columns) + _SPARE)]
+        cells = [f"c{n}" for n in range(self._width + 1)]
         chosen = [cells[self.columns.index(column)] if column else "NULL" for column in columns]
         # Every cell is read as text, since types would cost ids their zeros and last digits.
         sql = f"""
             SELECT
                 length(whole) - length(replace(whole, chr(10), '')),
                 regexp_full_match(whole, '[\\s\\pZ]*'),
-                c{self._needed} IS NULL OR trim(concat({", ".join(cells[-_SPARE:])})) != '',
+                c{self._needed} IS NULL OR {cells[-1]} IS NOT NULL
+                    OR trim(concat({", ".join(cells[len(self.columns) :])})) != '',
                 {", ".join(chosen)}
             FROM (
                 SELECT *, concat({", ".join(cells)}) AS whole
@@ -69,10 +72,15 @@ class CsvTable(Table):
             raise ReplayError(f"{self.place(line)}: a quote opens and never closes")
 
 
-def _find_header(name: str, file: Path, wanted: set[str]) -> _Header:
+def _usual_width(lines: list[str], header: _Header) -> int:
+    """More than the header's if every row ends in a separator. In one row, that means a shift."""
+    rows = (line.rstrip("\n") for line in lines[header.line :] if line.strip())
+    trailing = min((len(row) - len(row.rstrip(header.separator)) for row in rows), default=0)
+    return len(header.names) + bool(trailing)
+
+
+def _find_header(name: str, lines: list[str], wanted: set[str]) -> _Header:
     """The row with the most wanted names, or else the first that has several cells."""
-    with file.open(encoding="utf-8") as text:
-        lines = list(islice(text, _HEADER_WITHIN))
     candidates = []
     for separator in _SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -54,11 +54,11 @@ class Feed:
 
     def events(self, rows: Iterable[Timed]) -> list[Event]:
         events: list[Event] = []
-        for (kind, _width), run in groupby(rows, lambda timed: (timed[1], len(timed[2]))):
+        for (kind, width), run in groupby(rows, lambda timed: (timed[1], len(timed[2]))):
             source, decoder = self._readers[kind]
             keys = [*self._keys, *(self._segments if kind != Kind.LABEL else ()), _KEYS["label"]]
             times, _, alike = zip(*run, strict=True)
-            if self._missing and source.columns.label:
+            if self._missing and width > len(keys):
                 self._blank_missing_labels(alike)
             events += self._decode(source, decoder, keys, [*map(_spelled, times)], alike)
         return events

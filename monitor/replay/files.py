@@ -13,10 +13,9 @@ import chardet
 from monitor.replay.csv_table import CsvTable
 from monitor.replay.json_table import JsonTable
 from monitor.replay.parquet_table import ParquetTable
+from monitor.replay.request import STDIN
 from monitor.replay.table import ReplayError, Table
 from monitor.replay.workspace import Workspace
-
-STDIN = Path("-")
 
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -91,7 +90,7 @@ def _transcribe(file: Path, encoding: str, copy: Path) -> tuple[str, int]:
     first, length = "", 0
     with (
         file.open(encoding=encoding) as source,
-        copy.open("w", 1 << 20, "utf-8", None, "\n") as out,
+        copy.open("w", encoding="utf-8", newline="") as out,
     ):
         while lines := source.readlines(1 << 20):
             if not length:

@@ -44,8 +44,9 @@ class JsonTable(Table):
     def _messages(self) -> Iterator[tuple[int, dict[str, Any] | Reason]]:
         with self._file.open("rb") as file:
             for line, text in enumerate(file, 1):
+                text = text.strip().removesuffix(b",")  # an array may be spread a message a line
                 try:
-                    value = [] if text.isspace() else parse_json(text)
+                    value = [] if text in (b"", b"[", b"]") else parse_json(text)
                 except Rejected as rejected:
                     yield line, rejected.reason
                     continue

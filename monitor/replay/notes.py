@@ -28,13 +28,13 @@ def on_labels(feed: Feed, snapshot: Snapshot, predictions: Source, labels: Sourc
 def on_versions(feed: Feed, snapshot: Snapshot) -> Iterator[str]:
     seen = {(parse_name(model) or DEFAULT_MODEL, parse_name(v)) for model, v in feed.versions}
     for model in snapshot.models:
-        live = {""} | {outlook.name.version for outlook in model.outlooks}
+        live = {stream.name.version for stream in model.streams}
         if gone := sorted(
             version for name, version in seen if name == model.name and version not in live
         ):
             names = ", ".join(map(repr, gone[:_NAMED_VERSIONS]))
+            names += " and more" * (len(gone) > _NAMED_VERSIONS)
             yield (
-                f"Model {model.name!r}: versions that retired before the end count in the total"
-                f" but have no row ({names}{' and more' * (len(gone) > _NAMED_VERSIONS)});"
-                " an earlier --until shows them."
+                f"Model {model.name!r}: some versions have no row ({names}), since they retired"
+                " before the end or have no counted pair. An earlier --until shows a retired one."
             )

@@ -14,6 +14,7 @@ _ADVICE = ADVICE | {
     Reason.UNKNOWN_LABEL: "its label is unknown; see --positive, --negative and --classes",
 }
 _CSV_ADVICE = _ADVICE | {
+    Reason.NOT_AN_EVENT: "it is a row of totals",
     Reason.RAGGED: "it has more or fewer cells than the header",
     Reason.BAD_ID: "its id is missing, too long, or has lost digits, as in 1.23457E+17",
 }

@@ -8,6 +8,8 @@ from monitor.config.schema import Config, ModelSection
 from monitor.decode.fields import Fields
 from monitor.engine.snapshot import Snapshot
 
+STDIN = Path("-")
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -20,7 +22,7 @@ class Spelling:
 
 @dataclass(frozen=True)
 class Request:
-    predictions: Path  # `-` is standard input
+    predictions: Path
     labels: Path | None = None
     config: Config = field(default_factory=lambda: Config(windows="all"))
     columns: Fields = field(default_factory=Fields)

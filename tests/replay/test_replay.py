@@ -1,13 +1,16 @@
+import os
+import pty
+import random
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+
 import pytest
+from sklearn.metrics import roc_auc_score
 
-
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="rows.csv"):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return write
+from monitor.config.load import load_config
+from monitor.replay import backtest
 
 
 def test_the_report_and_the_table_agree_with_proc(replay, cli, public_data):
@@ -55,29 +58,109 @@ def test_without_a_wait_the_latest_label_counts_whenever_it_came(replay, file):
     assert (report["windows"][0]["auc"], report["counts"]["unlabelled"]) == (1, 1)
 
 
-def test_bad_rows_are_counted_and_named(replay, cli, file):
-    rows = file("score,label\n0.9,1\nhigh,1\n0.1,0\n0.5,maybe\n0.4,\n")
-    counts = replay(rows)["counts"]
-    assert (counts["pairs"], counts["rejected"], counts["unlabelled"]) == (2, 2, 1)
-    assert "line 3: its score" in cli("replay", rows).stdout
+def test_one_file_may_hold_predictions_and_label_rows(replay, file):
+    rows = file("id,score,label,time\na,0.9,,1\nb,0.1,,2\nc,0.5,,3\na,,1,9\nb,,0,9\nc,NA,0,99\n")
+    waited = replay(rows, "--wait", "1m")
+    assert (waited["counts"]["pairs"], waited["counts"]["late_labels"]) == (2, 1)
+    assert replay(rows)["counts"]["pairs"] == 3
 
 
-@pytest.mark.parametrize(
-    ("text", "flags", "complaint"),
-    [
-        (
-            "p,label\n0.5,1\n",
-            [],
-            "no column 'score' (it has 'p', 'label'); name the right one with --score",
-        ),
-        ("id,score,label\na,0.5,1\n", ["--wait", "1m"], "--time"),
-        ("score,label\n0.5,1\n", ["--window", "1h"], "--time"),
-        ("score,label\n0.5,1\n", ["--segment", "country"], "--segment"),
-        ("score,label\n0.5,a\n0.4,b\n0.3,c\n", ["--positive", "a"], "--negative"),
-        ("score,label\n0.5,a\n0.4,b\n", [], "no usable row"),
-    ],
-)
-def test_errors_name_the_cause(cli, file, text, flags, complaint):
-    result = cli("replay", file(text), *flags)
-    assert result.exit_code == 1
-    assert complaint in result.output
+def test_a_wait_does_not_split_rows_that_are_joined_already(replay, file):
+    config = file("wait: 1h\nmissing_label: negative", "config.yaml")
+    rows = file("id,score,label,time\na,0.9,1,1\nb,0.1,,2\nc,,1,3\n")
+    report = replay(rows, "--config", config)
+    assert [(window["wait"], window["auc"]) for window in report["windows"]] == [("", 1)]
+    assert report["counts"]["rejected_by_reason"] == {"bad_score": 1}
+    assert "nothing to wait for" in report["notes"][0]
+
+
+@pytest.mark.parametrize("until", ["2024-03-14", "14 Mar 2024 00:00", "14.3.2024", "1710374400"])
+def test_spellings_of_until(replay, file, until):
+    rows = file("score,label,time\n0.9,1,2024-03-14T00:00:00Z\n0.1,0,2024-03-14T00:00:01Z\n")
+    assert replay(rows, "--until", until)["counts"]["pairs"] == 1
+
+
+def test_retired_versions_are_named(replay, file):
+    rows = file(
+        "version,score,label,time\nold,0.9,1,0\nnew,0.1,0,100\nnew,0,0,9000\nnew,0,0,9001\n"
+    )
+    report = replay(rows)
+    assert [window["version"] for window in report["windows"]] == ["", "new"]
+    assert "have no row ('old')" in report["notes"][0]
+
+
+@pytest.fixture
+def pairs():
+    rng = random.Random(1)
+    return [(n % 2, rng.gauss(n % 2, 1)) for n in range(6000)]
+
+
+def test_the_baseline_is_from_before_a_drop_and_fits_the_config(cli, file, pairs):
+    broken = [(label, -score) for label, score in pairs[:1500]]
+    rows = file("model,label,score\n" + "".join(f"a: b,{y},{s}\n" for y, s in pairs + broken))
+    advice = cli("replay", rows).stdout.split("Baseline for the config:")[1]
+    baseline = load_config(file(advice, "config.yaml")).models["a: b"].alerts.baseline
+    assert baseline == pytest.approx(roc_auc_score(*zip(*pairs, strict=True)), abs=0.02)
+
+
+def test_the_baseline_of_several_classes_is_a_list(cli, file):
+    rows = file("label,x,y,z\nx,0.8,0.1,0.1\ny,0.1,0.2,0.7\nz,0.1,0.4,0.5\n")
+    output = cli("replay", rows, "--classes", "z,x,y").stdout
+    assert "alerts: {baseline: [0.5, 1.0, 0.5]}  # rough" in output
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_snapshots_follow_the_pairs_as_they_are_counted(file, pairs, paired):
+    rows = file("id,label,score\n" + "".join(f"{n},{y},{s}\n" for n, (y, s) in enumerate(pairs)))
+    seen = []
+    outcome = backtest.replay(
+        backtest.Request(rows, rows if paired else None, on_snapshot=seen.append)
+    )
+    counted = [snapshot.streams[0].pairs for snapshot in seen]
+    assert 180 < len(set(counted)) <= 201
+    assert counted[len(counted) // 2] == pytest.approx(3000, abs=60)
+    assert seen[-1] == outcome.snapshot
+    auc = outcome.snapshot.streams[0].windows[0].figures.auc
+    assert auc == pytest.approx(roc_auc_score(*zip(*pairs, strict=True)), abs=1e-14)
+
+
+def test_no_scratch_file_is_left(replay, complaint, file, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    replay(file("score,label\n0.5,1\n"))
+    complaint(file("score,label\n0.5,maybe\n"))
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
+
+
+def test_progress_shows_on_a_terminal_only(cli, file):
+    rows, (screen, terminal) = file("score,label\n0.5,1\n"), pty.openpty()
+    command = [sys.executable, "-m", "monitor", "replay", rows]
+    shown = b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env={"TERM": "xterm"}):
+        os.close(terminal)
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as stream:  # ends as an error
+            while text := stream.read(4096):
+                shown += text
+    assert b"Replaying" in shown
+    assert cli("replay", rows).stderr == ""
+
+
+def test_a_dump_of_a_mixed_topic_is_read_by_the_configs_filters_and_constants(replay, file):
+    config = file(
+        """
+        predictions:
+          topic: events
+          where: {type: shown}
+          fields: {id: {path: id, row_suffix: "-"}, score: "ads[*].p", model: {constant: ads}}
+        labels: {topic: events, where: {type: click}, fields: {label: {constant: 1}}}
+        missing_label: negative
+        """,
+        "config.yaml",
+    )
+    shown = '{"type": "shown", "id": "a", "ads": [{"p": 0.2}, {"p": 0.4}, {"p": 0.9}]}\n'
+    dump = file(shown + '{"type": "click", "id": "a-1"}\n{"type": "hover", "id": "a-2"}', "d.jsonl")
+    for labels in (dump, file("id,Type\na-1,click\na-2,hover\n")):
+        report = replay(dump, "--labels", labels, "--config", config)
+        [window] = report["windows"]
+        assert (window["model"], window["positives"], window["auc"]) == ("ads", 1, 0.5)
+        assert report["counts"]["rejected"] == 0

@@ -1,0 +1,23 @@
+import pytest
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="rows.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def complaint(cli):
+    """Runs a replay that must fail, and gives its message."""
+
+    def run(*words):
+        result = cli("replay", *words)
+        assert result.exit_code != 0, result.output
+        return result.output
+
+    return run

@@ -1,0 +1,69 @@
+"""Bad rows are named by their line, and a file that cannot be used says why."""
+
+import gzip
+import re
+
+import pytest
+
+
+def test_bad_rows_are_named_by_their_true_lines(replay, cli, file):
+    lines = ["A title", "", "score,label,time,note", '0.9,1,50,"two', "", 'lines"', ""]
+    lines += ["high,1,40,", "0.1,0,30,", "0,5,1,20,", "0.5,1", "0.5,maybe,10,", "0.5,1,soon,"]
+    rows = file("\r\n".join(lines + ["0.4,,60,"] * 20 + ["nan,1,1,"]))
+    report = replay(rows)
+    assert [report["counts"][key] for key in ("pairs", "rejected", "unlabelled")] == [2, 6, 20]
+    named = re.findall(r"line (\d+): (\w+ \w+)", cli("replay", rows).stdout)
+    reasons = ["its score", "it has", "it has", "its label", "its time"]
+    assert named == list(zip(["8", "10", "11", "12", "13"], reasons, strict=True))
+
+
+def test_bad_json_lines_are_named(replay, file):
+    lines = ['{"score": 0.9, "label": 1}', "", "{", '{"score": NaN, "label": 0}', '{"score": 1}']
+    report = replay(file("\n".join(lines), "rows.jsonl"))
+    assert re.findall(r"line (\d)", " ".join(report["bad_rows"])) == ["3", "4", "5"]
+    assert report["counts"]["rejected_by_reason"] == {"not_json": 1, "bad_score": 1, "no_label": 1}
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "cause"),
+    [
+        (
+            ",p,label\n0,0.5,1\n",
+            [],
+            "no column 'score' (it has 'column 1', 'p', 'label'); name the right one with --score",
+        ),
+        ("A title\np;y\n0,5;1\n", [], "(it has 'p', 'y')"),
+        ("score,y\n0.5,1\n", [], "--label"),
+        ("score,label,Score \n0.5,1,0.4\n", ["--score", "SCORE"], "2 columns named 'SCORE'"),
+        ("score,label,score\n0.5,1,0.4\n", [], "2 columns named 'score'"),
+        ("id,score,label\na,0.5,1\n", ["--wait", "1m"], "--time"),
+        ("score,label\n0.5,1\n", ["--window", "1h"], "--time"),
+        ("score,label\n0.5,1\n", ["--segment", "country"], "--segment"),
+        ("score,label\n0.5,a\n0.4,b\n0.3,c\n", ["--positive", "a"], "--negative"),
+        ("score,label\n0.5,a\n0.4,b\n", ["--positive", "c"], "no label that --positive names"),
+        ("score,label\n0.5,a\n0.4,b\n", [], "no usable row"),
+        ("score,label\n", [], "no usable row"),
+        ("score,label,time\n0.5,1,2024-03-01\n", ["--until", "2023-01-01"], "row by --until"),
+        ("score,label,time\n0.5,1,2024-03-01\n", ["--until", "01/02/2025"], "--until: the date"),
+        ("score,label,time\n0.5,1,13/01/2024\n0.4,0,01/13/2024\n", [], "line 3: '01/13/2024'"),
+        ('score,label,note\n0.5,1,"oh\n0.4,0,\n', [], "line 2: a quote opens and never closes"),
+        (" \n\n", [], "is empty"),
+        (b"PK\x03\x04", [], "save the table as CSV"),
+        (b"PAR1 and no more", [], "cannot read"),
+        (gzip.compress(b"score,label\n0.5,1\n")[:-9], [], "cannot read"),
+        (b"score,label\n0.5,\xe9\n", ["--encoding", "utf-8"], "is not utf-8 text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_errors_name_the_cause(complaint, file, content, flags, cause):
+    assert cause in complaint(file(content), *flags)
+
+
+def test_a_column_may_have_another_name_in_the_file_of_labels(replay, complaint, file):
+    predictions = file("txn,score,made\na,0.9,1\nb,0.1,2\n")
+    labels = file("id,ref,label,told\n1,a,1,3\n2,b,0,4\n", "labels.csv")
+    words = [predictions, "--labels", labels, "--id", "txn", "--time", "made", "--wait", "1m"]
+    assert "labels.csv has no column 'txn'" in complaint(*words)
+    assert "--labels-time" in complaint(*words, "--labels-id", "ref")
+    report = replay(*words, "--labels-id", "ref", "--labels-time", "told", "--until", 100)
+    assert report["windows"][0]["auc"] == 1

@@ -1,0 +1,171 @@
+"""One table, saved in the ways that people save it."""
+
+import gzip
+import json
+import re
+from datetime import datetime
+
+import duckdb
+import pytest
+
+CLEAN = """\
+id,score,label,time,country
+042,0.9,1,2024-03-13 18:00:00,Côte
+42,0.2,0,2024-03-13 06:30:00,Côte
+7,0.3,1,2024-03-12 12:00:00,España
+8,0.6,0,2024-03-02 00:00:00,España
+9,0.1,1,2024-02-03 00:00:00,Côte
+"""
+FLAGS = ["--window", "all", "--window", "2d", "--segment", "country"]
+# Counted by hand, as (positives, negatives, AUC).
+EXPECTED = {
+    ("", "all"): (3, 2, 0.5),
+    ("", "2d"): (2, 1, 1),
+    ("country=Côte", "all"): (2, 1, 0.5),
+    ("country=Côte", "2d"): (1, 1, 1),
+    ("country=España", "all"): (1, 1, 0),
+    ("country=España", "2d"): (1, 0, None),
+}
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def dated(spell):
+    return re.sub(r"2024[^,]+", lambda m: spell(datetime.fromisoformat(m[0])), CLEAN)
+
+
+def formatted(format):
+    return dated(lambda time: f'"{time:{format}}"')
+
+
+def serial(time):
+    return f"{(time - datetime(1899, 12, 30)).total_seconds() / 86400:.10f}"
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "a hint for Excel": "sep=|\n" + CLEAN.replace(",", "|"),
+    "a BOM": CLEAN.encode("utf-8-sig"),
+    "Windows-1252": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "accents after much ASCII": HEADER + "\n" * 210_000 + BODY,
+    "mixed line ends": CLEAN.replace("\n", "\r", 2).replace("\n", "\r\n", 2).rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "a title": "Score, by country\nscore\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n  \n,,,,\n"),
+    "padding and capitals": f"{HEADER.upper()}\n{BODY}".replace(",", " , "),
+    "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "an index without a name": f",{HEADER}\n" + re.sub(r"(?m)^(?=.)", "0,", BODY),
+    "a separator at each end": CLEAN.replace("\n", ",\n"),
+    "a separator after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "TRUE and FALSE": CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",FALSE,"),
+    "percentages": re.sub(r"0\.(\d)", r"\g<1>0%", CLEAN),
+    "day first": formatted("%d.%m.%Y %H:%M"),
+    "month first": formatted("%m/%d/%y %I:%M:%S %p"),
+    "month names": formatted("%a, %d %b %Y %H:%M:%S GMT"),
+    "a zone by name": formatted("%Y/%m/%d %H:%M:%S.%f UTC"),
+}
+
+
+def figures(report):
+    assert report["counts"]["rejected"] == 0
+    return {
+        (w["segment"], w["window"]): (w["positives"], w["negatives"], w["auc"])
+        for w in report["windows"]
+    }
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_form_reads_like_the_clean_file(replay, file, form):
+    assert figures(replay(file(FORMS[form], "rows [1].csv"), *FLAGS)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "doubt"),
+    [
+        (dated(serial), ["--time-format", "excel"], "line 2: the time 45364.75"),
+        (formatted("%Y%m%d%H%M%S"), ["--time-format", "%Y%m%d%H%M%S"], "may be a date"),
+        (formatted("%d/%m/%y %H:%M"), ["--time-format", "day-first"], "day-first or year-first"),
+        (re.sub(r"0\.(\d)", r'"1,\g<1>00"', CLEAN), ["--decimal", "point"], "'1,900' may be"),
+    ],
+)
+def test_a_doubt_names_the_flag_that_settles_it(replay, complaint, file, text, flags, doubt):
+    message = complaint(file(text))
+    assert doubt in message
+    assert flags[0] in message
+    assert figures(replay(file(text), *FLAGS, *flags)) == EXPECTED
+
+
+def test_day_or_month_first_decides_the_order_of_rows(replay, complaint, file):
+    rows = file("time,score,label\n01/02/2024,0.9,1\n02/01/2024,0.1,0\n")
+    assert "line 2: the date '01/02/2024' may be day-first or month-first" in complaint(rows)
+    last = [replay(rows, "--window", 1, "--time-format", f"{o}-first") for o in ("day", "month")]
+    assert [report["windows"][0]["positives"] for report in last] == [1, 0]
+
+
+def test_other_encodings_are_named_by_a_flag(replay, file):
+    rows = file("score,label,city\n0.9,1,Омск\n".encode("cp1251"))
+    assert "--encoding" in replay(rows)["notes"][0]
+    report = replay(rows, "--segment", "city", "--encoding", "cp1251")
+    assert report["windows"][1]["segment"] == "city=Омск"
+
+
+@pytest.mark.parametrize("format", ["csv", "json", "parquet"])
+def test_each_format_from_a_file_and_gzipped_on_standard_input(replay, file, tmp_path, format):
+    path = tmp_path / f"saved.{format}"
+    table = f"read_csv('{file(CLEAN)}', types = {{id: VARCHAR, time: TIMESTAMPTZ}})"
+    duckdb.execute(f"SET TimeZone = 'Asia/Tokyo'; COPY (FROM {table}) TO '{path}'")
+    assert figures(replay(path, *FLAGS)) == EXPECTED
+    assert figures(replay("-", *FLAGS, input=gzip.compress(path.read_bytes()))) == EXPECTED
+
+
+def test_parquet_keeps_every_digit_and_has_paths(replay, file, tmp_path):
+    path, large = tmp_path / "saved.parquet", 2**63 + 1
+    rows = f"({large}, '0.7000000000000001'), ({large + 1}, '0.7')"
+    duckdb.execute(
+        f"COPY (SELECT id::UBIGINT AS id, {{P: p::DOUBLE}} AS output FROM (VALUES {rows}) t(id, p))"
+        f" TO '{path}'"
+    )
+    labels = file(f"id,label\n{large},1\n{large + 1},0\n")
+    assert replay(path, "--labels", labels, "--score", "output.p")["windows"][0]["auc"] == 1
+
+
+def test_packed_and_nested_messages_are_sorted_row_by_row(replay, file):
+    messages = [
+        {"id": ["a", "b"], "Out": {"p": [[0.1, 0.9], [0.2, 0.8]]}, "label": [1, 0], "time": [4, 1]},
+        [{"id": "c", "Out": {"p": 0.85}, "label": 0, "time": 3}],
+        {"id": "d", "Out": {"p": 0.5}, "label": 1, "time": 2},
+    ]
+    rows = file("\n".join(map(json.dumps, messages)), "rows.jsonl")
+    windows = replay(rows, "--score", "out.p", "--window", 2, "--window", 3)["windows"]
+    assert [window["auc"] for window in windows] == [1, 0.5]
+
+
+def test_negative_numbers_as_ledgers_write_them(replay, file):
+    rows = file("score;label\n(2,5);0\n1,5-;1\n\N{MINUS SIGN}0,5;0\n1 200,5;1\n999;0\n")
+    assert figures(replay(rows)) == {("", "all"): (2, 3, 4 / 6)}
+
+
+def test_ids_as_data_frames_and_spreadsheets_write_them(replay, file):
+    predictions = file("id,score\n042,0.9\n42,0.1\n100000,0.5\n1.23457E+17,0.4\nTotal,1.9\n")
+    labels = file("ID;Label\r\n042;1,0\r\n42.0;0\r\n1e+05;0\r\n0007;1\r\n", "labels.csv")
+    report = replay(predictions, "--labels", labels)
+    assert (report["windows"][0]["auc"], report["counts"]["pairs"]) == (1, 3)
+    assert ["lost digits" in row or "totals" in row for row in report["bad_rows"]] == [True, True]
+    assert "Some labels (1) match no prediction" in report["notes"][-1]
+
+
+def test_a_data_frames_empty_label_is_none_unless_it_names_a_class(replay, file):
+    rows = file("score,label\n0.9,fraud\n0.1,ok\n0.5,NA\n0.6,nan\n0.7,None\n")
+    report = replay(rows, "--positive", "fraud")
+    assert [report["counts"][key] for key in ("pairs", "unlabelled", "rejected")] == [2, 3, 0]
+    assert "'None' (1 of them) was read as no label" in report["notes"][-1]
+    named = replay(rows, "--positive", "fraud", "--negative", "ok", "--negative", "None")
+    assert named["counts"]["pairs"] == 3
+
+
+def test_names_in_the_config_keep_their_spelling(replay, file):
+    config = "models:\r\n  1.10: {positive: 007, negative: 008}\r\n".encode("utf-16")
+    rows = file("model,score,label\n1.10,0.9,007\n1.10,0.1,008\n")
+    assert replay(rows, "--config", file(config, "config.yaml"))["windows"][0]["auc"] == 1
