@@ -3,7 +3,7 @@ PORT ?= 19092
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: demo test lint bench-alerts broker install pins deploy-files deploy-tools
+.PHONY: demo test lint bench bench-alerts broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -16,13 +16,16 @@ lint: $(VENV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: .cache/bench-speed/installed  ## The tables of docs/performance.md; try ARGS=--help
+	.cache/bench-speed/bin/python -m benchmarks.speed $(ARGS)
+
 bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; try ARGS=--help
 	.cache/bench-alerts/bin/python -m benchmarks.alerts $(ARGS)
 
-.cache/bench-alerts/installed: pyproject.toml constraints.txt benchmarks/alerts/peers.txt
+.cache/bench-%/installed: pyproject.toml constraints.txt benchmarks/%/peers.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt \
-		-r benchmarks/alerts/peers.txt -e .
+		-r benchmarks/$*/peers.txt -e .
 	@touch $@
 
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1

@@ -26,7 +26,8 @@ lateness: 5s            # how long after its own time an event may reach Kafka
 state_dir: ./state      # from the working directory
 listen: 127.0.0.1:9630
 
-ignore_models: []       # names or patterns such as test-*; their stored state is deleted
+only_models: []         # names or patterns such as fraud-*; empty for all
+ignore_models: []       # likewise. The stored state of a model that is left out is deleted.
 limits:
   models: 200           # those listed under `models` are always let in
   versions: 20          # live at once in one model

@@ -6,7 +6,7 @@ import click
 from numpy.random import default_rng
 
 from benchmarks.alerts import comparison, coverage, days, episodes
-from benchmarks.alerts.tables import show
+from benchmarks.tables import show
 
 # For each table: its title, what makes it, and its runs as a multiple of --runs.
 _TABLES = {

@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from benchmarks.alerts import peers
 from benchmarks.alerts.streams import AUC, FAULT, HEALTHY, RATE, Pairs, stepped
-from benchmarks.alerts.tables import Table, count
 from benchmarks.alerts.watching import LEARNED, TIMED, alarms, blocks_of, given
+from benchmarks.tables import Table, count
 from monitor.timespan import HOUR
 
 _MODELS = list(product((0.5, 0.05, 0.005), (0.75, 0.85, 0.97)))  # share of positives, AUC

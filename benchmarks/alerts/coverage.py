@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.alerts.streams import separation
-from benchmarks.alerts.tables import Table
+from benchmarks.tables import Table
 from monitor.stats import delong
 
 _SIZES = ((30, 30), (30, 570), (100, 1900), (500, 500))

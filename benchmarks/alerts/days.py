@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.alerts.streams import AUC, RATE, plain
-from benchmarks.alerts.tables import Table, count, spread
 from benchmarks.alerts.watching import TIMED, alarms, blocks_of
+from benchmarks.tables import Table, count, spread
 from monitor.alerts.drop import AlertState
 from monitor.engine.events import Joined
 from monitor.timespan import DAY, HOUR, SECOND

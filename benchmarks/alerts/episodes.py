@@ -6,8 +6,8 @@ from statistics import median
 from numpy.random import Generator
 
 from benchmarks.alerts.streams import AUC, FAULT, RATE, plain, stepped
-from benchmarks.alerts.tables import Table, count, spread
 from benchmarks.alerts.watching import LEARNED, TIMED, TOLERANCE, Episode, blocks_of, episodes
+from benchmarks.tables import Table, count, spread
 from monitor.alerts.watch import Watch
 from monitor.timespan import DAY
 

@@ -1,5 +1,6 @@
 """The `auc-monitor` command."""
 
+import gc
 from typing import Any
 
 import click
@@ -23,3 +24,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="auc-monitor")
 def main() -> None:
     """Exact, live AUC of production models: Kafka in, Prometheus out."""
+    # A batch holds a great many small objects and no cycles: looking for some is wasted time.
+    gc.set_threshold(200_000)

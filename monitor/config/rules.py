@@ -33,6 +33,7 @@ def build_settings(config: Config, overrides: ModelSection | None = None) -> Set
             name: _rules(f"models.{name}.", config, section, overrides)
             for name, section in config.models.items()
         },
+        only_models=tuple(config.only_models),
         ignore_models=tuple(config.ignore_models),
         limits=Limits(**msgspec.structs.asdict(config.limits)),
     )

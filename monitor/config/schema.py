@@ -67,6 +67,7 @@ class Config(ModelSection):
     labels: TopicSection | list[TopicSection] | None = None
     lateness: str | int = "5s"
     models: dict[str, ModelSection | None] = field(default_factory=dict)
+    only_models: list[str] = field(default_factory=list)
     ignore_models: list[str] = field(default_factory=list)
     limits: LimitsSection = field(default_factory=LimitsSection)
     state_dir: str = "./state"

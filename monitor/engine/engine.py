@@ -100,7 +100,14 @@ class Engine:
                 state.counts.restamped_past += row_count(event)
             if type(event) is Label:
                 state.last_label = clock
-                join.add_label(event, clock)
+                if (
+                    event.model
+                    and event.model not in models
+                    and self._settings.ignores(event.model)
+                ):
+                    state.counts.ignored += 1
+                else:
+                    join.add_label(event, clock)
             elif isinstance(event, _SCORED) and (
                 model := models.get(event.model) or self._admit(event, clock)
             ):

@@ -81,6 +81,7 @@ class Limits:
 class Settings:
     default: ModelRules = field(default_factory=ModelRules)
     models: Mapping[str, ModelRules] = field(default_factory=dict)
+    only_models: tuple[str, ...] = ()  # patterns; with none, every model
     ignore_models: tuple[str, ...] = ()
     limits: Limits = Limits()
     timed: bool = True  # False when the events' times only stand for their order
@@ -89,7 +90,10 @@ class Settings:
         return self.models.get(model, self.default)
 
     def ignores(self, model: str) -> bool:
-        return any(fnmatchcase(model, pattern) for pattern in self.ignore_models)
+        def matches(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(model, pattern) for pattern in patterns)
+
+        return matches(self.ignore_models) or not matches(self.only_models or ("*",))
 
     @cached_property
     def longest_wait(self) -> int:

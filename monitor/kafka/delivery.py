@@ -1,7 +1,7 @@
-"""What passes between the thread that talks to Kafka and the one that runs the engine."""
+"""What passes between the process that talks to Kafka and the one that runs the engine."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -22,12 +22,13 @@ class Position(Struct, frozen=True, array_like=True):
     row: int = 0  # within a packed message
 
 
-class Message(Protocol):
+class Message(Struct, array_like=True, gc=False):
     offset: int
     timestamp: int  # milliseconds
-    key: bytes | None
     value: bytes | None
-    headers: list[tuple[str, bytes | None]]
+    key: bytes | None = None
+    headers: tuple[tuple[str, bytes | None], ...] = ()
+    oversize: bool = False  # its value was left behind
 
 
 class Opening(NamedTuple):

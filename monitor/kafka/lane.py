@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from monitor.config.deployment import Topic
-from monitor.engine.events import FROM_THE_FUTURE, FROM_THE_PAST, Event, Reason, Reject
+from monitor.engine.events import FROM_THE_FUTURE, FROM_THE_PAST, Event, JoinedRows, Reason, Reject
 from monitor.kafka.delivery import Message, Partition, Position
 from monitor.timespan import MILLISECOND
 
@@ -34,6 +34,7 @@ class Lane:
         self._messages: deque[Message] = deque()
         self._offsets: list[int] = []
         self._read_to = position.offset
+        self._bulk = 0  # what the arrays among the events weigh, in events
 
     @property
     def is_empty(self) -> bool:
@@ -44,6 +45,9 @@ class Lane:
         """The first believable time among the decoded events."""
         at = bisect_left(self.keys, YEAR_2000)
         return next((e.time for e in self.events[at:] if e.time >= YEAR_2000), None)
+
+    def has_decoded(self, wanted: int) -> bool:
+        return len(self.events) + self._bulk >= wanted
 
     def skip_to(self, position: Position) -> None:
         self.after_loss, self._read_to, self.confirmed = position, position.offset, None
@@ -62,11 +66,14 @@ class Lane:
         messages, events, keys, offsets = self._messages, self.events, self.keys, self._offsets
         decode, key, start = self.topic.decoder.from_bytes, self.last_key, self.position
         resumed_at = start.offset if start.row and not self.after_loss else -1
-        while messages and len(events) < wanted:
+        while messages and len(events) + self._bulk < wanted:
             message = messages.popleft()
             offset, value = message.offset, message.value
             self.undecoded_bytes -= len(value or b"") + _MESSAGE_OVERHEAD
-            rows = decode(value, message.timestamp * MILLISECOND, message.key, message.headers)
+            if message.oversize:
+                rows: list[Event] = [Reject(Reason.TOO_LARGE)]
+            else:
+                rows = decode(value, message.timestamp * MILLISECOND, message.key, message.headers)
             for event in rows[start.row :] if offset == resumed_at else rows:
                 time = event.time
                 if time > future:
@@ -77,6 +84,8 @@ class Lane:
                         on_reject(self.partition, offset, event.reason)
                 elif time > key:
                     key = time
+                if type(event) is JoinedRows:
+                    self._bulk += _bulk(event)
                 events.append(event)
                 keys.append(key)
                 offsets.append(offset)
@@ -98,5 +107,12 @@ class Lane:
             row += before.row
         self.position = Position(before.topic_id, offset, row)
         taken = self.events[:count]
+        if self._bulk:
+            self._bulk -= sum(_bulk(event) for event in taken if type(event) is JoinedRows)
         del self.events[:count], self.keys[:count], offsets[:count]
         return taken
+
+
+def _bulk(rows: JoinedRows) -> int:
+    """A row in an array takes about a tenth of the time and memory of an event."""
+    return len(rows) // 10

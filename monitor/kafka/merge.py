@@ -137,7 +137,7 @@ class Merge:
         firsts = {}
         for lane in lanes:
             first = lane.first_time
-            if first is None and len(lane.events) >= wanted:
+            if first is None and lane.has_decoded(wanted):
                 first = lane.first_timestamp if (lane.first_timestamp or 0) >= YEAR_2000 else now
             if first is None and lane.complete_until(lateness) < YEAR_2000:
                 return []

@@ -8,8 +8,9 @@ from typing import Any
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError, for_code
 
+from monitor.decode.json_text import LARGEST_MESSAGE
 from monitor.kafka.clients import Clients, close
-from monitor.kafka.delivery import Delivery, Demand, Opening, Partition, Position
+from monitor.kafka.delivery import Delivery, Demand, Message, Opening, Partition, Position
 from monitor.timespan import MILLISECOND
 
 _EARLIEST, _LATEST = -2, -1
@@ -177,7 +178,7 @@ class Reader:
                 self._lose(dict.fromkeys(error.args[0]))
                 break
             for partition, messages in polled.items():
-                delivery.messages.setdefault(Partition(*partition), []).extend(messages)
+                delivery.messages.setdefault(Partition(*partition), []).extend(map(_slim, messages))
                 readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += sum(message.serialized_value_size for message in messages)
@@ -199,3 +200,9 @@ class Reader:
     def _drop_consumer(self) -> None:
         close(self._consumer)
         self._consumer = None
+
+
+def _slim(record: Any) -> Message:
+    oversize = record.serialized_value_size > LARGEST_MESSAGE
+    value = None if oversize else record.value
+    return Message(record.offset, record.timestamp, value, record.key, record.headers, oversize)

@@ -12,7 +12,7 @@ from monitor.kafka.delivery import Delivery, Demand, Partition, Position
 from monitor.kafka.group import GroupPublisher
 from monitor.kafka.lane import OnReject
 from monitor.kafka.merge import Merge
-from monitor.kafka.reader import Reader
+from monitor.kafka.reader_process import ReaderProcess
 from monitor.status import PartitionStatus, SourceStatus
 from monitor.timespan import SECOND
 
@@ -20,7 +20,7 @@ _READY_WITHIN = 10 * SECOND
 
 
 class KafkaSource:
-    """The reader blocks on the network, so it runs in a thread that nothing waits for."""
+    """The reader blocks on the network, so a thread that nothing waits for talks to it."""
 
     def __init__(
         self,
@@ -34,10 +34,8 @@ class KafkaSource:
         self.last_heard = time.monotonic()
         self._lateness = deployment.lateness
         self._merge = Merge(deployment, positions, clock, on_reject)
-        self._reader = Reader(
-            clients, deployment.topics, positions, deployment.kafka.start == "latest"
-        )
-        self._demands: SimpleQueue[Demand] = SimpleQueue()
+        self._reader = ReaderProcess(deployment.kafka, deployment.topics, positions)
+        self._demands: SimpleQueue[Demand | None] = SimpleQueue()
         self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
         self._latest = Delivery(reachable=False)
         self._ends: dict[Partition, int] = {}
@@ -98,6 +96,10 @@ class KafkaSource:
             ],
         )
 
+    def close(self) -> None:
+        self._demands.put(None)
+        self._reader.close()
+
     def _read(self) -> None:
-        while True:
-            self._deliveries.put(self._reader.read(self._demands.get()))
+        while demand := self._demands.get():
+            self._deliveries.put(self._reader.read(demand))

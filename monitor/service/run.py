@@ -22,18 +22,20 @@ log = logging.getLogger(__name__)
 
 _MOST_CACHED_IDS = 50_000
 _SHOW_EVERY_SECONDS = 0.5
+_OLDEST_SECONDS = 3.5
 
 
 def run(deployment: Deployment, stop: Event) -> None:
     clients = Clients(deployment.kafka)
-    with closing(RocksStore(deployment.state_dir)) as store:
-        service = Service(deployment, clients, store)
-        with serving(service.board, deployment.listen) as url:
-            topics = ", ".join(deployment.topics)
-            log.info("Reading %s; see %s/ and %s/metrics", topics, url, url)
-            while not stop.is_set():
-                service.step()
-            service.save()
+    with (
+        closing(RocksStore(deployment.state_dir)) as store,
+        closing(Service(deployment, clients, store)) as service,
+        serving(service.board, deployment.listen) as url,
+    ):
+        log.info("Reading %s; see %s/ and %s/metrics", ", ".join(deployment.topics), url, url)
+        while not stop.is_set():
+            service.step()
+        service.save()
     log.info("Saved and stopped")
 
 
@@ -78,6 +80,9 @@ class Service:
         self.board.note(changes)
         tell_alerts(changes)
 
+    def close(self) -> None:
+        self._source.close()
+
     def _show(self) -> None:
         began = time.monotonic()
         status = self._status()
@@ -85,8 +90,9 @@ class Service:
         self.save()
         self.board.post(status)
         self._narrator.tell(status)
-        # Snapshots get a fifth of the time at most, however large the windows are.
-        self._show_at = time.monotonic() + max(_SHOW_EVERY_SECONDS, 4 * cost)
+        # Snapshots get a tenth of the time, or up to half of it if they would grow stale otherwise.
+        pause = max(cost, min(9 * cost, _OLDEST_SECONDS - 2 * cost))
+        self._show_at = time.monotonic() + max(_SHOW_EVERY_SECONDS, pause)
 
     def _status(self) -> Status:
         now = time.time_ns() // 1000

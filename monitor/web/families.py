@@ -80,7 +80,7 @@ HELP = {
     "rejects_total": "Messages and rows that could not be used, by reason.",
     "restamped_total": "Events that took the clock's time because their own was unusable.",
     "unmatched_labels_total": "Labels that no prediction took within the longest wait.",
-    "ignored_total": "Predictions of models named by ignore_models.",
+    "ignored_total": "Events of models that the config leaves out.",
     "gaps_total": "Times that records of a feed were found missing.",
     "gap_end_timestamp_seconds": "End of the gap in the labels for which predictions are left out.",
 }

@@ -100,3 +100,16 @@ def test_an_ignored_model_leaves_nothing_behind(rig, events):
     assert not rig.engine.snapshot().models
     assert [key for key in rig.store.values if not key.startswith(b"labels/")] == [b"engine"]
     assert rig.scrape().value("ignored_total") == 1000
+
+
+def test_models_split_across_monitors_count_as_they_would_in_one(events):
+    stream = [e | {"model": model} for e in events for model in ("ads-1", "fraud")]
+    whole = Rig(wait="1m").feed(stream, END).engine.snapshot()
+    parts = [
+        Rig(wait="1m", **{key: ["ads-*"]}).feed(stream, END).engine.snapshot()
+        for key in ("only_models", "ignore_models")
+    ]
+    assert [part.models for part in parts] == [[model] for model in whole.models]
+    assert [(part.counts.ignored, part.counts.unmatched_labels) for part in parts] == [
+        (8000, 0)
+    ] * 2

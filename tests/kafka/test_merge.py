@@ -3,7 +3,6 @@
 import json
 import random
 from collections import deque
-from typing import NamedTuple
 
 import msgspec
 import pytest
@@ -11,19 +10,13 @@ import pytest
 from monitor.config.deployment import Deployment
 from monitor.config.schema import Config
 from monitor.engine.events import FROM_THE_FUTURE, Feed, Gap, Reject
-from monitor.kafka.delivery import Delivery, Opening, Partition, Position
+from monitor.kafka.delivery import Delivery, Message, Opening, Partition, Position
 from monitor.kafka.merge import Merge
 from monitor.timespan import HOUR, MILLISECOND, SECOND
 
 START = 1_700_000_000_000  # ms
 NOW = START * MILLISECOND + HOUR
 A, B, LABELS = Partition("a", 0), Partition("b", 0), Partition("labels", 0)
-
-
-class Message(NamedTuple):
-    offset: int
-    timestamp: int
-    value: bytes
 
 
 def merge_of(positions, clock=None, **config):

@@ -11,7 +11,7 @@ import pytest
 from monitor.config.deployment import Deployment
 from monitor.config.schema import Config
 from monitor.kafka.clients import Clients
-from monitor.kafka.reader import Reader
+from monitor.kafka.reader_process import ReaderProcess
 from monitor.service.run import Service
 from monitor.store.rocks import RocksStore
 from monitor.web.board import Board
@@ -33,7 +33,9 @@ def services(tmp_path, monkeypatch):
             config |= {"kafka": kafka, "predictions": {"topic": topic}, "lateness": "1s"}
             deployment = Deployment.of(msgspec.convert(config, Config))
             store = stores.enter_context(closing(RocksStore(tmp_path)))
-            return Service(deployment, Clients(deployment.kafka), store)
+            return stores.enter_context(
+                closing(Service(deployment, Clients(deployment.kafka), store))
+            )
 
         yield make
 
@@ -77,7 +79,7 @@ def test_a_stuck_engine_or_reader_turns_health_red(kafka, services, monkeypatch)
     wait_for(lambda: health(service) == 503, "an engine that takes no steps to show")
     assert scrape(service).value("ready") == 0
     step_until(service, lambda: health(service) == 200)
-    monkeypatch.setattr(Reader, "read", lambda *_: Event().wait())
+    monkeypatch.setattr(ReaderProcess, "read", lambda *_: Event().wait())
     step_until(service, lambda: health(service) == 503)
 
 

@@ -89,14 +89,21 @@ class Process:
     def signal(self, number):
         os.killpg(self.popen.pid, number)
 
+    @property
+    def children(self):
+        tasks = Path(f"/proc/{self.popen.pid}/task").glob("*/children")
+        return [int(pid) for task in tasks for pid in task.read_text().split()]
+
     def usage(self, name):
-        """A number from the kernel's status of the process, such as Threads or VmHWM (KiB)."""
-        status = Path(f"/proc/{self.popen.pid}/status").read_text()
-        return int(status.partition(f"\n{name}:")[2].split()[0])
+        """A number from the kernel, such as Threads or VmHWM (KiB), with its children's added."""
+        texts = (
+            Path(f"/proc/{pid}/status").read_text() for pid in (self.popen.pid, *self.children)
+        )
+        return sum(int(text.partition(f"\n{name}:")[2].split()[0]) for text in texts)
 
     @property
     def descriptors(self):
-        return len(list(Path(f"/proc/{self.popen.pid}/fd").iterdir()))
+        return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in (self.popen.pid, *self.children))  # noqa: PTH208
 
     def kill(self):
         if self.popen.poll() is None:

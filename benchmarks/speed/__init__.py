@@ -1,0 +1,1 @@
+"""How fast the monitor is, beside its peers in the same run. See docs/performance.md."""

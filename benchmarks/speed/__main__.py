@@ -1,0 +1,112 @@
+"""`make bench`: prints the tables of docs/performance.md."""
+
+import argparse
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.speed import peers, service, windows, workloads
+from benchmarks.tables import show
+from tests.servers.cluster import Cluster
+
+PARTS = ("windows", "join", "quix", "packed", "large", "scrape")
+WINDOW = 100_000
+WAIT = f"{workloads.WAIT_MS}ms"
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="bench-") as directory:
+        yield Path(directory)
+
+
+def through_kafka(cluster, parts, waiting):
+    yield "work", "a second", "ratio", "with deletion", "memory", "disk", "restart"
+
+    def monitor(backlog, **config):
+        with scratch() as directory:
+            config = {"windows": [WINDOW], **({"wait": WAIT} if backlog.labels else {}), **config}
+            return service.read_backlog(cluster, backlog, directory, **config)
+
+    def row(name, backlog, run, beside, beside_rate):
+        count, unit = (backlog.messages, "messages") if backlog.labels else (backlog.pairs, "pairs")
+        return (
+            name,
+            f"{count / run.counted:,.0f} {unit}",
+            f"{count / run.counted / beside_rate:.2f} x {beside}",
+            f"{count / run.finished:,.0f}" if backlog.labels else "",
+            f"{run.memory / 1e6:.0f} MB",
+            f"{run.disk / 1e6:.0f} MB",
+            f"{run.restart:.1f} s" if run.restart else "",
+        )
+
+    def peer(name, rate, ratio=""):
+        return name, f"{rate:,.0f} messages", ratio, "", "", "", ""
+
+    backlog = workloads.to_join(cluster, waiting)
+    bare = backlog.messages / min(peers.bare_loop(cluster, backlog) for _ in range(2))
+    yield peer("bare kafka-python loop", bare)
+    if {"join", "quix", "large"} & parts:
+        plain = monitor(backlog)
+        rate = backlog.messages / plain.counted
+        yield row(f"join, {waiting:,} waiting", backlog, plain, "bare", bare)
+    if "join" in parts:
+        run = monitor(backlog, segments=list(workloads.SEGMENTS), windows=[WINDOW, 10_000])
+        yield row("three segment fields, two windows", backlog, run, "join", rate)
+        yield row(
+            "ten times the window", backlog, monitor(backlog, windows=[10 * WINDOW]), "join", rate
+        )
+    if "quix" in parts:
+        with scratch() as directory:
+            quix = backlog.messages / peers.quix_and_river(cluster, backlog, directory, WINDOW)
+        yield peer("Quix Streams and River", quix, f"the join is {rate / quix:.1f} x this")
+    if "packed" in parts:
+        for name, with_ids in (("packed, joined", False), ("packed, joined, with ids", True)):
+            rows = workloads.packed(cluster, waiting // 100, with_ids)
+            yield row(name, rows, monitor(rows), "bare", bare)
+    if "large" in parts:
+        large = workloads.to_join(cluster, 10 * waiting)
+        run = monitor(large, restart=True, windows=[10 * WINDOW])
+        yield row(f"{large.pairs:,} waiting, ten times the window", large, run, "join", rate)
+
+
+def scraping(cluster, singles):
+    yield "", "median scrape", "oldest snapshot"
+    with scratch() as directory:
+        count, loaded, idle = service.scrapes(
+            cluster, workloads.many_models(cluster, singles), directory
+        )
+    yield f"{count:,} windows, idle", f"{idle[0]:.2f} s", f"{idle[1]:.1f} s"
+    yield (
+        "under full load",
+        f"{loaded[0]:.2f} s, {loaded[0] / idle[0]:.1f} x idle",
+        f"{loaded[1]:.1f} s",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--waiting", type=int, default=1_000_000, help="predictions in the join")
+    options = parser.parse_args()
+    parts = set(options.only)
+    if "windows" in parts:
+        show("Update and read after every pair", windows.single_updates())
+        show("Batches of 10,000, read after each", windows.batches())
+        show("Memory", windows.memory())
+    if not parts - {"windows"}:
+        return
+    with scratch() as directory:
+        cluster = Cluster(directory)
+        try:
+            cluster.start()
+            if parts - {"windows", "scrape"}:
+                show("Kafka to /metrics", through_kafka(cluster, parts, options.waiting))
+            if "scrape" in parts:
+                show("Scrapes", scraping(cluster, options.waiting))
+        finally:
+            cluster.kill()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""`auc-monitor run` on a backlog, from Kafka to /metrics, with its state durable."""
+
+import re
+import statistics
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tests.servers.monitor import Monitor
+
+_GIVE_UP_SECONDS = 3600
+
+
+@dataclass
+class Run:
+    counted: float = 0  # seconds until every pair showed in /metrics
+    finished: float = 0  # and until the predictions were deleted again, too
+    memory: int = 0  # the sum of its processes' peaks
+    disk: int = 0  # the most seen
+    restart: float = 0  # from a kill with everything waiting, until /metrics answered again
+
+
+def _values(text, name, labels=""):
+    lines = re.findall(rf"^auc_monitor_{name}(\{{.*\}})? (\S+)$", text, re.MULTILINE)
+    return [float(value) for found, value in lines if labels in found]
+
+
+def _total(text, name):
+    return _values(text, name, 'segment="",version=""')
+
+
+def _disk(monitor):
+    sizes = 0
+    for path in (monitor.directory / "state" / "db").iterdir():
+        with suppress(FileNotFoundError):
+            sizes += path.stat().st_size
+    return sizes
+
+
+def _monitor(cluster, backlog, directory, config):
+    config = {"kafka": {"bootstrap_servers": cluster.address}, **config}
+    config["predictions"] = {"topic": backlog.predictions}
+    if backlog.labels:
+        config["labels"] = {"topic": backlog.labels}
+    return Monitor(directory, config)
+
+
+def read_backlog(cluster, backlog, directory, restart=False, **config):
+    """The time that a restart takes is reported apart, and not counted against the rate."""
+    monitor, run = _monitor(cluster, backlog, directory, config).start(), Run()
+    began = time.perf_counter()
+    try:
+        while not run.finished:
+            time.sleep(0.2)
+            text, elapsed = monitor.get("/metrics")[1], time.perf_counter() - began
+            assert text and elapsed < _GIVE_UP_SECONDS, monitor.log
+            run.memory = max(run.memory, 1024 * monitor.process.usage("VmHWM"))
+            run.disk = max(run.disk, _disk(monitor))
+            if (
+                restart
+                and not run.restart
+                and _values(text, "predictions_waiting") == [backlog.pairs]
+            ):
+                killed = time.perf_counter()
+                monitor.process.kill()
+                monitor.start()
+                run.restart = time.perf_counter() - killed
+                began += run.restart
+            if _total(text, "pairs_total") == [backlog.pairs]:
+                run.counted = run.counted or elapsed
+                run.finished = elapsed * _values(text, "ready")[0]
+    finally:
+        monitor.process.kill()
+    # Predictions that share a millisecond may be merged in another order, at the window's edge.
+    assert abs(_total(text, "auc")[0] - backlog.auc(config["windows"][0])) < 1e-3
+    return run
+
+
+def scrapes(cluster, backlog, directory):
+    """The number of windows, then (seconds, age of the snapshot) under load and when idle."""
+    config = {"windows": [1000, 10_000], "segments": ["country"]}
+    monitor, loaded, idle = _monitor(cluster, backlog, directory, config).start(), [], []
+    deadline = time.monotonic() + _GIVE_UP_SECONDS
+    try:
+        while len(idle) < 10:
+            time.sleep(2)
+            asked = time.time()
+            text = monitor.get("/metrics")[1]
+            assert text and time.monotonic() < deadline, monitor.log
+            seen = time.time() - asked, asked - _values(text, "snapshot_timestamp_seconds")[0]
+            windows = len(_values(text, "positives"))
+            if _values(text, "ready") == [1]:
+                idle.append(seen)
+            elif windows == 1000:
+                loaded.append(seen)
+    finally:
+        monitor.process.kill()
+    return windows, *(
+        (statistics.median(s for s, _ in found), max(age for _, age in found))
+        for found in (loaded, idle)
+    )

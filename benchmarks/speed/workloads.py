@@ -1,0 +1,114 @@
+"""Backlogs for the benchmark to read. Their times are a day old, so every deadline has passed."""
+
+import time
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from confluent_kafka import Producer
+
+from monitor import auc
+
+PARTITIONS = 4
+WAIT_MS = 4 * 3600 * 1000
+ROWS = 1000  # in a packed message
+SEGMENTS = {
+    "country": ["DE", "FR", "GB", "JP", "US"],
+    "device": ["app", "web"],
+    "tier": list("abc"),
+}
+_encode = msgspec.json.encode
+
+
+@dataclass(frozen=True)
+class Backlog:
+    predictions: str
+    labels: str | None
+    messages: int
+    pairs: int
+    labels_and_scores: tuple
+
+    def auc(self, window):
+        return auc(*(column[-window:] for column in self.labels_and_scores))
+
+
+def _sample(rng, count):
+    labels = (rng.random(count) < 0.05).astype(int)
+    return labels, 1 / (1 + np.exp(-rng.normal(1.5 * labels - 3)))
+
+
+def _produce(cluster, messages):
+    producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 50})
+    for count, (topic, key, at, value) in enumerate(messages, 1):
+        producer.produce(topic, _encode(value), key, timestamp=at)
+        if count % (20_000 if key else 200) == 0:
+            producer.flush()
+    assert producer.flush(60) == 0
+
+
+def _yesterday():
+    return time.time_ns() // 10**6 - 24 * 3600 * 1000
+
+
+def to_join(cluster, count):
+    """All the predictions, then their labels in random order, so that all wait at once."""
+    rng, start = np.random.default_rng(0), _yesterday()
+    topics = cluster.topic("predictions", PARTITIONS), cluster.topic("labels", PARTITIONS)
+    labels, scores = _sample(rng, count)
+    ids, step = rng.integers(2**63, size=count), WAIT_MS / 4 / count
+
+    def messages():
+        for n, (id, score) in enumerate(zip(map(int, ids), map(float, scores), strict=True)):
+            value = {"id": f"{id:016x}", "score": score, "model": "fraud"}
+            value |= {field: names[id % 997 % len(names)] for field, names in SEGMENTS.items()}
+            yield topics[0], value["id"], start + int(n * step), value
+        order = rng.permutation(count)
+        for n, (id, label) in enumerate(
+            zip(map(int, ids[order]), map(int, labels[order]), strict=True), count
+        ):
+            value = {"id": f"{id:016x}", "label": label}
+            yield topics[1], value["id"], start + int(n * step), value
+
+    _produce(cluster, messages())
+    return Backlog(*topics, 2 * count, count, (labels, scores))
+
+
+def packed(cluster, messages, with_ids):
+    rng, start, topic = np.random.default_rng(0), _yesterday(), cluster.topic("packed", PARTITIONS)
+    labels, scores = _sample(rng, messages * ROWS)
+
+    def value(n):
+        rows = slice(n * ROWS, (n + 1) * ROWS)
+        ids = {"id": [f"{id:016x}" for id in range(rows.start, rows.stop)]} if with_ids else {}
+        return ids | {
+            "score": scores[rows].tolist(),
+            "label": labels[rows].tolist(),
+            "model": "fraud",
+        }
+
+    _produce(cluster, ((topic, None, start + n, value(n)) for n in range(messages)))
+    return Backlog(topic, None, messages, messages * ROWS, (labels, scores))
+
+
+def many_models(cluster, singles, models=100, countries=4):
+    """Packed messages that fill every window, then single events for models at random."""
+    rng, start, topic = np.random.default_rng(0), _yesterday(), cluster.topic("many", PARTITIONS)
+    filling = models * countries * 10
+
+    def messages():
+        for n in range(filling):
+            labels, scores = _sample(rng, ROWS)
+            names = {"model": f"m{n % models}", "country": n // models % countries}
+            yield (
+                topic,
+                None,
+                start + n,
+                names | {"score": scores.tolist(), "label": labels.tolist()},
+            )
+        columns = (*_sample(rng, singles), rng.integers(models * countries, size=singles))
+        for n, (label, score, k) in enumerate(zip(*(c.tolist() for c in columns), strict=True)):
+            names = {"model": f"m{k % models}", "country": k // models}
+            yield topic, str(n), start + filling + n, names | {"score": score, "label": label}
+
+    _produce(cluster, messages())
+    return Backlog(topic, None, filling + singles, filling * ROWS + singles, ())
