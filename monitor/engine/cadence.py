@@ -29,17 +29,14 @@ class Cadence(Struct):
 
     def patience(self, wait: int) -> int:
         """How long a silence may last before it is an outage."""
-        # A feed's loads come less than a wait apart, so until a few waits have been watched,
-        # one long load looks just like a steady feed.
-        learning = min(2 * wait, 8 * DAY)
-        least = learning if self.last - self.first < learning else min(wait, 10 * SECOND)
+        least = _learning(wait) if self._is_learning(wait) else min(wait, 10 * SECOND)
         return max(least, _FAR_LONGER * self.usual_gap)
 
     def tick(self, time: int, wait: int) -> None:
         gap = time - self.last
         new_day = time - self.day_began >= DAY
         if new_day or gap > self.ordinary_today:
-            ordinary = gap <= self.patience(wait)
+            ordinary = self._is_learning(wait) or gap <= self.patience(wait)
             if new_day:
                 self.longest_by_day = [*self.longest_by_day, self.longest_today][-_DAYS_KEPT:]
                 self.day_began, self.longest_today, self.ordinary_today = time, 0, 0
@@ -47,3 +44,11 @@ class Cadence(Struct):
             if ordinary:
                 self.ordinary_today = gap
         self.last = time
+
+    def _is_learning(self, wait: int) -> bool:
+        return self.last - self.first < _learning(wait)
+
+
+def _learning(wait: int) -> int:
+    """A feed's loads come less than a wait apart. Until then, one long load looks steady."""
+    return min(2 * wait, 8 * DAY)

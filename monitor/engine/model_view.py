@@ -12,7 +12,9 @@ def view_of(model: Model, clock: int) -> ModelView:
     ignoring = not model.rules.missing_is_negative
     biased = ignoring and state.lateness.biased
     streams: list[StreamView] = []
-    for track in model.all_tracks:
+    # A model whose events all come joined has nothing to show under the configured waits.
+    tracks = [model.joined] if model.joined and not state.timeline.end else model.all_tracks
+    for track in tracks:
         until, waits = model.counted_until(track, clock), track is not model.joined
         blind = any(start <= until < end for start, end in feed.blind_spots(track.wait.micros))
         views = track.views(live, until, waits and biased, waits and (biased or blind))
@@ -21,7 +23,7 @@ def view_of(model: Model, clock: int) -> ModelView:
         name=model.name,
         streams=streams,
         outlooks=model.outlook.views(live),
-        waits=[_wait_view(model, track) for track in model.all_tracks],
+        waits=[_wait_view(model, track) for track in tracks],
         counts=deepcopy(state.counts),
         first_prediction=state.predictions.first,
         last_prediction=state.predictions.last,

@@ -15,8 +15,11 @@ NO_ID = xxh3_64_intdigest(b"")
 
 
 def pair_dtype(columns: int) -> np.dtype[Any]:
-    """`key` is 64 bits of the id: enough to find the rows that two versions both scored."""
-    fields = [("time", "<i8"), ("key", "<u8"), ("label", "<i2")]
+    """`key` is 64 bits of the id: enough to find the rows that two versions both scored.
+
+    `biased` marks a pair that was counted while labels were late or silent.
+    """
+    fields = [("time", "<i8"), ("key", "<u8"), ("label", "<i2"), ("biased", "?")]
     return np.dtype([*fields, ("score", "<f8", (columns,))])
 
 

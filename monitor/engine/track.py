@@ -76,7 +76,8 @@ class Track:
         Gives back the pairs, and which of them are fit to learn from.
         """
         pairs = self.buffer.take()
-        trusted = ~within(pairs.rows["time"], holds)
+        pairs.rows["biased"] = biased = within(pairs.rows["time"], holds)
+        trusted = ~biased
         closed = [
             block
             for group in pairs.members
@@ -108,7 +109,9 @@ class Track:
             windows = []
             for place, window in enumerate(stream.windows):
                 figures = window.figures()
-                rarest = 0 if biased else min(figures.positives, figures.negatives)
+                rarest = (
+                    0 if biased or window.is_biased else min(figures.positives, figures.negatives)
+                )
                 level = band(figures.auc, rarest, self._owner.rules.band_edges)
                 comparison = None
                 if champion and stream.name.version and stream is not champion:

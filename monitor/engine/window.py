@@ -10,6 +10,8 @@ from monitor.stats.curves import Curves, curves
 from monitor.stats.fifo import Fifo
 from monitor.stats.ranks import RankCounts
 
+_MOST_BIASED = 0.05
+
 
 class Window:
     def __init__(self, rule: WindowRule, pairs: Fifo, rules: ModelRules) -> None:
@@ -18,6 +20,7 @@ class Window:
         self._pairs = pairs
         self._rules = rules
         self._ranks = [RankCounts() for _ in rules.targets]
+        self._biased_pairs = 0
         self._figures: Figures | None = None
         self._curves: dict[str, Curves] | None = None
 
@@ -29,6 +32,11 @@ class Window:
     def is_far_behind(self) -> bool:
         """Sliding costs a pass over the window, so between snapshots it waits for many pairs."""
         return self._pairs.end - self.end > max(4096, (self.end - self.start) // 8)
+
+    @property
+    def is_biased(self) -> bool:
+        """Trouble with the labels is over only when its pairs have left the window."""
+        return self._biased_pairs > _MOST_BIASED * (self.end - self.start)
 
     def slide(self, until: int) -> None:
         """Move up to the newest pair. `until` is the prediction time counted so far."""
@@ -44,6 +52,7 @@ class Window:
         for column, target in enumerate(self._rules.targets):
             self._ranks[column].remove_many(gone["label"] == target, gone["score"][:, column])
             self._ranks[column].add_many(come["label"] == target, come["score"][:, column])
+        self._biased_pairs += int(come["biased"].sum() - gone["biased"].sum())
         self.start, self.end = start, pairs.end
         self._figures = self._curves = None
 

@@ -54,7 +54,7 @@ def test_a_dead_feed_holds_the_alert_while_the_quick_labels_are_counted():
 
     rig = Rig(wait="1h", windows=[300]).feed(apart(pairs, delay))
     assert rig.figures().auc < 0.1
-    assert rig.stream().alerts[0].held
+    assert (rig.stream().alerts[0].held, rig.stream().windows[0].band) == (True, "unknown")
     assert [change.after for change in rig.alerts] == ["healthy"]
 
 
@@ -92,3 +92,9 @@ def test_batch_scoring_with_quiet_days_is_no_outage():
     events = apart(pairs, lambda p: rng.uniform(60, 3000) if p["label"] else None)
     rig = Rig(wait="1h", missing_label="negative").feed(events, until=20 * DAY)
     assert (settled(rig).in_gap, rig.figures().pairs) == (0, 5000)
+
+
+def test_a_weekly_batch_has_its_usual_gap_from_its_second_run():
+    rng = random.Random(0)
+    rig = Rig().feed(joined(rng, 50, 0.8) + joined(rng, 50, 0.8, 7 * DAY))
+    assert rig.scrape().value("usual_prediction_gap_seconds") == 7 * DAY - 49

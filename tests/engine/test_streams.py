@@ -54,6 +54,13 @@ def test_late_labels_make_the_band_unknown_and_hold_the_alert():
     assert stream.windows[0].figures.auc < 0.65
     assert (stream.windows[0].band, stream.alerts[0].held) == ("unknown", True)
     assert rig.model().longest_delay == 130_000_000
-    rig.feed([e for e in events if e["time"] >= 19_000])
+    rig.feed([e for e in events if 19_000 <= e["time"] < 21_000]).restart()
+    assert (rig.model().biased, rig.stream().windows[0].band) == (False, "unknown")
+    rig.feed([e for e in events if e["time"] >= 21_000])
     assert (rig.stream().windows[0].band, rig.stream().alerts[0].held) == ("good", False)
     assert [change.after for change in rig.alerts] == ["healthy"]
+
+
+def test_a_model_of_joined_events_shows_nothing_under_the_waits():
+    scrape = Rig(wait="1h").feed(joined(random.Random(0), 10, 0.8)).scrape()
+    assert [sample.labels["wait"] for sample in scrape.select("positives")] == [""]
