@@ -1,9 +1,9 @@
 """Figures in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from monitor.engine.snapshot import AlertView, Comparison, Figures, ModelView, StreamName
-from monitor.timespan import DAY, iso, rounded_up
+from monitor.timespan import rounded_up
 
 _SLACK = 1.05
 
@@ -67,7 +67,7 @@ def auc_in_words(figures: Figures) -> str:
     return f"A random positive outranks a random negative {share} of the time"
 
 
-def drop_in_words(alert: AlertView, latest: int, timed: bool) -> str:
+def drop_in_words(alert: AlertView, when: Callable[[int], str]) -> str:
     """Of a firing alert; with several classes, of the one that fell furthest."""
 
     def drop(view: AlertView) -> float:
@@ -75,12 +75,7 @@ def drop_in_words(alert: AlertView, latest: int, timed: bool) -> str:
 
     firing = {name: view for name, view in alert.classes.items() if view.drop_began is not None}
     name, worst = max(firing.items(), key=lambda item: drop(item[1]), default=("", alert))
-    began = worst.drop_began or 0
-    if timed:
-        day, time = iso(began)[:16].split("T")
-        since = f"{time} UTC" if began // DAY == latest // DAY else f"{day} {time} UTC"
-    else:
-        since = f"row {began:,}"
+    since = when(worst.drop_began or 0)
     return (
         f"{f'class {name!r} is ' if name else ''}down {drop(worst):.2f} since {since}"
         f" ({worst.dropped_auc:.3f} since then, against a baseline of {worst.baseline:.3f})"

@@ -1,12 +1,14 @@
 """What is said of a model at a glance, and which models come first."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from monitor.alerts.drop import AlertState
 from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, StreamView, WindowView
 from monitor.explain import auc_in_words, drop_in_words, why_biased, why_no_auc
 from monitor.page.history import Period
+from monitor.page.timescale import Timescale
 from monitor.timespan import MINUTE, rounded_up
 
 HELD = "held"
@@ -33,8 +35,11 @@ class Verdict(NamedTuple):
         auc = self.window.figures.auc
         return self.alert != AlertState.FIRING, not self.warnings, 2 if auc is None else auc
 
+    def warned(self, warning: str) -> "Verdict":
+        return self._replace(warnings=[warning, *self.warnings])
 
-def judge(model: ModelView, clock: int, timed: bool) -> Verdict:
+
+def judge(model: ModelView, clock: int, timescale: Timescale) -> Verdict:
     totals = [stream for stream in reversed(model.streams) if stream.name.is_total]
     # The first window that has an AUC, at the longest wait that has one.
     stream, window = min(
@@ -47,11 +52,19 @@ def judge(model: ModelView, clock: int, timed: bool) -> Verdict:
     else:
         summary = auc_in_words(window.figures) + _if_early(stream)
     if firing:
-        summary += f"; {drop_in_words(firing.alerts[0], model.last_prediction, timed)}"
+        summary += f"; {drop_in_words(firing.alerts[0], partial(timescale.in_words, now=clock))}"
         summary += _if_early(firing) if firing is not stream else ""
     alert = state_of((firing or stream).alerts[0])
-    return Verdict(
-        model, stream, window, alert, f"{summary}.", list(_warnings(model, window, clock))
+    return Verdict(model, stream, window, alert, f"{summary}.", list(_warnings(model, window)))
+
+
+def at_present(verdict: Verdict, clock: int) -> Verdict:
+    """A silent model's window of so many pairs keeps its AUC, which would pass for good news."""
+    silence = clock - verdict.model.last_prediction
+    if silence <= max(_LEAST_SILENCE, 4 * verdict.model.usual_prediction_gap):
+        return verdict
+    return verdict.warned(
+        f"It has made no prediction for {rounded_up(silence)}, far longer than usual."
     )
 
 
@@ -61,7 +74,7 @@ def in_hindsight(verdict: Verdict, periods: Iterable[Period]) -> Verdict:
     if not drops:
         return verdict
     times = "once" if drops == 1 else f"{drops} times"
-    return verdict._replace(warnings=[f"Its alert would have fired {times}.", *verdict.warnings])
+    return verdict.warned(f"Its alert would have fired {times}.")
 
 
 def state_of(alert: AlertView) -> str:
@@ -78,16 +91,11 @@ def _if_early(stream: StreamView) -> str:
     return f" in the early look after {stream.name.wait}" if is_early else ""
 
 
-def _warnings(model: ModelView, window: WindowView, clock: int) -> Iterator[str]:
+def _warnings(model: ModelView, window: WindowView) -> Iterator[str]:
     if window.band in _ALARMING_BANDS:
         yield _ALARMING_BANDS[window.band]
     if model.biased:
         yield why_biased(model)
-    # A window of so many pairs keeps its last AUC for ever, which would pass for good news.
-    if (silence := clock - model.last_prediction) > max(
-        _LEAST_SILENCE, 4 * model.usual_prediction_gap
-    ):
-        yield f"It has made no prediction for {rounded_up(silence)}, far longer than usual."
     if model.labels_silent:
         yield "Labels have stopped for far longer than usual."
     dropped = dict.fromkeys(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 from msgspec.structs import asdict
@@ -11,50 +11,51 @@ from monitor.decode.advice import ADVICE
 from monitor.engine.events import Reason
 from monitor.engine.snapshot import ModelView, StreamView, WindowView
 from monitor.page.history import COLUMNS, NO_POINTS, History, Lines, Period
-from monitor.page.verdict import Verdict, in_hindsight, judge, state_of
+from monitor.page.timescale import Timescale
+from monitor.page.verdict import Verdict, at_present, in_hindsight, judge, state_of
 from monitor.status import Status
 from monitor.timespan import SECOND
 
 Json = dict[str, Any]
 
 
-class View:
-    """Without `timed`, the events' times only stand for their order and are given as they are."""
+class Replayed(NamedTuple):
+    file: str
+    notes: list[str]
+    timescale: Timescale
 
-    def __init__(
-        self, status: Status, history: History, timed: bool = True, replay_of: str | None = None
-    ) -> None:
+
+class View:
+    def __init__(self, status: Status, history: History, replayed: Replayed | None = None) -> None:
         self._status = status
         self._history = history
-        self._timed = timed
-        self._replay_of = replay_of
+        self._replayed = replayed
+        self._timescale = replayed.timescale if replayed else Timescale()
+        self._time = self._timescale.number
         self._verdicts = sorted(map(self._judge, status.snapshot.models), key=attrgetter("rank"))
 
     def as_json(self, detail: str | None = None) -> Json:
         """`detail` names the one model whose detail is wanted; by default every model has it."""
-        return {
+        shown = {
             "taken_at": self._status.taken_at / SECOND,
-            "timed": self._timed,
-            "replay_of": self._replay_of,
+            "timed": self._timescale.timed,
             "pipeline": self._pipeline(),
-            "models": [
-                _summary(verdict)
-                | (
-                    {"detail": self._detail(verdict)}
-                    if detail in (None, verdict.model.name)
-                    else {}
-                )
-                for verdict in self._verdicts
-            ],
+            "models": [self._model(verdict, detail) for verdict in self._verdicts],
         }
+        if self._replayed:
+            shown["replay"] = {"file": self._replayed.file, "notes": self._replayed.notes}
+        return shown
+
+    def _model(self, verdict: Verdict, detail: str | None) -> Json:
+        is_wanted = detail in (None, verdict.model.name)
+        return _summary(verdict) | ({"detail": self._detail(verdict.model)} if is_wanted else {})
 
     def _judge(self, model: ModelView) -> Verdict:
-        verdict = judge(model, self._status.snapshot.clock or 0, self._timed)
-        periods = self._history.periods.get(model.name, [])
-        return in_hindsight(verdict, periods) if self._replay_of else verdict
-
-    def _time(self, time: float | None) -> float | None:
-        return time / SECOND if self._timed and time is not None else time
+        clock = self._status.snapshot.clock or 0
+        verdict = judge(model, clock, self._timescale)
+        if self._replayed:
+            return in_hindsight(verdict, self._history.periods.get(model.name, []))
+        return at_present(verdict, clock)
 
     def _pipeline(self) -> Json:
         snapshot, source = self._status.snapshot, self._status.source
@@ -65,7 +66,7 @@ class View:
             "lag": source.lag,
             "open_transaction": any(partition.open_transaction for partition in source.partitions),
             "clock": self._time(snapshot.clock),
-            "clock_lag": self._time(source.clock_lag),
+            "clock_lag": source.clock_lag and source.clock_lag / SECOND,
             "gap_ends": self._time(snapshot.gap_ends),
             "rejected": [
                 {"reason": reason, "count": count, "meaning": ADVICE[Reason(reason)]}
@@ -73,8 +74,7 @@ class View:
             ],
         }
 
-    def _detail(self, verdict: Verdict) -> Json:
-        model = verdict.model
+    def _detail(self, model: ModelView) -> Json:
         lines = self._history.lines.get(model.name, {})
         periods = sorted(self._history.periods.get(model.name, []), key=attrgetter("began"))
         return {

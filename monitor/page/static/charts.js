@@ -104,7 +104,9 @@ function timeAxis(min, max, timed) {
 
 // Periods as blocks that stand on the x axis. Their outline keeps the shortest one visible.
 function blocks(label, periods, height, name, opacity, borderWidth) {
-  const data = periods.flatMap(([from, to]) => points([from, from, to, to, to], [0, height, height, 0, null]));
+  const data = periods.flatMap(([from, to]) =>
+    points([from, from, to, to, to], [0, height, height, 0, null]),
+  );
   const style = { backgroundColor: colour(name, opacity), borderColor: colour(name, 0.55) };
   const block = { label, yAxisID: "periods", fill: "origin", borderWidth, ...style };
   return periods.length ? [line(data, name, block)] : [];
@@ -121,7 +123,14 @@ function alertBlocks(alerts, wait, start, end) {
   const drifts = alerts.filter((alert) => alert.kind === "score_drift");
   return [
     ...blocks("alert firing", spans(drops, fired, resolved), 1, "bad", 0.17, 1),
-    ...blocks("drop before the alert", spans(drops, (a) => a.began_at, fired), 1, "bad", 0.07, 0),
+    ...blocks(
+      "drop before the alert",
+      spans(drops, (a) => a.began_at, fired),
+      1,
+      "bad",
+      0.07,
+      0,
+    ),
     ...blocks("score drift", spans(drifts, fired, resolved), 0.025, "warn", 0.6, 1),
   ];
 }
@@ -159,7 +168,10 @@ function historyChart(chosen, totals, alerts, range, timed) {
       }),
       line(points(time, lower), "accent", { borderWidth: 0 }),
       line(points(time, upper), "accent", { label: "95% interval", borderWidth: 0, fill: "-1" }),
-      guide(points(time, baseline), { label: hasBaseline ? "baseline" : "", backgroundColor: "transparent" }),
+      guide(points(time, baseline), {
+        label: hasBaseline ? "baseline" : "",
+        backgroundColor: "transparent",
+      }),
       ...(total === chosen ? [] : [soFar]),
       ...alertBlocks(alerts, total.wait, start, end),
     ],
@@ -173,7 +185,9 @@ function historyChart(chosen, totals, alerts, range, timed) {
       `AUC ${fixed(auc[n])} (${interval({ lower: lower[n], upper: upper[n] })})`,
       baseline[n] !== null && `baseline ${fixed(baseline[n])}`,
     ],
-    note: total.wait && `A prediction is counted ${total.wait} after it is made, so the line ends that long before the clock.`,
+    note:
+      total.wait &&
+      `A prediction is counted ${total.wait} after it is made, so the line ends that long before the clock.`,
   };
 }
 
@@ -198,7 +212,10 @@ function precisionChart(curves, averagePrecision) {
   const chance = curves.precision.at(-1);
   const data = points([0, ...curves.recall], [curves.precision[0], ...curves.precision]);
   return {
-    datasets: [line(data, "accent", { stepped: "after", clip: 2 }), guide(points([0, 1], [chance, chance]))],
+    datasets: [
+      line(data, "accent", { stepped: "after", clip: 2 }),
+      guide(points([0, 1], [chance, chance])),
+    ],
     scales: unitSquare("recall", "precision"),
     tip: (n) => thresholdTip(curves, Math.max(n - 1, 0)),
     note: [
@@ -213,9 +230,16 @@ function calibrationChart({ reliability: bins, calibration_error: error }, sever
   const data = bins.map((bin) => ({ x: bin.mean_score, y: bin.positive_rate }));
   const [x, y] = severalClasses ? ["top score", "share right"] : ["mean score", "positive rate"];
   return {
-    datasets: [line(data, "accent", { pointRadius: 3, backgroundColor: colour("accent"), clip: 5 }), diagonal()],
+    datasets: [
+      line(data, "accent", { pointRadius: 3, backgroundColor: colour("accent"), clip: 5 }),
+      diagonal(),
+    ],
     scales: unitSquare(x, y),
-    tip: (n) => [plural(bins[n].pairs, "pair"), `${x} ${fixed(data[n].x)}`, `${y} ${fixed(data[n].y)}`],
+    tip: (n) => [
+      plural(bins[n].pairs, "pair"),
+      `${x} ${fixed(data[n].x)}`,
+      `${y} ${fixed(data[n].y)}`,
+    ],
     note: `Calibration error ${fixed(error)}. On the diagonal, scores come true as often as they say.`,
   };
 }
@@ -224,7 +248,10 @@ function scoresChart({ histogram_edges: edges, positives, negatives }, [inside, 
   const middles = positives.map((_, n) => edges[n] / 2 + edges[n + 1] / 2);
   const bars = (label, counts, name) => ({
     label,
-    data: points(middles, counts.map((number) => number / sum(counts))),
+    data: points(
+      middles,
+      counts.map((number) => number / sum(counts)),
+    ),
     backgroundColor: colour(name, 0.6),
     grouped: false,
     barPercentage: 1,
@@ -237,7 +264,10 @@ function scoresChart({ histogram_edges: edges, positives, negatives }, [inside, 
   return {
     type: "bar",
     datasets: [bars(inside, positives, "accent"), bars(outside, negatives, "other")],
-    scales: { x, y: axis("share of the class", { ticks: { callback: (share) => `${brief(100 * share)}%` } }) },
+    scales: {
+      x,
+      y: axis("share of the class", { ticks: { callback: (share) => `${brief(100 * share)}%` } }),
+    },
     tip: (n) => [
       `${brief(edges[n])} to ${brief(edges[n + 1])}`,
       `${inside}: ${count(positives[n])}`,

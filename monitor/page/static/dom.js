@@ -37,9 +37,17 @@ const badge = (tone, text) => element("span", { class: `badge ${tone}` }, text);
 function table(title, rows, columns, footer) {
   if (!rows.length) return null;
   const shown = Object.entries(columns).filter(([, cell]) => rows.some(cell));
-  const head = element("tr", {}, shown.map(([heading]) => element("th", {}, heading)));
+  const head = element(
+    "tr",
+    {},
+    shown.map(([heading]) => element("th", {}, heading)),
+  );
   const body = rows.map((row) =>
-    element("tr", {}, shown.map(([heading, cell]) => element("td", { "data-heading": heading }, cell(row)))),
+    element(
+      "tr",
+      {},
+      shown.map(([heading, cell]) => element("td", { "data-heading": heading }, cell(row))),
+    ),
   );
   return element(
     "section",

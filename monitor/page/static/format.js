@@ -39,7 +39,11 @@ function moment(time, timed) {
 }
 
 function duration(seconds) {
-  const units = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]];
+  const units = [
+    [DAY, "d"],
+    [HOUR, "h"],
+    [MINUTE, "min"],
+  ];
   const [length, unit] = units.find(([length]) => seconds >= 2 * length) ?? [1, "s"];
   return `${Math.round(Math.max(seconds, 0) / length)} ${unit}`;
 }

@@ -3,6 +3,7 @@
 const REFRESH_MS = 2000;
 const PATIENCE_MS = 15000;
 const FILTER_FROM = 8; // models
+const FEWEST_POINTS = 10; // in a range
 const RANGES = { hour: HOUR, day: DAY, week: 7 * DAY, month: 30 * DAY };
 
 const report = JSON.parse(byId("report").textContent);
@@ -40,19 +41,26 @@ function render() {
 
 function notices() {
   if (unreachable) {
-    return notice("bad", "The monitor does not answer. ", status && "These figures are the last that it gave.");
+    return notice(
+      "bad",
+      "The monitor does not answer. ",
+      status && "These figures are the last that it gave.",
+    );
   }
   const { pipeline, models, stuck } = status;
   const behind = !pipeline.ready && !pipeline.trouble;
   return [
     stuck && notice("bad", "The consumer is stuck, so these figures are not moving."),
-    pipeline.trouble && notice("bad", `Cannot read from Kafka, so the clock is held: ${pipeline.trouble}`),
-    behind && notice(
-      "warn",
-      `Catching up, with ${plural(pipeline.lag, "message")} to go, so these figures are of the past. `,
-      pipeline.open_transaction && "An open transaction holds the clock.",
-    ),
-    pipeline.gap_ends !== null && notice("warn", "Labels are missing from Kafka, so some predictions are left out."),
+    pipeline.trouble &&
+      notice("bad", `Cannot read from Kafka, so the clock is held: ${pipeline.trouble}`),
+    behind &&
+      notice(
+        "warn",
+        `Catching up, with ${plural(pipeline.lag, "message")} to go, so these figures are of the past. `,
+        pipeline.open_transaction && "An open transaction holds the clock.",
+      ),
+    pipeline.gap_ends !== null &&
+      notice("warn", "Labels are missing from Kafka, so some predictions are left out."),
     !models.length && notice("plain", "No AUC yet: waiting for the first prediction."),
   ];
 }
@@ -66,7 +74,12 @@ function renderHeader() {
   fill(
     "as-of",
     report
-      ? ["Replay of ", named(report.replay_of), ", as it stands at the end", report.timed && ". Times are UTC"]
+      ? [
+          "Replay of ",
+          named(report.replay.file),
+          ", as it stands at the end",
+          report.timed && ". Times are UTC",
+        ]
       : `Updated ${day} ${second} UTC`,
   );
 }
@@ -85,12 +98,17 @@ function renderList(chosen) {
         "span",
         { class: "badges" },
         badges(model),
-        model.alert !== "firing" && model.warnings.length && badge("warn", plural(model.warnings.length, "warning")),
+        model.alert !== "firing" &&
+          model.warnings.length &&
+          badge("warn", plural(model.warnings.length, "warning")),
       ),
       quiet(interval(model)),
     );
   const shown = status.models.filter((model) => model.name.toLowerCase().includes(wanted));
-  fill("models", shown.map((model) => element("li", {}, entry(model))));
+  fill(
+    "models",
+    shown.map((model) => element("li", {}, entry(model))),
+  );
 }
 
 const badges = (model) => [alertBadge(model.alert), model.auc !== null && bandBadge(model.band)];
@@ -107,17 +125,28 @@ function renderModel(model) {
       values.map((value) => link({ ...chosen, ...choice(value) }, value === current, text(value))),
     ];
   renderVerdict(model);
-  fill("windows", options("Window", totals, ({ wait, window }) => ({ wait, window }), total, windowName));
+  fill(
+    "windows",
+    options("Window", totals, ({ wait, window }) => ({ wait, window }), total, windowName),
+  );
 
   const { time } = total.history;
-  const ranges = Object.keys(RANGES).filter((name) => status.timed && RANGES[name] < time.at(-1) - time[0]);
+  const reaches = (name, place) => time.at(-1) - time.at(place) <= RANGES[name];
+  const isUseful = (name) => status.timed && reaches(name, -FEWEST_POINTS) && !reaches(name, 0);
+  const ranges = Object.keys(RANGES).filter(isUseful);
   const range = ranges.includes(chosen.range) ? chosen.range : "all";
-  fill("ranges", options("Show", [...ranges, "all"], (range) => ({ range }), range, String));
+  fill(
+    "ranges",
+    options("Show", [...ranges, "all"], (range) => ({ range }), range, String),
+  );
   draw("history", historyChart(total, totals, alerts, RANGES[range] ?? Infinity, status.timed));
 
   const classes = Object.keys(total.curves);
   const className = classes.includes(chosen.class) ? chosen.class : classes[0];
-  fill("classes", options("Against the rest", classes, (name) => ({ class: name }), className, named));
+  fill(
+    "classes",
+    options("Against the rest", classes, (name) => ({ class: name }), className, named),
+  );
   byId("plots").hidden = !classes.length;
   if (classes.length) drawCurves(total, className);
 

@@ -21,7 +21,11 @@ const STREAM_COLUMNS = {
 function foldedTable(title, rows, columns) {
   if (rows.length <= MOST_ROWS) return table(title, rows, columns);
   const isOpen = choices().open === title;
-  const toggle = link({ ...choices(), open: isOpen ? "" : title }, false, isOpen ? "Show fewer" : `Show all ${rows.length}`);
+  const toggle = link(
+    { ...choices(), open: isOpen ? "" : title },
+    false,
+    isOpen ? "Show fewer" : `Show all ${rows.length}`,
+  );
   const footer = element("p", { class: "choices" }, toggle);
   return table(title, isOpen ? rows : rows.slice(0, MOST_ROWS), columns, footer);
 }
@@ -39,14 +43,20 @@ function otherFigures(total) {
     "Brier score": fixed(total.brier),
     "log loss": fixed(total.log_loss),
   });
-  return total.auc !== null && element("section", { class: "card" }, element("h3", {}, "More figures"), figures);
+  return (
+    total.auc !== null &&
+    element("section", { class: "card" }, element("h3", {}, "More figures"), figures)
+  );
 }
 
 function againstChampion({ canary }) {
   if (!canary) return "";
   const range = `${signed(canary.lower)} to ${signed(canary.upper)}`;
   const how = canary.paired ? "paired" : "unpaired";
-  return [`${signed(canary.difference)} `, quiet(`(${range}) ${how}, on `, named(canary.champion))];
+  return [
+    `${signed(canary.difference)} `,
+    quiet(`(${range}) against `, named(canary.champion), `, ${how}`),
+  ];
 }
 
 function alertSubject(alert) {
@@ -64,7 +74,8 @@ function modelTables({ windows, alerts }, total, timed) {
   const classes = Object.entries(total.classes).map(([name, figures]) => ({ name, ...figures }));
   const isOpen = (alert) => alert.resolved_at === null;
   const pages = (alert) => alert.kind === "auc_drop" && isTotal(alert);
-  const byWeight = (a, b) => pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
+  const byWeight = (a, b) =>
+    pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
   return [
     foldedTable("Classes", classes.sort(worstFirst), {
       class: (row) => named(row.name),
@@ -73,11 +84,15 @@ function modelTables({ windows, alerts }, total, timed) {
       pairs: (row) => count(row.pairs),
       alert: STREAM_COLUMNS.alert,
     }),
-    table("Versions", alike.filter((stream) => stream.version), {
-      version: (stream) => named(stream.version),
-      ...STREAM_COLUMNS,
-      "against the champion": againstChampion,
-    }),
+    table(
+      "Versions",
+      alike.filter((stream) => stream.version),
+      {
+        version: (stream) => named(stream.version),
+        ...STREAM_COLUMNS,
+        "difference in AUC": againstChampion,
+      },
+    ),
     foldedTable("Segments", alike.filter((stream) => stream.segment).sort(worstFirst), {
       segment: (stream) => named(stream.segment),
       ...STREAM_COLUMNS,
@@ -87,8 +102,9 @@ function modelTables({ windows, alerts }, total, timed) {
       wait: (alert) => alert.kind === "auc_drop" && alert.wait,
       began: (alert) => alert.kind === "auc_drop" && moment(alert.began_at, timed),
       fired: (alert) => moment(alert.fired_at, timed) || "before the restart",
-      resolved: (alert) => (isOpen(alert) ? alertBadge("firing") : moment(alert.resolved_at, timed)),
-      "AUC when it fired": (alert) => fixed(alert.dropped_auc),
+      resolved: (alert) =>
+        isOpen(alert) ? alertBadge("firing") : moment(alert.resolved_at, timed),
+      "AUC in the drop": (alert) => fixed(alert.dropped_auc),
       baseline: STREAM_COLUMNS.baseline,
     }),
     otherFigures(total),
@@ -108,7 +124,9 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
     "left out for a gap": countIfAny(wait.in_gap),
     duplicates: countIfAny(model.duplicates),
     "repeats with another score": countIfAny(model.conflicting_duplicates),
-    "versions or segments past a limit": countIfAny(model.version_overflow + model.segment_overflow),
+    "versions or segments past a limit": countIfAny(
+      model.version_overflow + model.segment_overflow,
+    ),
     "last prediction": moment(model.last_prediction, timed),
     "last label": wait.wait && moment(model.last_label, timed),
     "score drift (PSI)": fixed(scores.psi),
@@ -116,12 +134,12 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
   });
 }
 
-function monitorHealth({ pipeline, replay_of }) {
+function monitorHealth({ pipeline, replay, timed }) {
   const source = pipeline.trouble ? "cannot be read" : pipeline.ready ? "caught up" : "catching up";
   const live = {
     source: badge(pipeline.trouble ? "bad" : pipeline.ready ? "good" : "warn", source),
     "messages to read": count(pipeline.lag),
-    "clock (UTC)": moment(pipeline.clock, true),
+    "clock (UTC)": moment(pipeline.clock, timed),
     "clock behind by": pipeline.clock_lag !== null && duration(pipeline.clock_lag),
   };
   const rejects = pipeline.rejected.map(({ count: number, reason, meaning }) =>
@@ -134,5 +152,6 @@ function monitorHealth({ pipeline, replay_of }) {
     "dropped past a limit": countIfAny(pipeline.model_overflow + pipeline.id_overflow),
     "gaps in the topics": countIfAny(sum(Object.values(pipeline.gaps))),
   };
-  return [facts({ ...(replay_of ? {} : live), ...counts }), rejects];
+  const notes = replay?.notes.map((note) => notice("plain", note));
+  return [facts({ ...(replay ? {} : live), ...counts }), rejects, notes];
 }

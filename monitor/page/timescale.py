@@ -1,0 +1,30 @@
+"""How the page gives the engine's times."""
+
+from typing import NamedTuple
+
+from monitor.timespan import DAY, SECOND, iso
+
+
+class Timescale(NamedTuple):
+    """Seconds since the epoch, or row numbers in a replay whose times only stand for an order."""
+
+    row_zero: int | None = None
+
+    @property
+    def timed(self) -> bool:
+        return self.row_zero is None
+
+    def number(self, time: float | None) -> float | None:
+        if time is None:
+            return None
+        return time / SECOND if self.row_zero is None else time - self.row_zero
+
+    def in_words(self, time: int, now: int) -> str:
+        """
+        >>> Timescale().in_words(51_000 * SECOND, now=0), Timescale().in_words(0, now=DAY)
+        ('14:10 UTC', '1970-01-01 00:00 UTC')
+        """
+        if self.row_zero is not None:
+            return f"row {time - self.row_zero:,}"
+        day, minute = iso(time)[:16].split("T")
+        return f"{minute} UTC" if time // DAY == now // DAY else f"{day} {minute} UTC"
