@@ -7,8 +7,22 @@ kafka:
   start: earliest     # or latest; only used when there is no state yet
   group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
 
+schema_registry:      # example; only for the formats avro and protobuf
+  url: https://127.0.0.1:8081  # required; one URL or a list
+  username: null      # with `password`, for basic authentication
+  password: null
+  token: null         # or a bearer token,
+  token_file: null    # or a file that holds one, read for each request
+  ssl_cafile: null    # the system's certificates
+  ssl_certfile: null  # a client certificate, its key, and the key's password
+  ssl_keyfile: null
+  ssl_password: null
+  patience: 1m        # how long the registry must deny an id before its messages are rejected
+  skip_ids: []        # schema ids or GUIDs whose messages are rejected at once
+
 predictions:          # one section, or a list of them
   topic: predictions  # example; required; one topic or a list
+  format: json        # or connect_json, avro, protobuf, json_schema
   fields:             # dotted paths, such as output.p
     id: id
     score: score      # or, with `classes`, a list of one path for each

@@ -4,7 +4,8 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY monitor monitor
 RUN python -m venv --without-pip /opt/auc-monitor \
- && pip --python /opt/auc-monitor/bin/python install --no-cache-dir -c constraints.txt .
+ && pip --python /opt/auc-monitor/bin/python install --no-cache-dir -c constraints.txt \
+    '.[avro,protobuf]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/auc-monitor /opt/auc-monitor

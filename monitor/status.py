@@ -16,6 +16,7 @@ class SourceStatus(Struct, frozen=True):
     ready: bool
     reachable: bool = True
     trouble: str = ""
+    lacks_schema: bool = False
     clock_lag: int | None = None  # how far the clock is behind where it would be if caught up
     partitions: list[PartitionStatus] = field(default_factory=list)
 

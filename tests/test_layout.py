@@ -9,8 +9,8 @@ from monitor.engine.events import Reason
 from monitor.web.families import HELP
 from tests.servers.process import ROOT
 
-LAYERS = ["stats", "alerts", "engine", "decode", "config", "kafka", "store", "page", "web"]
-LAYERS += ["service", "replay", "demo", "cli"]
+LAYERS = ["stats", "alerts", "engine", "decode", "formats", "config", "kafka", "store", "page"]
+LAYERS += ["web", "service", "replay", "demo", "cli"]
 IO = {"io", "kafka", "logging", "os", "pathlib", "rocksdict", "socket", "threading", "time"}
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from monitor.config.formats import build_format
 from monitor.config.rules import blaming, build_settings
 from monitor.config.schema import Config, ConfigError, KafkaSection, TopicSection, listed
 from monitor.decode.decoder import Decoder, Selection
@@ -62,17 +63,21 @@ def _topics(config: Config, settings: Settings) -> dict[str, Topic]:
         for section in of_feed:
             for name in dict.fromkeys(listed(section.topic)):
                 sections[name].append((feed, section))
-    return {name: _topic(name, sections[name], settings) for name in sorted(sections)}
+    return {name: _topic(name, sections[name], config, settings) for name in sorted(sections)}
 
 
-def _topic(name: str, sections: list[tuple[Feed, TopicSection]], settings: Settings) -> Topic:
+def _topic(
+    name: str, sections: list[tuple[Feed, TopicSection]], config: Config, settings: Settings
+) -> Topic:
     unfiltered = [feed for feed, section in sections if not section.where]
     if len(unfiltered) > len(set(unfiltered)):
         raise ConfigError(
             f"topic {name} is in two sections of one feed; tell them apart with `where`"
         )
     selections = [Selection(feed, section.fields, section.where) for feed, section in sections]
-    return Topic(frozenset(feed for feed, _ in sections), Decoder(settings, selections=selections))
+    format = build_format(name, {section.format for _, section in sections}, config.schema_registry)
+    decoder = Decoder(settings, selections=selections, format=format)
+    return Topic(frozenset(feed for feed, _ in sections), decoder)
 
 
 def parse_address(text: str) -> tuple[str, int]:

@@ -6,12 +6,14 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from monitor.decode.fields import Fields, Scalar
 from monitor.engine.settings import Limits
+from monitor.formats.registry import RegistrySection
 
 DEFAULT_LISTEN = "127.0.0.1:9630"
 
 Share = Annotated[float, Meta(gt=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+FormatName = Literal["json", "connect_json", "avro", "protobuf", "json_schema"]
 
 
 class ConfigError(Exception):
@@ -31,6 +33,7 @@ class KafkaSection(Section):
 
 class TopicSection(Section):
     topic: TopicName | Annotated[list[TopicName], Meta(min_length=1)]
+    format: FormatName = "json"
     fields: Fields = Fields()
     where: dict[str, Scalar | list[Scalar | None] | None] = field(default_factory=dict)
 
@@ -63,6 +66,7 @@ class ModelSection(Section):
 
 class Config(ModelSection):
     kafka: KafkaSection | None = None
+    schema_registry: RegistrySection | None = None
     predictions: TopicSection | list[TopicSection] | None = None
     labels: TopicSection | list[TopicSection] | None = None
     lateness: str | int = "5s"

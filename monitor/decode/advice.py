@@ -7,6 +7,10 @@ from monitor.engine.events import Reason
 
 ADVICE = {
     Reason.NOT_JSON: "it is not JSON",
+    Reason.NEEDS_FORMAT: "it has a schema id; set `format` to avro, protobuf or json_schema",
+    Reason.NO_SCHEMA_ID: "it has no schema id in a prefix or a header; see the topic's `format`",
+    Reason.UNKNOWN_SCHEMA: "its schema id is not in the registry, or is in `skip_ids`",
+    Reason.BAD_PAYLOAD: "it does not fit the schema that it names",
     Reason.NOT_AN_EVENT: "it is not an object or an array of objects",
     Reason.TOMBSTONE: "it has no value",
     Reason.TOO_LARGE: f"it is over {LARGEST_MESSAGE >> 20} MiB or {MOST_ROWS:,} rows",

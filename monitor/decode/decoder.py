@@ -18,6 +18,10 @@ class Unavailable(Exception):
     """The message may be good, but cannot be decoded now. It is tried again, never skipped."""
 
 
+class Pending(Unavailable):
+    """Nothing has gone wrong so far: what the message needs is on its way."""
+
+
 class Format(Protocol):
     """Bytes to plain values: dicts, lists, text, numbers, booleans and None.
 
@@ -35,7 +39,7 @@ class Json:
 
     def key(self, data: bytes, headers: Headers) -> Any:
         """A key is plain text unless it is a JSON object or string, so 042 keeps its zero."""
-        return parse_json(data) if data[:1] in (b"{", b'"') else _text(data)
+        return parse_json(data) if data[:1] in (b"{", b'"') else bytes_as_text(data)
 
 
 JSON = Json()
@@ -124,7 +128,7 @@ class Decoder:
     ) -> list[Event]:
         envelope: dict[str, Any] = {}
         if self._needs_headers:
-            envelope[HEADERS] = {name: data and _text(data) for name, data in headers}
+            envelope[HEADERS] = {name: data and bytes_as_text(data) for name, data in headers}
             # What the headers rule out may be in any format, so it is not even parsed.
             if not any(matches(envelope) for matches in self._envelope_filters):
                 return []
@@ -139,6 +143,6 @@ class Decoder:
         return self.from_value(parsed, time)
 
 
-def _text(data: bytes) -> str:
+def bytes_as_text(data: bytes) -> str:
     """Bytes that are not UTF-8 stay distinct, so a binary key still works as an id."""
     return data.decode(errors="backslashreplace")

@@ -31,7 +31,8 @@ def parse_json(text: bytes) -> Any:
     try:
         return json.loads(text.decode("utf-8-sig"))
     except ValueError:
-        raise Rejected(Reason.NOT_JSON) from None
+        has_schema_id = text.startswith(b"\0\0") and any(text[2:5])
+        raise Rejected(Reason.NEEDS_FORMAT if has_schema_id else Reason.NOT_JSON) from None
 
 
 def _check_limits(text: bytes) -> None:

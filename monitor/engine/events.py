@@ -59,6 +59,10 @@ class Label(Struct, gc=False):
 
 class Reason(StrEnum):
     NOT_JSON = "not_json"
+    NEEDS_FORMAT = "needs_format"
+    NO_SCHEMA_ID = "no_schema_id"
+    UNKNOWN_SCHEMA = "unknown_schema"
+    BAD_PAYLOAD = "bad_payload"
     NOT_AN_EVENT = "not_an_event"
     TOMBSTONE = "tombstone"
     TOO_LARGE = "too_large"

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from monitor.config.deployment import Topic
+from monitor.decode.decoder import Unavailable
 from monitor.engine.events import FROM_THE_FUTURE, FROM_THE_PAST, Event, JoinedRows, Reason, Reject
 from monitor.kafka.delivery import Message, Partition, Position
 from monitor.timespan import MILLISECOND
@@ -31,6 +32,7 @@ class Lane:
         self.after_loss: Position | None = None  # where reading goes on, until the gap is told
         self.first_timestamp: int | None = None
         self.undecoded_bytes = 0
+        self.held_by: Unavailable | None = None  # why the first message cannot be decoded now
         self._messages: deque[Message] = deque()
         self._offsets: list[int] = []
         self._read_to = position.offset
@@ -66,14 +68,23 @@ class Lane:
         messages, events, keys, offsets = self._messages, self.events, self.keys, self._offsets
         decode, key, start = self.topic.decoder.from_bytes, self.last_key, self.position
         resumed_at = start.offset if start.row and not self.after_loss else -1
+        self.held_by = None
         while messages and len(events) + self._bulk < wanted:
             message = messages.popleft()
             offset, value = message.offset, message.value
+            try:
+                rows: list[Event] = (
+                    [Reject(Reason.TOO_LARGE)]
+                    if message.oversize
+                    else decode(
+                        value, message.timestamp * MILLISECOND, message.key, message.headers
+                    )
+                )
+            except Unavailable as why:
+                messages.appendleft(message)  # an undecoded message holds the clock
+                self.held_by = why.with_traceback(None)
+                break
             self.undecoded_bytes -= len(value or b"") + _MESSAGE_OVERHEAD
-            if message.oversize:
-                rows: list[Event] = [Reject(Reason.TOO_LARGE)]
-            else:
-                rows = decode(value, message.timestamp * MILLISECOND, message.key, message.headers)
             for event in rows[start.row :] if offset == resumed_at else rows:
                 time = event.time
                 if time > future:

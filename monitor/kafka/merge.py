@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from monitor.config.deployment import Deployment
+from monitor.decode.decoder import Pending
 from monitor.engine.events import Event, Feed, Gap
 from monitor.kafka.delivery import Delivery, Demand, Partition, Position
 from monitor.kafka.lane import YEAR_2000, Lane, OnReject
@@ -39,6 +40,11 @@ class Merge:
 
     def positions(self) -> dict[Partition, Position]:
         return {partition: lane.position for partition, lane in self._lanes.items()}
+
+    def schema_trouble(self) -> str:
+        """Why a partition's next message cannot be decoded, if that is more than a short wait."""
+        holds = (lane.held_by for lane in self._lanes.values())
+        return next((str(why) for why in holds if why and not isinstance(why, Pending)), "")
 
     def demand(self) -> Demand:
         share = _BUFFER_BYTES // max(len(self._lanes), 1)
@@ -180,7 +186,8 @@ class Merge:
         """A loss lasts until the first record that survived it, so that has to be known first."""
         gaps: list[Event] = []
         for lane in lanes:
-            if lane.after_loss and (lane.events or lane.confirmed):
+            is_known = lane.first_time if lane.held_by else lane.events or lane.confirmed
+            if lane.after_loss and is_known:
                 gaps += [Gap(feed, lane.first_time or now) for feed in sorted(lane.topic.feeds)]
                 lane.position, lane.after_loss = lane.after_loss, None
         return gaps

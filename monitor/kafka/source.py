@@ -76,14 +76,17 @@ class KafkaSource:
     def status(self, clock: int | None, now: int) -> SourceStatus:
         """`clock` is the time up to which everything is counted."""
         first, latest = self._merge.first_survey, self._latest
+        schema_trouble = self._merge.schema_trouble()
         return SourceStatus(
             ready=(
                 clock is not None
                 and first is not None
+                and not schema_trouble
                 and clock + self._lateness > max(first, now - _READY_WITHIN)
             ),
             reachable=latest.reachable,
-            trouble=latest.trouble,
+            trouble=latest.trouble or schema_trouble,
+            lacks_schema=bool(schema_trouble),
             clock_lag=None if clock is None else max(0, now - self._lateness - clock),
             partitions=[
                 PartitionStatus(

@@ -158,6 +158,7 @@ def _engine(out: Families, snapshot: Snapshot) -> None:
 def _source(out: Families, source: SourceStatus) -> None:
     out.add("ready", {}, source.ready)
     out.add("kafka_up", {}, source.reachable)
+    out.add("schema_unavailable", {}, source.lacks_schema)
     out.add("clock_lag_seconds", {}, _seconds(source.clock_lag))
     for partition in source.partitions:
         labels = {"topic": partition.topic, "partition": str(partition.number)}

@@ -86,6 +86,7 @@ def test_the_reference_has_every_key():
     sections = {
         schema.Config: reference,
         schema.KafkaSection: reference["kafka"],
+        schema.RegistrySection: reference["schema_registry"],
         schema.TopicSection: reference["predictions"],
         schema.Fields: reference["predictions"]["fields"],
         schema.AlertsSection: reference["alerts"],

@@ -1,0 +1,156 @@
+"""Each example config, fed the messages that it describes, against scikit-learn's AUC."""
+
+import json
+from base64 import b64encode
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from monitor.config.deployment import Deployment
+from monitor.config.load import load_config
+from monitor.engine.engine import Engine
+from tests.servers.cluster import encoded
+from tests.servers.process import ROOT
+from tests.support.rig import Rig, micros
+
+HOUR, DAY = 3600, 86400
+_rng = np.random.default_rng(7)
+TRUTH = (_rng.random(240) < 0.3).tolist()
+SCORES = (1 / (1 + np.exp(1 - 1.5 * np.array(TRUTH) - _rng.normal(size=240)))).round(3).tolist()
+ROWS = list(enumerate(zip(SCORES, TRUTH, strict=True)))
+
+
+class Message(NamedTuple):
+    time: float
+    topic: str
+    value: object
+    key: bytes | None = None
+    headers: tuple = ()
+
+
+def played(name, messages, rejects=None):
+    deployment = Deployment.of(load_config(ROOT / "config" / f"{name}.yaml"))
+    rig = Rig()
+    rig.engine = Engine(deployment.settings, rig.store)
+    events = [
+        event
+        for time, topic, value, key, headers in sorted(messages, key=lambda m: m.time)
+        for event in deployment.topics[topic].decoder.from_bytes(
+            encoded(value), micros(time), key, headers
+        )
+    ]
+    rig.add(events, until=HOUR + deployment.settings.longest_wait / 1e6)
+    assert rig.engine.snapshot().counts.rejected == (rejects or {})
+    return rig
+
+
+def assert_auc(figures, truth=TRUTH, scores=SCORES):
+    assert (figures.positives, figures.negatives) == (sum(truth), len(truth) - sum(truth))
+    assert figures.auc == pytest.approx(roc_auc_score(truth, scores), abs=1e-12)
+
+
+def test_fraud():
+    messages, early = [], []
+    for n, (score, fraud) in ROWS:
+        id, risk = f"p{n}", {"score": score, "model_version": "7"}
+        scored = {"payment_id": id, "risk": risk, "card": {"country": ["DE", "FR"][n % 2]}}
+        messages.append(Message(n, "payment-scores", scored))
+        early.append(caught := fraud and score > 0.6 and n % 3 > 0)
+        if score > 0.6:
+            review = {"payment_id": id, "verdict": "fraud" if caught else "legitimate"}
+            messages.append(Message(n + HOUR, "reviews", review))
+        if not caught and (fraud or n % 5 == 0):
+            dispute = {"payment": {"id": id}, "reason": "fraudulent" if fraud else "not_received"}
+            messages.append(Message(n + (2 + n % 29) * DAY, "chargebacks", dispute))
+    rig = played("fraud", messages)
+    assert_auc(rig.figures(model="fraud", version="7"))
+    assert_auc(rig.figures(model="fraud", wait="1d"), early)
+    assert_auc(rig.figures(model="fraud", segment="card.country=DE"), TRUTH[::2], SCORES[::2])
+
+
+def test_clicks():
+    messages = []
+    for first in range(0, len(ROWS), 8):
+        items = [{"impression_id": f"i{n}", "p_click": SCORES[n]} for n in range(first, first + 8)]
+        ranking = {"ranker": "feed", "build": 41, "device": "phone", "items": items}
+        messages.append(Message(first, "rankings", ranking))
+    for n, (_, clicked) in ROWS:
+        for type in ["view", *(["click", "tap"][n % 2 :] if clicked else ["scroll"])]:
+            messages.append(Message(n * 5, "page-events", {"type": type, "impression_id": f"i{n}"}))
+    rig = played("clicks", messages)
+    assert_auc(rig.figures(model="feed", version="41"))
+    assert_auc(rig.figures(model="feed", segment="device=phone"))
+
+
+def test_multiclass():
+    rng, names = np.random.default_rng(1), ["low", "medium", "high"]
+    scores = rng.dirichlet([1, 1, 1], 240)
+    truth = [rng.choice(3, p=row) for row in scores]
+    messages = []
+    for n, (row, actual) in enumerate(zip(scores.tolist(), truth, strict=True)):
+        by_name = dict(sorted(zip(names, row, strict=True)))
+        closed = {"priority": names[actual].title()}
+        messages.append(Message(n, "ticket-triage", {"ticket": n, "probabilities": by_name}))
+        messages.append(Message(n + DAY, "tickets-closed", closed, key=str(n).encode()))
+    figures = played("multiclass", messages).figures(model="triage")
+    assert figures.auc == pytest.approx(roc_auc_score(truth, scores, multi_class="ovr"))
+    assert figures.ovo_auc == pytest.approx(roc_auc_score(truth, scores, multi_class="ovo"))
+
+
+@pytest.mark.parametrize("with_schemas", [False, True])
+def test_debezium(with_schemas):
+    numeric = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal"}
+    columns = [
+        numeric | {"field": "id", "parameters": {"scale": "0"}},
+        {"field": "outcome", "type": "string", "optional": True},
+    ]
+    images = [{"field": name, "type": "struct", "fields": columns} for name in ("before", "after")]
+    schema = {"type": "struct", "fields": [*images, {"field": "op", "type": "string"}]}
+
+    def change(n, day, op, outcome=None):
+        id = b64encode(n.to_bytes(2)).decode() if with_schemas else n
+        row = {"id": id, "outcome": outcome}
+        before, after = {"d": (row, None), "t": (None, None)}.get(op, (None, row))
+        value = {"before": before, "after": after, "op": op, "source": {"table": "orders"}}
+        value = {"schema": schema, "payload": value} if with_schemas else value
+        return Message(n + day * DAY, "shop.public.orders", value, json.dumps({"id": id}).encode())
+
+    messages = [change(0, 31, "t")]
+    for n, (score, returned) in ROWS:
+        messages.append(Message(n, "order-scores", {"order_id": n, "score": score}))
+        messages += [change(n, 0, "c"), change(n, 14, "u" if n % 2 else "r", "kept")]
+        if returned:
+            messages.append(change(n, 20, "u", "returned"))
+        if n % 4 == 0:
+            messages += [delete := change(n, 25, "d", "kept"), delete._replace(value=None)]
+    assert_auc(played("debezium", messages).figures(model="returns"))
+
+
+def test_kserve():
+    def logged(time, kind, value):
+        headers = {
+            "ce_id": f"r{time}",
+            "ce_type": f"org.kubeflow.serving.inference.{kind}",
+            "ce_inferenceservicename": "churn",
+        }
+        return Message(
+            time, "inference-log", value, None, tuple((k, v.encode()) for k, v in headers.items())
+        )
+
+    def v2(shape, data):
+        output = {"name": "output-0", "datatype": "FP64", "shape": shape, "data": data}
+        return {"model_name": "churn", "model_version": None, "outputs": [output]}
+
+    messages, first = [logged(999, "response", v2([4], [1, 0, 0, 1]))], 0
+    for n, size in enumerate([1, 1, 2, 2, 9, 9] * 10):
+        rows = [[1 - score, score] for score in SCORES[first : first + size]]
+        labels, first = TRUTH[first : first + size], first + size
+        response = v2([size, 2], np.ravel(rows).tolist()) if n % 2 else {"predictions": rows}
+        messages += [logged(n, "request", {"instances": rows}), logged(n, "response", response)]
+        outcomes = [{"id": f"r{n}-{row}", "label": label} for row, label in enumerate(labels)]
+        if n % 4 < 2:
+            outcomes = [{"request_id": f"r{n}", "labels": labels}]
+        messages += [Message(n + 60, "outcomes", outcome) for outcome in outcomes]
+    assert_auc(played("kserve", messages, rejects={"bad_score": 1}).figures(model="churn"))

@@ -1,0 +1,93 @@
+"""A stand-in for the Schema Registry's REST API: what serializers and the monitor ask of it."""
+
+import json
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+from urllib.parse import parse_qs, unquote, urlsplit
+
+
+class Registry:
+    def __init__(self, tls=None):
+        self.schemas = []  # the id is the place, from 1
+        self.subjects = {}  # to the id of each version
+        self.lacks = set()  # ids that it denies, as a replica that lags does
+        self.reply = None  # a (status, body) for every request
+        self.authorization = None  # the header that it demands
+        self.requests = []
+        self.thawed = Event()  # while clear, requests hang
+        self.thawed.set()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.registry = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self.thawed.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def register(self, subject, schema):
+        """Gives the schema's id."""
+        if schema not in self.schemas:
+            self.schemas.append(schema)
+        id, versions = self.schemas.index(schema) + 1, self.subjects.setdefault(subject, [])
+        if id not in versions:
+            versions.append(id)
+        return id
+
+    def answer(self, method, target, authorization, body):
+        self.requests.append(target)
+        self.thawed.wait()
+        if self.reply:
+            return self.reply
+        if self.authorization not in (None, authorization):
+            return 401, {"error_code": 401, "message": f"Unauthorized: {authorization}"}
+        url = urlsplit(target)
+        serialized = parse_qs(url.query).get("format") == ["serialized"]
+        match method, *map(unquote, url.path.split("/")[1:]):
+            case "POST", "subjects", subject, *_:
+                id = self.register(subject, json.loads(body))
+                version = self.subjects[subject].index(id) + 1
+                return 200, self._schema(id, True)[1] | {"subject": subject, "version": version}
+            case "GET", "schemas", "ids", id:
+                return self._schema(int(id), serialized)
+            case "GET", "schemas", "guids", guid:
+                return self._schema(uuid.UUID(guid).int, serialized)
+            case "GET", "subjects", subject, *_ if subject not in self.subjects:
+                return 404, {"error_code": 40401, "message": "Subject not found."}
+            case "GET", "subjects", subject, "versions":
+                return 200, list(range(1, len(self.subjects[subject]) + 1))
+            case "GET", "subjects", subject, "versions", version:
+                return self._schema(self.subjects[subject][int(version) - 1], serialized)
+        return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+
+    def _schema(self, id, serialized):
+        if id in self.lacks or not 0 < id <= len(self.schemas):
+            return 404, {"error_code": 40403, "message": "Schema not found"}
+        schema = self.schemas[id - 1] | {"id": id, "guid": str(uuid.UUID(int=id))}
+        if schema.get("schemaType") == "AVRO":
+            del schema["schemaType"]
+        if schema.get("schemaType") == "PROTOBUF" and not serialized:
+            schema["schema"] = 'syntax = "proto3";'
+        return 200, schema
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, answer = self.server.registry.answer(
+            self.command, self.path, self.headers["Authorization"], body
+        )
+        content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
