@@ -20,7 +20,7 @@ _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
 
 def parse_json(text: bytes) -> Any:
-    if len(text) > DEEPEST:
+    if len(text) > 2 * DEEPEST:
         _check_limits(text)
     try:
         return _decode(text)

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from monitor.stats.arrays import Floats, Ints, Mask, checked_pairs
 
+_MANY = 200
+
 
 def auc(
     y_trues: ArrayLike, y_scores: ArrayLike, method: Literal["rank", "trapezoid"] = "rank"
@@ -35,7 +37,14 @@ def share(doubled_u: int, positives: int, negatives: int) -> float:
 
 def doubled_wins(scores: Floats, sorted_rivals: Floats) -> Ints:
     """For each score, 2 for every rival below it and 1 for every rival that it ties."""
-    return sorted_rivals.searchsorted(scores, "left") + sorted_rivals.searchsorted(scores, "right")
+    below = sorted_rivals.searchsorted(scores)
+    if len(scores) < _MANY or not len(sorted_rivals):
+        return below + sorted_rivals.searchsorted(scores, "right")
+    # Searching is most of the cost, and only a score that ties needs the second search.
+    tied = np.flatnonzero(sorted_rivals.take(below, mode="clip") == scores)
+    wins = 2 * below
+    wins[tied] = below[tied] + sorted_rivals.searchsorted(scores[tied], "right")
+    return wins
 
 
 def tally(positive: Mask, scores: Floats) -> tuple[Ints, Ints]:

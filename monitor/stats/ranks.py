@@ -46,20 +46,24 @@ class RankCounts:
         for side, chosen in ((True, positive), (False, ~positive)):
             batch = np.sort(scores[chosen])
             held = self._count_many(side, batch, 1)
-            self._arrays[side] = np.insert(held, held.searchsorted(batch), batch)
+            self._arrays[side] = np.concatenate([held, batch])
+            self._arrays[side].sort(kind="stable")  # which only has to merge the two runs
 
     def remove_many(self, positive: Mask, scores: Floats) -> None:
         for side, chosen in ((True, positive), (False, ~positive)):
             batch = np.sort(scores[chosen])
             held = self._count_many(side, batch, -1)
-            nth_of_its_ties = np.arange(len(batch)) - batch.searchsorted(batch)
-            self._arrays[side] = np.delete(held, held.searchsorted(batch) + nth_of_its_ties)
+            # Ties all find the same place, so each is moved on past the one before it.
+            steps = np.arange(len(batch))
+            places = np.maximum.accumulate(held.searchsorted(batch) - steps) + steps
+            self._arrays[side] = np.delete(held, places)
 
     def _count(self, positive: bool, score: float, sign: int) -> "SortedList[float]":
         if not self._lists:
             self._lists, self._arrays = [SortedList(a.tolist()) for a in self._arrays], []
         rivals = self._lists[not positive]
-        wins = rivals.bisect_left(score) + rivals.bisect_right(score)
+        below = rivals.bisect_left(score)
+        wins = below + (rivals.bisect_right(score) if score in rivals else below)
         self._book(positive, 1, wins, sign)
         return self._lists[positive]
 
