@@ -1,5 +1,6 @@
 """The installed command between a real Kafka and a real Prometheus."""
 
+import json
 import random
 import time
 
@@ -47,6 +48,8 @@ def test_from_kafka_to_a_promql_query(kafka, monitors, tmp_path):
     promtool("check", "metrics", input=monitor.scrape().text)
     assert monitor.get("/readyz") == monitor.get("/healthz") == (200, "ok\n")
     assert monitor.log.count("Firing: auc_drop for model 'fraud' (wait 15s)") == 1
+    [model] = json.loads(monitor.get("/api/status")[1])["models"]
+    assert ("auc_drop", "") in [(a["kind"], a["version"]) for a in model["detail"]["alerts"]]
 
 
 def test_the_car_loan_data_through_kafka(kafka, monitors, public_rows):
