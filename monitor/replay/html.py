@@ -12,7 +12,7 @@ from monitor.page.history import History
 from monitor.page.timescale import Timescale
 from monitor.page.view import Replayed, View
 from monitor.replay.backtest import Outcome, Request, replay
-from monitor.replay.files import STDIN
+from monitor.replay.request import STDIN
 from monitor.replay.table import ReplayError
 from monitor.status import SourceStatus, Status
 
