@@ -29,17 +29,6 @@ groups:
 
       # ---- Which models are in use ----
 
-      # The monitor takes three batches to learn a rhythm slower than two days. This is the second.
-      - record: model:auc_monitor_first_pause_seconds:max
-        expr: |
-          max by (job, model) (
-            auc_monitor_last_prediction_timestamp_seconds
-              - auc_monitor_last_prediction_timestamp_seconds offset 1h > 86400
-            and auc_monitor_last_prediction_timestamp_seconds offset 1h
-              - auc_monitor_first_prediction_timestamp_seconds < 86400
-            and on (job, instance) instance:auc_monitor_current:bool offset 1h == 1
-          )
-
       - record: model:auc_monitor_pause_seconds:current
         expr: |
           -auc_monitor_last_prediction_timestamp_seconds
@@ -48,12 +37,7 @@ groups:
 
       # Four usual pauses cover the weekend of a model that is scored on weekdays.
       - record: model:auc_monitor_overdue_seconds:current
-        expr: |
-          model:auc_monitor_pause_seconds:current - 4 * (
-            auc_monitor_usual_prediction_gap_seconds + on (job, model) group_left
-              max_over_time(model:auc_monitor_first_pause_seconds:max[8d])
-            or auc_monitor_usual_prediction_gap_seconds
-          )
+        expr: model:auc_monitor_pause_seconds:current - 4 * auc_monitor_usual_prediction_gap_seconds
 
       - record: model:auc_monitor_wait_seconds:longest
         expr: max without (wait) (auc_monitor_wait_seconds)
@@ -72,21 +56,11 @@ groups:
 
       # ---- Which windows have a level that means something ----
 
-      - record: stream:auc_monitor_pairs:held
-        expr: auc_monitor_pairs_total and ignoring (kind) auc_monitor_alert_held{kind="auc_drop"} == 1
-
-      # Pairs counted while labels were late or silent skew a window until they have left it.
-      - record: window:auc_monitor_pairs:skewed
-        expr: |
-          auc_monitor_positives + auc_monitor_negatives > ignoring (window) group_left ()
-          (auc_monitor_pairs_total - last_over_time(stream:auc_monitor_pairs:held[7d]) >= 0)
-
       # Early looks have no band. The join also makes the rules follow a model's own `bands`.
       - record: window:auc_monitor_band:judged
         expr: |
           auc_monitor_band{band=~"inverted|random|suspicious"} == 1
           and on (job, instance, model) model:auc_monitor_judged:current
-          unless ignoring (band) window:auc_monitor_pairs:skewed
 
       - record: stream:auc_monitor_auc_upper:min
         expr: |
@@ -156,9 +130,8 @@ groups:
                 (model:auc_monitor_in_use:current unless model:auc_monitor_judged:current)
             or ALERTS{alertstate="firing", alertname=~"Model.*(Random|Inverted|Suspicious)"}
               and on (job, model) model:auc_monitor_in_use:current
-              and on (job, model, version, segment) window:auc_monitor_pairs:skewed
-              unless on (job, model, version, segment)
-                (auc_monitor_band{band="unknown"} == 0 unless ignoring (band) window:auc_monitor_pairs:skewed)
+              and on (job, model, version, segment) auc_monitor_window_biased == 1
+              unless on (job, model, version, segment) auc_monitor_band{band="unknown"} == 0
           )
 
       # ---- The model ----
@@ -270,10 +243,11 @@ groups:
           runbook: docs/runbook.md#modelslicenobetterthanrandom
 
       # Moved scores need not be worse ones, so this never pages. No rule reads the estimated AUC.
+      # A constant score fires before there is a PSI, or before it has risen.
       - alert: ModelScoreDrift
         expr: |
           max by (job, model) (
-            auc_monitor_score_psi{version=""}
+            (auc_monitor_score_psi{version=""} or ignoring (kind) 0 * auc_monitor_drift{version=""})
             and ignoring (kind) auc_monitor_drift{kind="score_drift"} == 1
             and on (job, instance, model) model:auc_monitor_in_use:current
           )
@@ -284,7 +258,9 @@ groups:
         annotations:
           summary: >-
             The scores of {{ $labels.model }} have shifted
-            {{- if not $labels.alertname }}: their PSI is {{ printf "%.2f" $value }}{{ end }}.
+            {{- if not $labels.alertname }}
+            {{- if lt $value 0.1 }} to a constant{{ else }}: their PSI is {{ printf "%.2f" $value }}{{ end }}
+            {{- end }}.
           description: Its inputs may have changed. Only labels can tell whether it ranks worse.
           runbook: docs/runbook.md#modelscoredrift
 

@@ -136,6 +136,12 @@ class Model:
         state.lateness.periods = [period for period in state.lateness.periods if period[1] > clock]
         state.feed.outages = [o for o in state.feed.outages if o.ended + self.longest_wait >= clock]
 
+    def restart_alerts(self) -> None:
+        self.outlook.restart_alerts()
+        for stream in [stream for track in self.all_tracks for stream in track.streams.values()]:
+            for change in stream.restart_alerts():
+                self._owner.announce(change)
+
     def first_waiting(self, track: Track) -> int | None:
         waits = track is not self.joined and track.state.cursor < self.state.timeline.end
         return self.timeline.time_of(track.state.cursor) if waits else None

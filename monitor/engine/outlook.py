@@ -85,10 +85,7 @@ class Outlook:
             step_times = times[start + STEP - first - 1 :: STEP].tolist()
             recent = log.rows(max(start - WARM_UP, 0), end)["score"]
             for step, before in version.drift.weigh(recent, step_times, self._owner.timed):
-                after = version.drift.state
-                for counts in (version.transitions, self._state.transitions):
-                    counts[after] = counts.get(after, 0) + 1
-                self._announce(group, before, after, start + (step + 1) * STEP, step_times[step])
+                self._changed(group, before, start + (step + 1) * STEP, step_times[step])
             log.drop_before(max(log.start, log.end - RECENT))
             version.last_time = int(times[-1])
             self._estimates.pop(group, None)
@@ -111,6 +108,12 @@ class Outlook:
                 self._announce(group, AlertState.FIRING, None, *last)
             erase_log(scores_name(self._owner.serial, group), version.scores, self._erased)
             del self._state.versions[group], self._scores[group]
+
+    def restart_alerts(self) -> None:
+        for group, version in self._state.versions.items():
+            before, version.drift = version.drift.state, ScoreDrift()
+            if before is not version.drift.state:
+                self._changed(group, before, self._scores[group].end, version.last_time)
 
     def views(self, live: set[int]) -> list[OutlookView]:
         """The model's, then those of the named versions that have scored in its last hour."""
@@ -164,6 +167,14 @@ class Outlook:
         owner, waits = self._owner, self._owner.rules.waits
         version = owner.groups[group].version if group else ""
         return StreamName(owner.name, version, "", waits[-1].text if waits else "")
+
+    def _changed(self, group: int, before: AlertState, count: int, time: int) -> None:
+        version = self._state.versions[group]
+        after = version.drift.state
+        for counts in (version.transitions, self._state.transitions):
+            counts[after] = counts.get(after, 0) + 1
+        if before is AlertState.FIRING or after is not AlertState.WARMING_UP:
+            self._announce(group, before, after, count, time)
 
     def _announce(
         self, group: int, before: AlertState, after: AlertState | None, count: int, time: int

@@ -5,8 +5,6 @@ What still means the same is kept. Each function yields a note on whatever start
 
 from collections.abc import Iterator
 
-from monitor.alerts.score_drift import ScoreDrift
-from monitor.alerts.watch import Watch
 from monitor.engine.lateness import Lateness
 from monitor.engine.model import Model
 from monitor.engine.model_state import Meaning, ModelState, model_key
@@ -94,10 +92,7 @@ def refit_streams(model: Model) -> Iterator[str]:
             yield f"the window {name} starts afresh, from the pairs that the old windows held"
     if old.baselines != new.baselines:
         yield "its baseline setting changed, so its alerts and learned baselines start afresh"
-        for stream in streams:
-            stream.state.watches = [Watch() for _ in model.rules.targets]
-        for version in model.state.outlook.versions.values():
-            version.drift = ScoreDrift()
+        model.restart_alerts()
     elif old.tolerance != new.tolerance:
         yield "its tolerance changed, so the evidence of a drop or a recovery starts afresh"
         for stream in streams:

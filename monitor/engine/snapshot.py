@@ -87,6 +87,7 @@ class WindowView(Struct, frozen=True):
     band: str | None  # None for an early look
     curves: dict[str, Curves]  # of totals only, by class
     comparison: Comparison | None
+    biased: bool = False  # by late or silent labels
 
 
 class AlertView(Struct, frozen=True):

@@ -1,6 +1,5 @@
 """A stream: the pairs of a total, a version or a segment value at one wait."""
 
-from collections.abc import Iterator
 from statistics import fmean
 
 from msgspec import Struct, field
@@ -103,12 +102,24 @@ class Stream:
             changes[self._key.encode()] = encode(self.state)
             self.unsaved = False
 
-    def retire(self, changes: Changes) -> Iterator[AlertChange]:
+    def retire(self, changes: Changes) -> list[AlertChange]:
         erase_log(self._key, self.state.pairs, changes)
-        for name, watch in zip(self._classes, self.state.watches, strict=True):
-            if watch.test.state is AlertState.FIRING:
-                last_pair = self.pairs.end, watch.test.last_time
-                yield AlertChange(self.name, AUC_DROP, AlertState.FIRING, None, *last_pair, name)
+        return self._endings(None)
+
+    def restart_alerts(self) -> list[AlertChange]:
+        endings, again = self._endings(AlertState.WARMING_UP), AlertState.WARMING_UP
+        if self.alert_state is not again:
+            self.state.transitions[again] = self.state.transitions.get(again, 0) + 1
+        self.state.watches = [Watch() for _ in self.state.watches]
+        return endings
+
+    def _endings(self, after: AlertState | None) -> list[AlertChange]:
+        firing, pair = AlertState.FIRING, self.pairs.end
+        return [
+            AlertChange(self.name, AUC_DROP, firing, after, pair, watch.test.last_time, name)
+            for name, watch in zip(self._classes, self.state.watches, strict=True)
+            if watch.test.state is firing
+        ]
 
     def _borrowed(self, column: int) -> Baseline | None:
         return self._total.state.watches[column].baseline if self._total else None

@@ -106,27 +106,10 @@ class Track:
             stream.slide(until)
         champion = next((stream for stream in streams if stream.name.version), None)
         for stream in streams:
-            windows = []
-            for place, window in enumerate(stream.windows):
-                figures = window.figures()
-                rarest = (
-                    0 if biased or window.is_biased else min(figures.positives, figures.negatives)
-                )
-                level = band(figures.auc, rarest, self._owner.rules.band_edges)
-                comparison = None
-                if champion and stream.name.version and stream is not champion:
-                    comparison = self._compare(
-                        window, champion.windows[place], champion.name.version
-                    )
-                windows.append(
-                    WindowView(
-                        window.rule.name,
-                        figures,
-                        None if self.is_early_look else level,
-                        window.curves() if stream.name.is_total else {},
-                        comparison,
-                    )
-                )
+            rival = champion if stream.name.version and stream is not champion else None
+            windows = [
+                self._window_view(stream, n, rival, biased) for n in range(len(stream.windows))
+            ]
             yield StreamView(stream.name, stream.pairs.end, windows, [stream.alert(until, held)])
 
     def save(self, changes: Changes) -> None:
@@ -152,6 +135,21 @@ class Track:
                 yield _Closed(
                     int(chosen[last]), group, column, counted + int(places[last]) + 1, block
                 )
+
+    def _window_view(
+        self, stream: Stream, place: int, champion: Stream | None, biased: bool
+    ) -> WindowView:
+        window = stream.windows[place]
+        figures, biased = window.figures(), biased or window.is_biased
+        rarest = 0 if biased else min(figures.positives, figures.negatives)
+        return WindowView(
+            window.rule.name,
+            figures,
+            None if self.is_early_look else band(figures.auc, rarest, self._owner.rules.band_edges),
+            window.curves() if stream.name.is_total else {},
+            champion and self._compare(window, champion.windows[place], champion.name.version),
+            biased,
+        )
 
     def _compare(self, canary: Window, champion: Window, name: str) -> Comparison | None:
         extent = canary.start, canary.end, champion.start, champion.end

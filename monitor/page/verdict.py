@@ -96,6 +96,8 @@ def _warnings(model: ModelView, window: WindowView) -> Iterator[str]:
         yield _ALARMING_BANDS[window.band]
     if model.biased:
         yield why_biased(model)
+    elif any(w.biased for stream in model.streams if stream.name.is_total for w in stream.windows):
+        yield "Pairs from when labels were late or silent bias the AUC while in the window."
     if model.labels_silent:
         yield "Labels have stopped for far longer than usual."
     dropped = dict.fromkeys(

@@ -14,6 +14,7 @@ HELP = {
     "positives": "Positive pairs in the window.",
     "negatives": "Negative pairs in the window.",
     "band": "1 for the band that the AUC is in, 0 for the others.",
+    "window_biased": "1 while late or silent labels make the window a biased sample.",
     "gini": "Twice the AUC minus 1.",
     "ks": "Kolmogorov-Smirnov distance between the two classes' scores.",
     "average_precision": "Stepwise area under the precision-recall curve.",

@@ -64,6 +64,7 @@ def _window(out: Families, labels: dict[str, str], window: WindowView, is_total:
     figures = window.figures
     for metric, figure in _FIGURES.items():
         out.add(metric, labels, getattr(figures, figure))
+    out.add("window_biased", labels, window.biased)
     if window.band:
         for band in (*BANDS, UNKNOWN):
             out.add("band", labels | {"band": band}, band == window.band)
@@ -90,9 +91,9 @@ def _alert(out: Families, name: dict[str, str], alert: AlertView) -> None:
     out.add("alert_held", labels, alert.held)
     for state in AlertState:
         out.add("alert_state", labels | {"state": state}, state is alert.state)
-        if state is not AlertState.WARMING_UP:
-            entered = alert.transitions.get(state, 0)
-            out.add("alert_transitions_total", labels | {"state": state}, entered)
+        out.add(
+            "alert_transitions_total", labels | {"state": state}, alert.transitions.get(state, 0)
+        )
     if alert.kind == AUC_DROP:
         out.add("baseline_auc", name, alert.baseline)
         out.add("dropped_auc", name, alert.dropped_auc)

@@ -21,12 +21,12 @@ def stream(minute, interval=(0.84, 0.86), band="good", dropped=None, held=0, **n
     name = {"model": MODEL, "wait": "5m", **name}
     window, kind = name | {"window": name.pop("window", "10000")}, name | {"kind": "auc_drop"}
     lower, upper = interval or (None, None)
-    positives = 2000 if interval else 0
+    positives, band = 2000 if interval else 0, UNKNOWN if held else band
     return [
         *samples(name, pairs_total=20_000 + 1000 * minute, baseline_auc=0.85, dropped_auc=dropped),
         *samples(kind, drift=int(bool(dropped)), alert_held=held),
         *samples(window, auc=interval and (lower + upper) / 2, auc_lower=lower, auc_upper=upper),
-        *samples(window, positives=positives, negatives=10_000 - positives),
+        *samples(window, positives=positives, negatives=10_000 - positives, window_biased=held),
         *[(PREFIX + "band", window | {"band": b}, b == band) for b in (*BANDS, UNKNOWN) if band],
     ]
 
@@ -185,7 +185,7 @@ QUIET = {
         "a wide interval": always(total=level(0.4, 0.7, "random")),
         "lower bands of its own": always(total=level(0.55, 0.58, "fair")),
         "what a label outage left in the window": always(
-            total=lambda m: RANDOM | {"held": m < 10} if m < 19 else {}
+            total=lambda m: RANDOM | {"held": 1} if m < 19 else {}
         ),
     },
     "ModelAUCSuspicious": {
@@ -292,6 +292,12 @@ def test_a_standing_page_outlasts_a_label_outage(tmp_path):
         silence=lambda m: 60 * (m - 9) * (10 <= m < 25),
     )
     play(scene).stands("ModelNoBetterThanRandom", since=6).check(tmp_path)
+
+
+def test_a_score_that_was_constant_from_the_start_warns_without_a_psi(tmp_path):
+    summary = f"The scores of {MODEL} have shifted to a constant."
+    timeline = play(always(shifted=1, psi=None), minutes=15)
+    timeline.fires("ModelScoreDrift", 12, summary, **OF_MODEL).check(tmp_path)
 
 
 def test_a_feed_that_was_never_alive_pages_as_a_dead_feed(tmp_path):

@@ -92,6 +92,10 @@ def test_setting_a_baseline_accepts_a_drop():
     rig.restart(alerts={"baseline": 0.7}).feed(joined(rng, 4000, 0.7, 6000, country="A"))
     total, segment = (stream.alerts[0] for stream in rig.model().streams)
     assert (total.state, total.baseline, segment.state) == ("healthy", 0.7, "healthy")
+    assert [change.after for change in rig.alerts if change.stream.is_total] == [
+        *("healthy", "firing", "warming_up", "healthy")
+    ]
+    assert total.transitions == {"healthy": 2, "firing": 1, "warming_up": 1}
     assert segment.baseline == pytest.approx(0.7, abs=0.04)
 
 
