@@ -1,9 +1,10 @@
 # Every setting. Values are the defaults, except where a comment says "example".
 # ${NAME} reads the environment, ${NAME:-text} has a fallback, and $${ is a literal ${.
+# ${file:PATH} reads a file.
 
 kafka:
   bootstrap_servers: 127.0.0.1:9092  # example; required; one address or a list
-  options: {}         # kafka-python's own settings, such as security_protocol
+  options: {}         # kafka-python's own settings; for TLS and SASL see docs/security.md
   start: earliest     # or latest; only used when there is no state yet
   group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
 

@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import ScalarNode
 
 from monitor.config.schema import Config, ConfigError
 
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|file:([^}]+))\}")
 _TEXT, _MERGE = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge"
 
 
@@ -59,7 +59,7 @@ def _without_content(error: MarkedYAMLError) -> str:
 
 
 def _expand(value: Any) -> Any:
-    """Fill in ${NAME} after parsing, so that no variable's content is ever read as YAML."""
+    """Fill in ${NAME} and ${file:PATH} after parsing, so that their content is never YAML."""
     if isinstance(value, dict):
         return {str(key): _expand(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -68,10 +68,23 @@ def _expand(value: Any) -> Any:
 
 
 def _variable(match: re.Match[str]) -> str:
-    escaped, name, default = match.groups()
+    escaped, name, default, file = match.groups()
     if escaped:
         return match[0][1:]
+    if file:
+        return _file_text(file)
     value = os.environ.get(name, default)
     if value is None:
         raise ConfigError(f"the config uses ${{{name}}}, which is not set in the environment")
     return value
+
+
+def _file_text(path: str) -> str:
+    """Without the line break that `echo` and editors leave at the end of a secret."""
+    try:
+        return Path(path).read_text("utf-8").rstrip("\n")
+    except (OSError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise ConfigError(
+            f"the config uses ${{file:{path}}}, which cannot be read: {why}"
+        ) from None
