@@ -46,8 +46,17 @@ def rounded_up(micros: int) -> str:
     >>> rounded_up(30 * DAY + 5 * HOUR), rounded_up(95 * SECOND)
     ('31d', '95s')
     """
-    unit = next((unit for unit in "dhm" if micros >= 3 * _UNITS[unit]), "s")
+    unit = _unit(micros)
     return f"{max(0, -(-micros // _UNITS[unit]))}{unit}"
+
+
+def rounded_down(micros: int) -> str:
+    unit = _unit(micros)
+    return f"{max(0, micros // _UNITS[unit])}{unit}"
+
+
+def _unit(micros: int) -> str:
+    return next((unit for unit in "dhm" if micros >= 3 * _UNITS[unit]), "s")
 
 
 def iso(time: int) -> str:

@@ -33,6 +33,20 @@ def cli():
 
 
 @pytest.fixture
+def check(cli, tmp_path_factory):
+    """Runs `check` on a config, and gives what it says."""
+
+    def run(config, *words, status=0):
+        path = tmp_path_factory.mktemp("check") / "config.yaml"
+        path.write_text(json.dumps(config))
+        result = cli("check", "--config", path, *words)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+@pytest.fixture
 def replay(cli):
     """Runs `replay --json`, and gives the report."""
 

@@ -10,12 +10,12 @@ from monitor.web.families import HELP
 from tests.servers.process import ROOT
 
 LAYERS = ["stats", "alerts", "engine", "decode", "formats", "config", "kafka", "store", "page"]
-LAYERS += ["web", "service", "replay", "demo", "cli"]
+LAYERS += ["web", "service", "check", "replay", "demo", "cli"]
 IO = {"io", "kafka", "logging", "os", "pathlib", "rocksdict", "socket", "threading", "time"}
 
 
-def imports(package):
-    for path in (ROOT / "monitor" / package).rglob("*.py"):
+def imports(package, module="*"):
+    for path in (ROOT / "monitor" / package).rglob(f"{module}.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
@@ -32,6 +32,11 @@ def test_imports_point_inward(package):
 @pytest.mark.parametrize("package", LAYERS[:4])
 def test_the_core_does_no_io(package):
     assert not {name[0] for name in imports(package)} & IO
+
+
+@pytest.mark.parametrize("module", ["clocks", "decoding", "findings", "labels", "matching"])
+def test_the_analysis_of_a_check_does_no_io(module):
+    assert not {name[0] for name in imports("check", module)} & IO
 
 
 @pytest.mark.parametrize(("page", "names"), [("metrics.md", HELP), ("events.md", Reason)])

@@ -72,6 +72,7 @@ class Decoder:
         self._routes = [Route(settings, *selection, apart) for selection in chosen]
         self._only = self._routes[0] if len(chosen) == 1 and not chosen[0].where else None
         self._format = format
+        self.selections = chosen
         paths = [path for route in self._routes for path in route.paths]
         self._needs_key = any(path.startswith(KEY) for path in paths)
         self._needs_headers = any(path.startswith(HEADERS) for path in paths)
@@ -93,6 +94,10 @@ class Decoder:
         if self._only and type(message) is dict:
             return self._only.events(message, time)
         return self.from_value(message, time)
+
+    def parse(self, value: bytes, headers: Headers = ()) -> Any:
+        """The plain values that the fields are looked for in."""
+        return self._format.value(value, headers)
 
     def from_value(self, value: Any, time: int) -> list[Event]:
         if type(value) is not list:

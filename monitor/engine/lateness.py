@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from monitor.timespan import DAY, NEVER
 
-_MOST_LATE = 0.05
+MOST_LATE = 0.05
 _FEWEST_LABELS = 200
 _SLICES = 16
 
@@ -45,7 +45,7 @@ class Lateness(Struct):
             current.late += 1
             self.late += 1
             current.longest_delay = max(current.longest_delay, delay)
-        if (self.late > _MOST_LATE * self.labels) != self.biased:
+        if (self.late > MOST_LATE * self.labels) != self.biased:
             self.biased = not self.biased
             if self.biased:
                 self.times_biased += 1

@@ -16,9 +16,7 @@ from monitor.kafka.options import OAUTH, client_options, secrets_in
 from monitor.kafka.tls import tls_context
 
 _NO_CAUSE = re.compile("not ready|Bootstrap failed|blocking the event loop|in the clear")
-_CLUTTER = re.compile(
-    r"^<.*?>: |Connection failed: |(KafkaConnection|SaslAuthenticationFailed)Error: | \(_ssl\.c:\d+\)"
-)
+_CLUTTER = re.compile(r"^<.*?>: |Connection failed: |KafkaConnectionError: | \(_ssl\.c:\d+\)")
 
 
 class Clients(logging.Handler):

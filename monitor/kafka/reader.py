@@ -6,22 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kafka import TopicPartition
-from kafka.errors import LogTruncationError, OffsetOutOfRangeError, for_code
+from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from monitor.decode.json_text import LARGEST_MESSAGE
 from monitor.kafka.clients import Clients, close
 from monitor.kafka.delivery import Delivery, Demand, Message, Opening, Partition, Position
+from monitor.kafka.topics import EARLIEST, LATEST, TopicMissing, find_offsets, find_partitions
 from monitor.timespan import MILLISECOND
 
-_EARLIEST, _LATEST = -2, -1
 _ROUND_SECONDS = 0.25
 _ROUND_MESSAGES = 20_000
 _ROUND_BYTES = 8 << 20
 _POLL_MESSAGES = 50  # few, because a small fetch may decompress into many huge messages
-
-
-class TopicMissing(Exception):
-    pass
 
 
 @dataclass
@@ -75,7 +71,7 @@ class Reader:
             if layout.get(partition) == progress.topic_id and not progress.out_of_range
         }
         # The goal is the high watermark. An open transaction keeps us short of it, as it should.
-        delivery.ends = self._offsets(readable, _LATEST)
+        delivery.ends = self._offsets(readable, LATEST)
         for partition, progress in readable.items():
             progress.goal = progress.goal or (delivery.ends[partition], now)
         self._poll(readable, demand, delivery)
@@ -89,24 +85,14 @@ class Reader:
                 if end <= progress.offset and not progress.out_of_range:
                     delivery.confirmed[partition], progress.goal = asked_at, None
         stuck = readable.keys() - delivery.confirmed.keys() - delivery.messages.keys()
-        for partition, stable in self._offsets(stuck, _LATEST, "read_committed").items():
+        for partition, stable in self._offsets(stuck, LATEST, "read_committed").items():
             if stable <= readable[partition].offset < delivery.ends[partition]:
                 delivery.open_transactions.add(partition)
         delivery.surveyed, delivery.finished = now, time.time_ns() // 1000
         return delivery
 
     def _layout(self) -> dict[Partition, str]:
-        """Every partition, with the id of its topic."""
-        layout = {}
-        for topic in self._admin.describe_topics(self._topics):
-            if topic["error_code"] or not topic["partitions"]:
-                error = for_code(topic["error_code"]).__name__
-                cause = "does not exist" if error.startswith("UnknownTopic") else f"gives {error}"
-                raise TopicMissing(f"topic {topic['name']} {cause}")
-            for partition in topic["partitions"]:
-                name = Partition(topic["name"], partition["partition_index"])
-                layout[name] = str(topic.get("topic_id"))
-        return layout
+        return find_partitions(self._admin, self._topics)
 
     def _follow(self, layout: dict[Partition, str], demand: Demand, delivery: Delivery) -> None:
         """Open new partitions, and those that lost records once their old ones are used up."""
@@ -131,29 +117,27 @@ class Reader:
 
     def _starts(self, partitions: set[Partition], clock: int | None) -> dict[Partition, int]:
         if clock is None:
-            return self._offsets(partitions, _LATEST if self._from_latest else _EARLIEST)
+            return self._offsets(partitions, LATEST if self._from_latest else EARLIEST)
         # A topic added to the config joins at the clock: its past can no longer be counted rightly.
-        ends = self._offsets(partitions, _LATEST)
+        ends = self._offsets(partitions, LATEST)
         found = self._offsets(partitions, clock // MILLISECOND)
         return {p: offset if offset >= 0 else ends[p] for p, offset in found.items()}
 
     def _reopening(self, partition: Partition, topic_id: str) -> Opening:
         progress = self._progress[partition]
-        first = self._offsets([partition], _EARLIEST)[partition]
+        first = self._offsets([partition], EARLIEST)[partition]
         if topic_id != progress.topic_id:
             return Opening(Position(topic_id, first), "the topic was deleted and recreated")
         if progress.offset < first:
             loss = f"offsets {progress.offset} to {first - 1} were deleted before they were read"
             return Opening(Position(topic_id, first), loss)
-        offset = min(progress.offset, self._offsets([partition], _LATEST)[partition])
+        offset = min(progress.offset, self._offsets([partition], LATEST)[partition])
         return Opening(Position(topic_id, offset), f"the log was cut back to offset {offset}")
 
     def _offsets(
         self, partitions: Iterable[Partition], at: int, isolation: str = "read_uncommitted"
     ) -> dict[Partition, int]:
-        asked = {TopicPartition(*partition): at for partition in partitions}
-        answers = self._admin.list_partition_offsets(asked, isolation) if asked else {}
-        return {Partition(*partition): found.offset for partition, found in answers.items()}
+        return find_offsets(self._admin, partitions, at, isolation)
 
     def _poll(
         self, readable: dict[Partition, _Progress], demand: Demand, delivery: Delivery
@@ -178,7 +162,7 @@ class Reader:
                 self._lose(dict.fromkeys(error.args[0]))
                 break
             for partition, messages in polled.items():
-                delivery.messages.setdefault(Partition(*partition), []).extend(map(_slim, messages))
+                delivery.messages.setdefault(Partition(*partition), []).extend(map(slim, messages))
                 readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += sum(message.serialized_value_size for message in messages)
@@ -202,7 +186,7 @@ class Reader:
         self._consumer = None
 
 
-def _slim(record: Any) -> Message:
+def slim(record: Any) -> Message:
     oversize = record.serialized_value_size > LARGEST_MESSAGE
     value = None if oversize else record.value
     return Message(record.offset, record.timestamp, value, record.key, record.headers, oversize)

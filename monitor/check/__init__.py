@@ -1,0 +1,1 @@
+"""`auc-monitor check`: what `run` would make of a config and its topics, changing nothing."""

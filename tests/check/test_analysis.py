@@ -1,0 +1,187 @@
+"""The findings, on samples whose answers are known. Times are in seconds."""
+
+import json
+import random
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from monitor.check.clocks import Clocks
+from monitor.check.decoding import Decoding
+from monitor.check.labels import Reach, join_findings, model_findings
+from monitor.check.matching import Matching
+from monitor.config.deployment import Deployment
+from monitor.config.rules import build_settings
+from monitor.config.schema import Config
+from monitor.decode.decoder import Decoder
+from monitor.decode.fields import Fields
+from monitor.engine.events import Label
+from monitor.kafka.delivery import Partition
+from monitor.timespan import SECOND
+from tests.support.rig import Rig, micros
+
+HOUR, DAY = 3600, 86_400
+
+
+def text_of(findings):
+    return "\n".join(f"{level}: {' '.join(text.split())}" for level, text in findings)
+
+
+def match(messages, **config):
+    settings = build_settings(msgspec.convert(config, Config))
+    decoder = Decoder(settings, Fields(), Fields())
+    events = [event for m in messages for event in decoder.from_value(m, micros(m["time"]))]
+    matching = Matching(settings, [event for event in events if not isinstance(event, Label)])
+    for event in events:
+        if isinstance(event, Label):
+            matching.add_label(event)
+    return matching
+
+
+def said(messages, until, **config):
+    """Of a sample that is read at `until`."""
+    matching = match([m for m in messages if m["time"] <= until], **config)
+    reach = Reach(True, True, micros(until))
+    findings = [*join_findings(matching, reach), *model_findings(matching.models["default"], reach)]
+    return text_of(findings)
+
+
+def fraud(cleared=True):
+    """Of 100 payments, 3 are reviewed in an hour, 7 charged back at day 10, the rest cleared."""
+    outcomes = [(1, HOUR)] * 3 + [(1, 10 * DAY)] * 7 + [(0, 30 * DAY)] * 90 * cleared
+    labels = [{"id": n, "label": label, "time": delay} for n, (label, delay) in enumerate(outcomes)]
+    return [{"id": n, "score": n, "time": 0} for n in range(100)] + labels
+
+
+def test_delays_by_class_and_the_wait_they_suggest():
+    text = said(fraud(), 70 * DAY, wait="7d")
+    assert "100 of 100 labels (100.0%) find a prediction" in text
+    assert "negative 90 30d 30d 30d 30d 100.0%" in text
+    assert "positive 10 10d 10d 10d 10d 70.0%" in text
+    assert "warning: 97 of 100 labels (97.0%) miss the wait of 7d" in text
+    assert "suggested wait: 32d (the config has 7d)" in text
+    assert "warning" not in said(fraud(), 70 * DAY, wait="32d")
+
+
+def test_a_young_topic_gives_only_a_lower_bound():
+    text = said(fraud(), 5 * DAY + HOUR, wait="2h")
+    assert "delays over 5d cannot be seen" in text
+    assert "at least 63m (the config has 2h); 97% of the older predictions have no label" in text
+
+
+def test_where_only_positives_are_sent_the_samples_length_decides():
+    config = {"wait": "32d", "missing_label": "negative"}
+    assert "at least 63m" in said(fraud(cleared=False), 5 * DAY, **config)
+    assert "suggested wait: 11d" in said(fraud(cleared=False), 70 * DAY, **config)
+    assert "warning" not in said(fraud(cleared=False), 70 * DAY, **config)
+    assert "set `missing_label: negative`" in said(fraud(cleared=False), 70 * DAY, wait="32d")
+
+
+def test_ids_that_do_not_meet_are_shown_side_by_side():
+    messages = [{"id": "042", "score": 1, "time": 0}, {"id": 42, "label": 1, "time": 1}]
+    text = said(messages, 9, wait="1s")
+    assert "warning: no label finds a prediction" in text
+    assert "'42' on a label and '042' on a prediction" in text
+    assert "suggested" not in text
+
+
+def test_repeats_are_told_apart_and_a_label_goes_to_the_latest_scoring():
+    scorings = [(0, 1, ""), (1, 1, ""), (2, 9, ""), (3, 5, "2"), (100, 2, "")]
+    messages = [{"id": "a", "time": t, "score": s, "version": v} for t, s, v in scorings[::-1]]
+    text = said([*messages, {"id": "a", "label": 0, "time": 104}], 999, wait="10s")
+    assert "1 repeat with the same score" in text
+    assert "warning: 1 repeat with a different score" in text
+    assert "1 repeat after the wait" in text
+    assert "negative 2 4s 101s" in text
+
+
+@pytest.mark.parametrize("rows", [4, 400])
+def test_packed_joined_rows_are_counted_one_by_one(rows):
+    packed = {"id": [*range(rows - 1), 0], "score": [*range(rows)], "label": [0, 1] * (rows // 2)}
+    text = said([packed | {"time": 0}], 9)
+    assert f"{rows} already joined: {rows // 2} negative, {rows // 2} positive" in text
+    assert "1 repeat with a different score; each is counted" in text
+
+
+def test_it_agrees_with_the_engine_on_what_the_engine_can_see():
+    draw, messages = random.Random(7), []
+    for n in range(300):
+        model, time = draw.choice("ab"), draw.uniform(0, 1000)
+        messages += [{"id": n, "model": model, "score": 1, "time": time}] * draw.choice([1, 1, 2])
+        label = {"id": draw.choice([n, n, -n - 1]), "model": draw.choice(["a", None]), "label": 1}
+        messages.append(label | {"time": time + draw.uniform(-150, 200)})
+    rig = Rig(wait="100s").feed(sorted(messages, key=lambda m: m["time"]), until=5000)
+    matching = match(messages, wait="100s")
+    for view in rig.engine.snapshot().models:
+        model, labels = matching.models[view.name], view.counts.labels
+        delays = [delay for prediction in model.awaiting for delay in prediction.delays.values()]
+        assert model.duplicates == view.counts.duplicates > 0
+        assert sum(delay < 0 for delay in delays) == labels.early > 0
+        assert sum(delay > 100 * SECOND for delay in delays) == labels.late > 0
+        assert len(delays) == labels.early + labels.timely + labels.late
+
+
+def decoded(values, **sections):
+    config = {"kafka": {"bootstrap_servers": "kafka"}, "predictions": {"topic": "t"}} | sections
+    topic = Deployment.of(msgspec.convert(config, Config)).topics["t"]
+    decoding = Decoding(topic)
+    for offset, value in enumerate(values):
+        data = value if isinstance(value, bytes) else json.dumps(value).encode()
+        message = SimpleNamespace(offset=offset, value=data, headers=[])
+        decoding.note(Partition("t", 0), message, topic.decoder.from_bytes(data, micros(0)))
+    return text_of(decoding.findings())
+
+
+def test_rejects_show_the_fields_that_are_there_but_not_their_values():
+    text = decoded([{"out": [{"p": 0.5}], "card": "4111", "label": 1}, b"\0\0\0\0\7avro"])
+    assert "offset 0, which has out[0].p (number), card (text), label (number)" in text
+    assert r"offset 1, whose first byte is b'\x00'" in text
+    assert "4111" not in text
+    assert "error: nothing decodes" in text
+
+
+def test_some_rejects_are_a_warning_and_an_unknown_label_is_shown():
+    text = decoded([{"score": 1, "label": label} for label in (1, 0, 1, "FRAUD")])
+    assert "warning: rejected as unknown_label: 1 of 4 rows (25.0%)" in text
+    assert "with the label 'FRAUD'" in text
+    assert "offset 0: joined pair score=1.0 label='1' model='default' time=2023-11-14T22:13" in text
+    assert "error" not in text
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        ([{"id": 1, "p": 1}, {"id": 1, "label": 1}], "error: labels decode, but no prediction"),
+        ([{"id": 1, "score": 1}, {"id": 1, "label": "x"}], "error: predictions decode, but no"),
+    ],
+)
+def test_on_a_shared_topic_both_feeds_must_decode(values, verdict):
+    assert verdict in decoded(values, wait="1m")
+
+
+def test_a_filter_that_passes_nothing_is_fatal_for_predictions_alone():
+    picky = {"topic": "t", "where": {"type": "click"}}
+    text = decoded([{"type": "view"}], predictions=picky)
+    assert "skipped by `where`, or for an empty label: 1 of 1 message" in text
+    assert "error: every sampled message is skipped" in text
+    text = decoded([{"type": "view"}], predictions={"topic": "p"}, labels=picky, wait="1m")
+    assert "warning: every sampled message is skipped" in text
+
+
+@pytest.mark.parametrize(
+    ("time", "stamp", "just_arrived", "words"),
+    [
+        (0, 0, True, None),
+        (-DAY, -DAY, False, None),  # a backlog is not skew
+        (-90, -90, True, "up to 90s after their time"),
+        (-DAY - 90, -DAY, False, "up to 90s after their time"),
+        (2 * HOUR, 0, False, "up to 120m ahead of this machine's clock"),
+        (-1_700_000_000, 0, False, "dated before 2000"),
+    ],
+)
+def test_clock_skew(time, stamp, just_arrived, words):
+    clocks = Clocks(lateness=5 * SECOND)
+    clocks.note(micros(time), micros(stamp), micros(0), just_arrived)
+    warnings = [text for level, text in clocks.findings() if level == "warning"]
+    assert [words in text for text in warnings] == ([True] if words else [])
