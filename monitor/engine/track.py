@@ -147,7 +147,9 @@ class Track:
             figures,
             None if self.is_early_look else band(figures.auc, rarest, self._owner.rules.band_edges),
             window.curves() if stream.name.is_total else {},
-            champion and self._compare(window, champion.windows[place], champion.name.version),
+            self._compare(window, champion.windows[place], champion.name.version)
+            if champion
+            else None,
             biased,
         )
 
