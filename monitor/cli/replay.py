@@ -1,8 +1,10 @@
 """The flags of `replay`."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -159,6 +161,8 @@ def replay_command(
     if as_json:
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
     else:
+        if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack a name's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         print_report(
             outcome, Console(highlight=False, width=None if Console().is_terminal else 200)
         )

@@ -98,7 +98,7 @@ class Feed:
 
     def _blank_missing_labels(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            if row[-1].casefold() in self._missing:
+            if str(row[-1]).casefold() in self._missing:
                 self.read_as_missing[row[-1]] += 1
                 row[-1] = None
 

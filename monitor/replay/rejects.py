@@ -10,7 +10,7 @@ from monitor.replay.table import Table
 
 _NAMED = 5
 _ADVICE = ADVICE | {
-    Reason.BAD_TIME: "its time is missing, or in a spelling that needs --time-format",
+    Reason.BAD_TIME: "its time is missing, rounded (1.7E+12), or needs --time-format",
     Reason.UNKNOWN_LABEL: "its label is unknown; see --positive, --negative and --classes",
 }
 _CSV_ADVICE = _ADVICE | {

@@ -58,7 +58,7 @@ class Source:
             if label is not ABSENT:
                 row.append(label)
                 if len(labels) < _MOST_SPELLINGS and not isinstance(label, list | dict):
-                    labels.add(label)
+                    labels.add(label if label == label else None)  # each NaN would count as new
             if not self.columns.scores and label in (None, ""):
                 continue  # not labelled yet, so it has no time either
             try:

@@ -28,6 +28,9 @@ _MOMENT = re.compile(
     re.IGNORECASE,
 )
 _EXCEL_EPOCH = -25569 * DAY
+_ROUNDED = re.compile(
+    r"\d(?:[.,]\d{1,5})?E\+\d\d"
+)  # what a spreadsheet leaves of epoch milliseconds
 _SAMPLE = 1000
 # Numbers that are valid epoch times, but far more likely dates.
 _DATES_IN_DISGUISE = {
@@ -58,6 +61,8 @@ class Times:
         if self._format and "%" in self._format:
             with suppress(ValueError):
                 return parse_time(datetime.strptime(str(value), self._format).isoformat())
+            raise Rejected(Reason.BAD_TIME)
+        if type(value) is str and "E" in value and _ROUNDED.fullmatch(value):
             raise Rejected(Reason.BAD_TIME)
         try:
             return parse_time(value)

@@ -43,6 +43,7 @@ def test_bad_json_lines_are_named(replay, file):
         ("score,label\n0.5,a\n0.4,b\n", ["--positive", "c"], "no label that --positive names"),
         ("score,label\n0.5,a\n0.4,b\n", [], "no usable row"),
         ("score,label\n", [], "no usable row"),
+        ("score,label,time\n0.5,1,1.71035E+12\n", [], "line 2: its time is missing, rounded"),
         ("score,label,time\n0.5,1,2024-03-01\n", ["--until", "2023-01-01"], "row by --until"),
         ("score,label,time\n0.5,1,2024-03-01\n", ["--until", "01/02/2025"], "--until: the date"),
         ("score,label,time\n0.5,1,13/01/2024\n0.4,0,01/13/2024\n", [], "line 3: '01/13/2024'"),
