@@ -11,13 +11,14 @@ from monitor.check.chapters import chapters
 from monitor.check.sampler import Budget, Sampler
 from monitor.config.deployment import Deployment
 from monitor.config.schema import Config
-from monitor.decode.decoder import Decoder, Unavailable
 from monitor.kafka.browser import Browser
 from monitor.kafka.clients import Clients
 from monitor.timespan import SECOND
 from tests.servers.cluster import encoded
 from tests.servers.process import free_port
+from tests.servers.registry import Registry
 from tests.support.sending import HOUR, MINUTE, now_ms, pairs, positives, predicted
+from tests.support.serializers import Producer, record
 
 
 def deployment(monitor):
@@ -131,17 +132,19 @@ def test_a_slow_producer_clock_shows_in_new_messages(kafka, monitors, check):
     assert "events reach Kafka up to 10m after their time, and `lateness` is 1s" in said
 
 
-@pytest.mark.parametrize(("refusals", "words"), [(3, "5 joined pairs"), (10**6, "is down")])
-def test_a_schema_is_waited_for_but_not_for_ever(kafka, monitors, monkeypatch, refusals, words):
-    topic, tries, decode = kafka.topic("pairs"), iter(range(refusals)), Decoder.from_bytes
-    kafka.send(pairs(topic, 5))
+def test_a_schema_is_waited_for_but_not_for_ever(kafka, monitors, check):
+    topic = kafka.topic("pairs")
+    with closing(Registry()) as registry:
+        producer = Producer(registry, topic)
+        good = producer.avro(record(score="double", label="int"), {"score": 0.5, "label": 1})
+        bad = producer.avro(record(p="double"), {"p": 0.5})
+        kafka.send([(topic, 0, None, value) for value in (good, good, bad)])
+        section = {"topic": topic, "format": "avro"}
+        monitor = monitors(kafka, section, schema_registry={"url": registry.url})
+        said = check(monitor.config)
+        assert "2 joined pairs" in said
+        assert "which has p (number)" in said
 
-    def reluctant(*args):
-        if next(tries, None) is not None:
-            raise Unavailable("the registry is down")
-        return decode(*args)
-
-    monkeypatch.setattr(Decoder, "from_bytes", reluctant)
-    budget = Budget(schema_seconds=60 if refusals == 3 else 0.2, watch_seconds=0)
-    found = chapters(deployment(monitors(kafka, topic)), budget, offline=False)
-    assert any(words in text for _, findings in found for _, text in findings)
+        registry.reply = 503, b""
+        *_, (_, [(level, text)]) = chapters(deployment(monitor), Budget(schema_seconds=3), False)
+        assert (level, "is failing (HTTP 503)" in text) == ("error", True)
