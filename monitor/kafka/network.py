@@ -1,6 +1,7 @@
 """kafka-python's network layer, with the faults of 3.0.13 that matter here put right."""
 
 import time
+import traceback
 from typing import Any
 
 from kafka.errors import KafkaTimeoutError
@@ -21,7 +22,7 @@ def network(options: dict[str, Any]) -> KafkaNetClient:
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         # It would wait for ever on a TLS handshake that is never answered.
-        building = self.call_soon(super()._build_transport, node, timeout_at)
+        building = self.call_soon(self._open, node, timeout_at)
         timeout_ms = None if timeout_at is None else max(0, timeout_at - time.monotonic()) * 1000
         try:
             transport = await self.wait_for(building, timeout_ms)
@@ -29,6 +30,15 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             raise KafkaTimeoutError(f"no answer from {node.host}:{node.port}") from None
         _keep_last_words(transport)
         return transport
+
+    async def _open(self, node: Any, timeout_at: float | None) -> Any:
+        try:
+            return await super()._build_transport(node, timeout_at)
+        except Exception as error:
+            # It leaves a failed socket open in these frames, for the rare garbage collection.
+            for failure in filter(None, (error, error.__context__)):
+                traceback.clear_frames(failure.__traceback__)
+            raise
 
 
 def _keep_last_words(transport: Any) -> None:
