@@ -35,9 +35,13 @@ groups:
           + on (job, instance) group_left auc_monitor_clock_timestamp_seconds
           and on (job, instance) instance:auc_monitor_current:bool == 1
 
-      # Four usual pauses cover the weekend of a model that is scored on weekdays.
+      # Four usual pauses; a model that rests for the night may also rest for a long weekend.
       - record: model:auc_monitor_overdue_seconds:current
-        expr: model:auc_monitor_pause_seconds:current - 4 * auc_monitor_usual_prediction_gap_seconds
+        expr: |
+          model:auc_monitor_pause_seconds:current - (
+            (auc_monitor_usual_prediction_gap_seconds >= 4 * 3600 < 86400) + 3 * 86400
+            or 4 * auc_monitor_usual_prediction_gap_seconds
+          )
 
       - record: model:auc_monitor_wait_seconds:longest
         expr: max without (wait) (auc_monitor_wait_seconds)

@@ -12,7 +12,7 @@ from monitor.engine.events import Event, Feed, Reason, Reject
 from monitor.engine.settings import Settings
 
 MOST_ROWS = 200_000
-_ID, _LABEL, _TIME, _SCORE = 0, 1, 2, 4
+_ID, _LABEL, _TIME, _SCORE, _SEGMENTS = 0, 1, 2, 4, 6
 
 
 class Route:
@@ -21,7 +21,7 @@ class Route:
     ) -> None:
         # Where labels have a source of their own, a prediction's `label` is as likely to be the
         # predicted class, which would score a perfect AUC.
-        own_label_counts = not labels_apart or fields.label is not None
+        own_label_counts = not (labels_apart and settings.longest_wait) or fields.label is not None
         self.feed = feed
         self.matches = matcher(where) if where else None
         self._has_time = fields.time is not None
@@ -67,8 +67,11 @@ class Route:
     def _packed(self, values: list[Any], count: int) -> list[Event]:
         if count > MOST_ROWS:
             return [Reject(Reason.TOO_LARGE)]
-        if any(type(value) is list and len(value) != count for value in values):
-            return [Reject(Reason.RAGGED)]
+        for place, value in enumerate(values):
+            if type(value) is list and len(value) != count:
+                if place < _SEGMENTS:
+                    return [Reject(Reason.RAGGED)]
+                values[place] = None  # which costs the rows that segment and nothing else
         if self.feed is Feed.PREDICTIONS and (together := self._parser.joined_rows(*values)):
             return [together]
         columns: list[Iterable[Any]] = [v if type(v) is list else repeat(v) for v in values]

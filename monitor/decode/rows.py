@@ -80,7 +80,9 @@ class RowParser:
         elif not (type(score) is float and isfinite(score)):
             score = parse_score(score)
         segments = self._segments(rules, others) if rules.segments else ()
-        if id and rules.waits and (label is ABSENT or not self._own_label_counts):
+        if id and not self._own_label_counts:
+            label = ABSENT
+        if id and rules.waits and label is ABSENT:
             return Prediction(time, id, score, model, version, segments)
         if label is ABSENT:
             raise Rejected(Reason.BAD_ID if rules.waits else Reason.NO_LABEL)
@@ -118,7 +120,11 @@ class RowParser:
         rules = self._settings.rules(first.model)
         scores = _score_columns(score, rules)
         joined = {value: row for value, row in samples.items() if isinstance(row, Joined)}
-        if scores is None or len(joined) < len(samples) or (rules.waits and not _alike(ids)):
+        if (
+            scores is None
+            or len(joined) < len(samples)
+            or (self._settings.longest_wait and not _alike(ids))
+        ):
             return None
         classes = {value: rules.labels.get(row.label, NO_LABEL) for value, row in joined.items()}
         labels = np.fromiter(map(classes.__getitem__, label), np.int16, len(label))

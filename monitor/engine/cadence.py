@@ -4,9 +4,10 @@ from statistics import median_high
 
 from msgspec import Struct, field
 
-from monitor.timespan import DAY, SECOND
+from monitor.timespan import DAY, HOUR, SECOND
 
-_FAR_LONGER = 4  # a weekend is three nights
+_FAR_LONGER = 4
+_NIGHT, _LONG_WEEKEND = 4 * HOUR, 3 * DAY  # a feed that rests at night may rest at weekends
 _DAYS_KEPT = 7
 
 
@@ -30,7 +31,9 @@ class Cadence(Struct):
     def patience(self, wait: int) -> int:
         """How long a silence may last before it is an outage."""
         least = _learning(wait) if self._is_learning(wait) else min(wait, 10 * SECOND)
-        return max(least, _FAR_LONGER * self.usual_gap)
+        usual = self.usual_gap
+        weekend = usual + _LONG_WEEKEND if usual >= _NIGHT else 0
+        return max(least, _FAR_LONGER * usual, weekend)
 
     def tick(self, time: int, wait: int) -> None:
         gap = time - self.last

@@ -185,7 +185,11 @@ class Engine:
                 state.last_unknown_label = clock
             return
         state.counts.gaps[event.feed] = state.counts.gaps.get(event.feed, 0) + 1
-        if event.feed is Feed.LABELS:
+        if event.of_new_topic:
+            for model in self._models.values():
+                if not model.state.feed.labels:
+                    model.state.blind_until, model.unsaved = clock, True
+        elif event.feed is Feed.LABELS:
             state.gaps.append((clock, max(event.until, clock)))
         else:
             state.join.history_began = event.until

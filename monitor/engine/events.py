@@ -94,6 +94,7 @@ class Gap(Struct, gc=False):
 
     feed: Feed
     until: int
+    of_new_topic: bool = False  # its past is skipped, which only models without labels can miss
     time: int = FROM_THE_PAST
 
 

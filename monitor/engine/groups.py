@@ -102,12 +102,16 @@ class Groups:
 
     def _review(self, time: int) -> None:
         """Everyone counts as idle from now until they are seen again."""
+        pause = time - self._state.next_review
         self._state.next_review = time + _REVIEW_EVERY
         self._seen.clear()
         for roster in self._rosters():
             patience = _VERSION_PATIENCE if roster is self._state.versions else _SEGMENT_PATIENCE
             for member in roster.values():
-                member.idle_since = min(member.idle_since, time)
+                if member.idle_since == NEVER:
+                    member.idle_since = time
+                elif pause > patience // 2:  # a night without traffic is no time of others'
+                    member.idle_since += pause - patience // 2
                 if time - member.idle_since >= patience and member.retires_at == NEVER:
                     member.retires_at = time + self._rules.longest_wait  # when this one is counted
 

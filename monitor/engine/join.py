@@ -80,11 +80,15 @@ class Join:
             if model is None or prediction.superseded:
                 continue
             forgotten_at = prediction.time + 2 * model.longest_wait
-            if time <= forgotten_at and _serves(event.model, event.value, model):
-                model.label_arrived(prediction, time, event.value)
-                served = True
-                if forgotten_at > remembered_until:
-                    remembered_until = forgotten_at
+            if time > forgotten_at or event.model not in (EVERY_MODEL, model.name):
+                continue
+            if event.value not in model.rules.labels:
+                model.state.last_unreadable_label, model.unsaved = time, True
+                continue
+            model.label_arrived(prediction, time, event.value)
+            served = True
+            if forgotten_at > remembered_until:
+                remembered_until = forgotten_at
         if record.labels:
             self._expire_labels(record, time)
             record.labels = [
@@ -147,7 +151,11 @@ class Join:
         latest = None
         for label in record.labels:
             in_time = prediction.time - label.time <= model.longest_wait
-            if in_time and _serves(label.model, label.value, model):
+            if (
+                in_time
+                and label.model in (EVERY_MODEL, model.name)
+                and label.value in model.rules.labels
+            ):
                 label.served, latest = True, label
         if latest:
             model.label_arrived(prediction, latest.time, latest.value)
@@ -171,7 +179,3 @@ class Join:
             for prediction in record.predictions
         )
         return remembered >= MOST_PER_ID
-
-
-def _serves(named_model: str, value: str, model: Model) -> bool:
-    return named_model in (EVERY_MODEL, model.name) and value in model.rules.labels

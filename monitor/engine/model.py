@@ -41,7 +41,7 @@ class Model:
         self._owner = Owner(
             store, self.serial, name, rules, settings.timed, self.groups.names, announce
         )
-        self.outlook = Outlook(self._owner, state.outlook)
+        self.outlook = Outlook(self._owner, state.outlook, lambda: self.main_track.wait)
         self.tracks = [Track(self._owner, w, state.tracks[w.micros]) for w in rules.waits]
         self.joined: Track | None = None
         if NO_WAIT.micros in state.tracks:
@@ -52,6 +52,12 @@ class Model:
     @property
     def all_tracks(self) -> list[Track]:
         return [self.joined, *self.tracks] if self.joined else self.tracks
+
+    @property
+    def main_track(self) -> Track:
+        """That of the longest wait, unless all its events have come joined."""
+        waits = self.tracks and (self.state.timeline.end or not self.joined)
+        return self.tracks[-1] if waits else self._joined_track()
 
     def admit(self, event: Prediction, time: int) -> tuple[int, ...]:
         """Note a prediction that is no duplicate, and give the groups that it will count in."""
@@ -73,8 +79,8 @@ class Model:
         track.buffer.add(time, rows.ids, self._settled(track, rows.labels), rows.scores, [groups])
 
     def finish_batch(self, clock: int) -> None:
-        self.outlook.flush()
         self._buffer_singles()
+        self.outlook.flush()
         if self.joined:
             self._count(self.joined, clock, holds=[])
 
@@ -204,5 +210,5 @@ class Model:
     def _count(self, track: Track, clock: int, holds: list[Period]) -> None:
         if track.buffer:
             pairs, fit_to_learn_from = track.count(self.counted_until(track, clock), holds)
-            if track.wait.micros == self.longest_wait:
+            if track is self.main_track:
                 self.outlook.learn(pairs, fit_to_learn_from)

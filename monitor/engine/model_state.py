@@ -22,6 +22,7 @@ class Meaning(Struct, frozen=True):
     windows: list[str]
     baselines: tuple[float, ...]
     tolerance: float
+    longest_wait: int
 
     @classmethod
     def of(cls, rules: ModelRules) -> "Meaning":
@@ -32,6 +33,7 @@ class Meaning(Struct, frozen=True):
             [window.name for window in rules.windows],
             rules.baselines,
             rules.tolerance,
+            rules.longest_wait,
         )
 
 
@@ -46,6 +48,7 @@ class ModelState(Struct):
     feed: LabelFeed = field(default_factory=LabelFeed)
     lateness: Lateness = field(default_factory=Lateness)
     outlook: OutlookState = field(default_factory=OutlookState)
+    last_unreadable_label: int | None = None  # one for its id that only other models could read
     blind_until: int | None = None  # predictions up to this time may have lost their label
     counts: ModelCounts = field(default_factory=ModelCounts)
 

@@ -13,7 +13,7 @@ def view_of(model: Model, clock: int) -> ModelView:
     biased = ignoring and state.lateness.biased
     streams: list[StreamView] = []
     # A model whose events all come joined has nothing to show under the configured waits.
-    tracks = [model.joined] if model.joined and not state.timeline.end else model.all_tracks
+    tracks = [model.main_track] if model.main_track is model.joined else model.all_tracks
     for track in tracks:
         until, waits = model.counted_until(track, clock), track is not model.joined
         blind = any(start <= until < end for start, end in feed.blind_spots(track.wait.micros))

@@ -4,6 +4,7 @@ Both are kept version by version, because each version may have its own scale.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from statistics import fmean
 
 import numpy as np
@@ -29,7 +30,7 @@ from monitor.engine.track import Owner
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.stats.estimate import Calibrator
 from monitor.stats.fifo import Fifo
-from monitor.timespan import HOUR
+from monitor.timespan import HOUR, Span
 
 RECENT = 10_000  # the predictions that the estimate is made for
 
@@ -52,7 +53,8 @@ def scores_name(model: int, group: int) -> str:
 
 
 class Outlook:
-    def __init__(self, owner: Owner, state: OutlookState) -> None:
+    def __init__(self, owner: Owner, state: OutlookState, wait: Callable[[], Span]) -> None:
+        self._wait = wait  # under which its series go
         self._owner = owner
         self._state = state
         self._dtype = np.dtype([("score", "<f8", (len(owner.rules.targets),))])
@@ -164,9 +166,9 @@ class Outlook:
         return OutlookView(self._name(group), alert, version.drift.psi, self._estimates[group])
 
     def _name(self, group: int) -> StreamName:
-        owner, waits = self._owner, self._owner.rules.waits
+        owner = self._owner
         version = owner.groups[group].version if group else ""
-        return StreamName(owner.name, version, "", waits[-1].text if waits else "")
+        return StreamName(owner.name, version, "", self._wait().text)
 
     def _changed(self, group: int, before: AlertState, count: int, time: int) -> None:
         version = self._state.versions[group]

@@ -60,6 +60,8 @@ class PairBuffer:
         if (labelled := rows["label"] >= 0).any():
             self._chunks.append(rows if labelled.all() else rows[labelled])
             self._codes.append(codes[labelled])
+        elif not self._chunks:
+            code_of.clear()
 
     def take(self) -> Pairs:
         rows, codes = np.concatenate(self._chunks), np.concatenate(self._codes)

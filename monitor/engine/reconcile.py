@@ -11,11 +11,12 @@ from monitor.engine.model_state import Meaning, ModelState, model_key
 from monitor.engine.outlook import scores_name
 from monitor.engine.paged import erase_log
 from monitor.engine.settings import NO_WAIT, ModelRules
+from monitor.engine.silence import LabelFeed
 from monitor.engine.storage import Changes, Store
 from monitor.engine.stream import stored_state
 from monitor.engine.track import TrackState
 from monitor.stats.estimate import Calibrator
-from monitor.timespan import rounded_up
+from monitor.timespan import NEVER, rounded_up
 
 
 def erase_track(store: Store, state: ModelState, wait: int, changes: Changes) -> None:
@@ -53,8 +54,9 @@ def refit_tracks(
         yield "labels are read differently now, so its windows and baselines start afresh"
         for wait in cursors:
             erase_track(store, state, wait, changes)
-        if last_unknown_label is not None and rules.labels.keys() - old.labels.keys():
-            state.blind_until = last_unknown_label
+        missed = [time for time in (last_unknown_label, state.last_unreadable_label) if time]
+        if missed and rules.labels.keys() - old.labels.keys():
+            state.blind_until = max(*missed, state.blind_until or 0)
             yield "predictions whose label may have been rejected as unknown are left out"
 
     wanted = {wait.micros for wait in rules.waits}
@@ -69,7 +71,11 @@ def refit_tracks(
                 yield f"the wait of {span.text} starts afresh, from the predictions still waiting"
     if rules.longest_wait != old_longest:
         state.lateness = Lateness(times_biased=state.lateness.times_biased)
+        for roster in (state.groups.versions, *state.groups.segments.values()):
+            for member in roster.values():
+                member.retires_at = NEVER  # until the next review, which goes by the new wait
         if not rules.waits:
+            state.feed = LabelFeed()
             waiting = state.timeline.end - still_waiting
             yield f"it has no wait now, so its {waiting} waiting predictions go"
 
@@ -92,6 +98,9 @@ def refit_streams(model: Model) -> Iterator[str]:
             yield f"the window {name} starts afresh, from the pairs that the old windows held"
     if old.baselines != new.baselines:
         yield "its baseline setting changed, so its alerts and learned baselines start afresh"
+        model.restart_alerts()
+    elif new.baselines and old.longest_wait != new.longest_wait:
+        yield "its given baseline belongs to another wait now, so its alerts start afresh"
         model.restart_alerts()
     elif old.tolerance != new.tolerance:
         yield "its tolerance changed, so the evidence of a drop or a recovery starts afresh"

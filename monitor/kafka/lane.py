@@ -3,14 +3,17 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
+from itertools import islice, pairwise
 
 from monitor.config.deployment import Topic
 from monitor.decode.decoder import Unavailable
 from monitor.engine.events import FROM_THE_FUTURE, FROM_THE_PAST, Event, JoinedRows, Reason, Reject
 from monitor.kafka.delivery import Message, Partition, Position
-from monitor.timespan import MILLISECOND
+from monitor.timespan import MILLISECOND, MINUTE, SECOND
 
 YEAR_2000 = 946_684_800_000_000  # no live event is older; such a time is a zero or a wrong unit
+_JUMP, _JITTER = 5 * MINUTE, 5 * SECOND
+_WITNESSES = 10  # the next messages, which show whether the stream went on from before a jump
 _MESSAGE_OVERHEAD = 300  # bytes
 
 OnReject = Callable[[Partition, int, Reason], None]
@@ -87,7 +90,7 @@ class Lane:
             self.undecoded_bytes -= len(value or b"") + _MESSAGE_OVERHEAD
             for event in rows[start.row :] if offset == resumed_at else rows:
                 time = event.time
-                if time > future:
+                if time > future or (time > key + _JUMP and self._is_ahead(time, message, key)):
                     event.time = FROM_THE_FUTURE
                 elif time < YEAR_2000:
                     event.time = FROM_THE_PAST
@@ -101,6 +104,17 @@ class Lane:
                 keys.append(key)
                 offsets.append(offset)
         self.last_key = key
+
+    def _is_ahead(self, time: int, message: Message, before: int) -> bool:
+        """Whether a time was in the future when it was written, which a backlog no longer shows.
+
+        Believing it would hold back the events behind it, and then restamp them all.
+        """
+        if YEAR_2000 <= message.timestamp * MILLISECOND < time - _JUMP:
+            return True
+        stamps = (m.timestamp * MILLISECOND for m in islice(self._messages, _WITNESSES))
+        earlier = [at for at in stamps if max(before - _JITTER, YEAR_2000) <= at < time - _JUMP]
+        return len(earlier) > _WITNESSES / 2 and all(a - _JITTER <= b for a, b in pairwise(earlier))
 
     def complete_until(self, lateness: int) -> int:
         """No event that is still to be decoded or read has an earlier time than this."""

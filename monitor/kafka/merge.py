@@ -131,11 +131,11 @@ class Merge:
         }
         for name in sorted(names):
             log.warning(
-                "Gap in topic %s: it is new to the config and is read from %s on, so the"
-                " predictions that were waiting then are left out",
+                "Gap in topic %s: it is new to the config and is read from %s on, so models that"
+                " have never had a label leave out the predictions that were waiting then",
                 *(name, iso(self.clock)),
             )
-        return [Gap(Feed.LABELS, self.clock) for _ in names]
+        return [Gap(Feed.LABELS, self.clock, of_new_topic=True) for _ in names]
 
     def _start(self, lanes: list[Lane], wanted: int, now: int) -> list[Event]:
         """Set the clock to the earliest event, once every partition has shown its first."""
@@ -176,7 +176,9 @@ class Merge:
 
     def _reach(self, firsts: dict[Lane, int], predictions_began: int, unused: int) -> int:
         """From when a topic's labels are complete, as far as can be told."""
-        trimmed = [time for lane, time in firsts.items() if lane.first_offset]
+        cut = {lane: time for lane, time in firsts.items() if lane.first_offset}
+        # Retention empties an idle partition; what it lost is about as old as its siblings' losses.
+        trimmed = [time for lane, time in cut.items() if lane.events] or list(cut.values())
         first = min(firsts.values())
         began_later = predictions_began + self._deployment.settings.longest_wait < first < unused
         return max([*trimmed, first if began_later else predictions_began])

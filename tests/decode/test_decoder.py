@@ -113,6 +113,14 @@ def test_a_predicted_class_is_not_taken_for_the_truth():
     message = {"id": "a", "score": 0.9, "label": 1}
     assert decode(message, labels=None) == [Prediction(7, "a", 0.9)]
     assert decode(message, Fields(label="label"), None) == [Joined(7, "a", 0.9, label="1")]
+    only_another_waits = Settings(models={"other": WAITING.default})
+    assert decode(message, labels=None, settings=only_another_waits) == [Reject("no_label")]
+
+
+def test_a_list_in_a_segment_field_costs_a_packed_message_only_that_segment():
+    settings = Settings(ModelRules(segments=("tags",)))
+    events = decode({"label": [0, 1], "score": [0.1, 0.9], "tags": ["a"]}, settings=settings)
+    assert [(event.score, event.segments) for event in events] == [(0.1, ("",)), (0.9, ("",))]
 
 
 def test_a_missing_label_field_is_visible():

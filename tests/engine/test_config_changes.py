@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from monitor.engine.events import Feed, Gap
 from tests.support.oracle import count_by_the_rule, pair_count_auc
-from tests.support.rig import Rig
+from tests.support.rig import Rig, micros
 from tests.support.traffic import apart, joined
 
 CUT, END = 3000, 5000
@@ -117,3 +118,24 @@ def test_models_split_across_monitors_count_as_they_would_in_one(events):
     assert [(part.counts.ignored, part.counts.unmatched_labels) for part in parts] == [
         (8000, 0)
     ] * 2
+
+
+def test_a_firing_wait_that_becomes_an_early_look_starts_afresh(events):
+    rig = Rig(wait="1m", alerts={"baseline": 0.99}).feed([e for e in events if e["time"] < CUT])
+    assert rig.stream().alerts[0].state == "firing"
+    assert rig.restart(wait=["1m", "1h"]).stream(wait="1m").alerts[0].state == "warming_up"
+
+
+def test_a_label_that_only_another_model_could_read_does_not_become_a_negative():
+    rig = Rig(wait="1m", missing_label="negative", models={"other": {"positive": "fraud"}})
+    rig.feed([{"time": 0, "id": "a", "score": 0.9}, {"time": 1, "id": "a", "label": "fraud"}])
+    rig.restart(positive="fraud").feed(until=100)
+    assert (rig.model().waits[0].settled.in_gap, rig.figures().pairs) == (1, 0)
+
+
+def test_a_new_labels_topic_costs_only_the_models_that_had_no_labels(rig, events):
+    rig.restart(missing_label="negative").feed(
+        [{"time": CUT, "id": "x", "score": 1, "model": "new"}]
+    )
+    finish(rig.add([Gap(Feed.LABELS, micros(CUT), of_new_topic=True)]), events)
+    assert [rig.model(name).waits[0].settled.in_gap for name in ("default", "new")] == [0, 1]

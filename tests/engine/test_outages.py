@@ -98,3 +98,15 @@ def test_a_weekly_batch_has_its_usual_gap_from_its_second_run():
     rng = random.Random(0)
     rig = Rig().feed(joined(rng, 50, 0.8) + joined(rng, 50, 0.8, 7 * DAY))
     assert rig.scrape().value("usual_prediction_gap_seconds") == 7 * DAY - 49
+
+
+def test_labels_in_office_hours_are_no_outage_at_weekends():
+    def delay(pair):
+        time = pair["time"] + 60
+        while not (time // DAY % 7 < 5 and 8 <= time % DAY // HOUR < 20):
+            time += HOUR - time % HOUR
+        return time - pair["time"]
+
+    events = apart(joined(random.Random(0), 5000, 0.8, step=600), delay)
+    rig = Rig(wait="7d", missing_label="negative").feed(events, until=50 * DAY)
+    assert settled(rig).labelled == 5000

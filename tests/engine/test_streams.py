@@ -64,3 +64,15 @@ def test_late_labels_make_the_band_unknown_and_hold_the_alert():
 def test_a_model_of_joined_events_shows_nothing_under_the_waits():
     scrape = Rig(wait="1h").feed(joined(random.Random(0), 10, 0.8)).scrape()
     assert [sample.labels["wait"] for sample in scrape.select("positives")] == [""]
+
+
+def test_a_night_without_traffic_retires_no_version():
+    rng, rig = random.Random(0), Rig()
+    for version, time in (("1", 0), ("2", 70), ("2", 30_000), ("1", 30_001)):
+        rig.feed(joined(rng, 1, 0.8, time, version=version))
+    assert rig.figures(version="1").pairs == 2
+
+
+def test_joined_events_get_an_estimate_although_other_models_wait():
+    scrape = Rig(wait="1h").feed(joined(random.Random(0), 3000, 0.8)).scrape()
+    assert abs(scrape.total("estimated_auc", wait="") - scrape.total("auc", wait="")) < 0.02

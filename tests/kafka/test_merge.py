@@ -28,9 +28,9 @@ def merge_of(positions, clock=None, **config):
     return Merge(deployment, positions, clock, lambda *_: None)
 
 
-def rows_at(offset, ids, times):
+def rows_at(offset, ids, times, sent=START):
     rows = {"id": ids, "t": times, "score": 0.5, "label": 1}
-    return Message(offset, START, json.dumps(rows).encode())
+    return Message(offset, sent, json.dumps(rows).encode())
 
 
 def random_log(rng, partition):
@@ -104,7 +104,7 @@ def test_any_cutting_and_any_restarts_give_the_order_of_a_plain_head_merge(seed,
 def test_an_event_that_came_during_a_slow_round_is_not_from_the_future():
     merge = merge_of({A: Position("id", 0)}, clock=NOW - HOUR)
     came, end = NOW + 20 * SECOND, NOW + 30 * SECOND
-    message = rows_at(0, ["timely", "future"], [came, end + HOUR])
+    message = rows_at(0, ["timely", "future"], [came, end + HOUR], came // MILLISECOND)
     merge.accept(Delivery(messages={A: [message]}, read_to={A: 1}, surveyed=NOW, finished=end))
     assert merge.release()[0] == []
     merge.accept(Delivery(confirmed={A: end}, surveyed=end, finished=end))
@@ -120,7 +120,25 @@ def test_a_partition_that_goes_while_its_sibling_has_old_records_leaves_a_gap_at
     assert merge.accept(Delivery(closed=[gone], surveyed=NOW)) == [Gap(Feed.LABELS, NOW)]
 
 
-@pytest.mark.parametrize(("offset", "gaps"), [(0, []), (7, [Gap(Feed.LABELS, NOW)])])
+@pytest.mark.parametrize(
+    ("offset", "gaps"), [(0, []), (7, [Gap(Feed.LABELS, NOW, of_new_topic=True)])]
+)
 def test_an_added_labels_topic_is_a_gap_only_if_it_has_a_past(offset, gaps):
     merge = merge_of({A: Position("id", 0)}, NOW, labels={"topic": "labels"}, wait="1m")
     assert merge.accept(Delivery(opened={LABELS: Opening(Position("id", offset))})) == gaps
+
+
+@pytest.mark.parametrize("fields", [{}, {"time": "t"}])
+def test_in_a_backlog_one_time_from_the_future_does_not_restamp_those_behind_it(fields):
+    times = [START - 10_000_000 + 1000 * n for n in range(30)]
+    stamped = [time + 7_200_000 * (n == 10) for n, time in enumerate(times)]
+    messages = [
+        Message(n, sent if fields else at, json.dumps({"t": at, "score": 1, "label": 1}).encode())
+        for n, (sent, at) in enumerate(zip(times, stamped, strict=True))
+    ]
+    merge = merge_of(
+        {A: Position("id", 0)}, times[0] * 1000, predictions={"topic": "a", "fields": fields}
+    )
+    merge.accept(Delivery(messages={A: messages}, read_to={A: 30}, surveyed=NOW, finished=NOW))
+    expected = [FROM_THE_FUTURE if n == 10 else time * 1000 for n, time in enumerate(times)]
+    assert [event.time for event in merge.release()[0]] == expected

@@ -81,7 +81,5 @@ def test_topics_added_to_the_config_join_at_the_clock(kafka, monitors):
     }
     scrape = monitor.start().caught_up()
     assert scrape.value("predictions_total") == 37
-    # The labels of the first thirty were passed over, so those must not become negatives.
     assert scrape.value("gaps_total", feed="labels") == 1
-    assert scrape.value("gap_end_timestamp_seconds") > made / 1000
     assert f"Gap in topic {more_labels}: it is new to the config" in monitor.log
