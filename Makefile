@@ -2,14 +2,25 @@ PYTHON ?= python3
 PORT ?= 19092
 BIN := .venv/bin
 VENV := .venv/installed
+FLINK := FLINK_HOME=$(CURDIR)/.cache/flink/pyflink
 
-.PHONY: demo test lint bench bench-alerts broker install pins deploy-files deploy-tools
+.PHONY: demo test test-flink lint bench bench-alerts bench-flink broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
 
 test: $(VENV)  ## Run every test; those whose server program is missing skip
 	$(BIN)/pytest -n 3 --dist loadgroup
+
+test-flink: $(VENV) .cache/flink/installed  ## The Flink job on a real Flink and Kafka
+	$(FLINK) $(BIN)/pytest -n 2 tests/flink/test_job.py
+
+.cache/flink/installed: tests/flink/requirements.txt tests/flink/pom.xml | $(VENV)
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-compile --target $(@D) -r $<
+	mvn -B -q -f tests/flink/pom.xml -DoutputDirectory=$(CURDIR)/$(@D)/pyflink/lib \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	@touch $@
 
 lint: $(VENV)
 	$(BIN)/ruff check .
@@ -28,10 +39,13 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 		-r benchmarks/$*/peers.txt -e .
 	@touch $@
 
+bench-flink: $(VENV) .cache/flink/installed  ## The Flink job's figures in docs/scaling.md
+	$(FLINK) $(BIN)/python -m benchmarks.flink
+
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1
 	@exec $(PYTHON) -m tests.servers.broker $(PORT)
 
-deploy-files: $(VENV)  ## Rewrite the dashboard's JSON and the PrometheusRule
+deploy-files: $(VENV)  ## Rewrite the dashboard's JSON, the PrometheusRule and the Flink job
 	$(BIN)/python -m deploy.generate
 
 deploy-tools: .cache/deploy-tools/bin/kustomize  ## What tests/deploy checks the manifests with

@@ -4,6 +4,9 @@ from pathlib import Path
 from textwrap import indent
 
 from deploy.grafana.dashboard import dashboard_json
+from monitor.config.load import load_config
+from monitor.flink.job import flink_sql
+from monitor.flink.plan import Plan
 
 HERE = Path(__file__).parent
 
@@ -23,6 +26,7 @@ def derived_files() -> dict[Path, str]:
     return {
         HERE / "grafana" / "dashboards" / "auc-monitor.json": dashboard_json(),
         HERE / "kubernetes" / "prometheusrule.yaml": _RULE_HEAD + rules,
+        HERE / "flink" / "job.sql": flink_sql(Plan.of(load_config(HERE / "flink" / "join.yaml"))),
     }
 
 

@@ -10,7 +10,7 @@ from monitor.web.families import HELP
 from tests.servers.process import ROOT
 
 LAYERS = ["stats", "alerts", "engine", "decode", "formats", "config", "kafka", "store", "page"]
-LAYERS += ["web", "service", "check", "replay", "demo", "cli"]
+LAYERS += ["web", "flink", "service", "check", "replay", "demo", "cli"]
 IO = {"io", "kafka", "logging", "os", "pathlib", "rocksdict", "socket", "threading", "time"}
 
 
@@ -29,7 +29,7 @@ def test_imports_point_inward(package):
     assert not used & set(LAYERS[LAYERS.index(package) + 1 :])
 
 
-@pytest.mark.parametrize("package", LAYERS[:4])
+@pytest.mark.parametrize("package", [*LAYERS[:4], "flink"])
 def test_the_core_does_no_io(package):
     assert not {name[0] for name in imports(package)} & IO
 

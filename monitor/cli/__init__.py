@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from monitor.cli.check import check_command
+from monitor.cli.flink import flink_sql_command
 from monitor.cli.replay import replay_command
 from monitor.cli.serve import demo_command, run_command
 from monitor.config.schema import ConfigError
@@ -21,7 +22,10 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[demo_command, check_command, run_command, replay_command])
+@click.group(
+    cls=_Commands,
+    commands=[demo_command, check_command, run_command, replay_command, flink_sql_command],
+)
 @click.version_option(package_name="auc-monitor")
 def main() -> None:
     """Exact, live AUC of production models: Kafka in, Prometheus out."""

@@ -7,7 +7,7 @@ import sys
 import uuid
 from contextlib import closing, contextmanager
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from tests.servers.broker import INSTALL
 from tests.servers.process import ROOT, Process, free_port, need, wait_for
@@ -83,6 +83,18 @@ class Cluster:
         """Send (topic, partition, time in ms, value). Either number may be None."""
         with self.producer(**options) as producer:
             _send(producer, messages)
+
+    def read(self, topic, isolation="read_committed"):
+        """The JSON messages of a topic of one partition."""
+        partition, messages = TopicPartition(topic, 0), []
+        options = {"isolation_level": isolation, "enable_auto_commit": False}
+        with closing(KafkaConsumer(bootstrap_servers=self.address, **options)) as consumer:
+            consumer.assign([partition])
+            consumer.seek(partition, 0)
+            end = consumer.end_offsets([partition])[partition]
+            while consumer.position(partition) < end:
+                messages += [json.loads(r.value) for r in consumer.poll(200).get(partition, [])]
+        return messages
 
     def _listens(self):
         assert self._process.popen.poll() is None, self._process.output

@@ -1,0 +1,190 @@
+"""The first half of the job: from messages to the views `predictions` and `labels`."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+
+from monitor.config.schema import listed
+from monitor.decode.fields import Source, Where, paths_of
+from monitor.decode.values import LONGEST_ID, LONGEST_NAME, parse_segment
+from monitor.engine.events import DEFAULT_MODEL
+from monitor.flink import sql
+from monitor.flink.plan import Plan
+from monitor.timespan import MILLISECOND
+
+_NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
+_SCORE = sql.text(rf"^\s*(?:\[(?:{_NUMBER},)?)?({_NUMBER})\]?\s*$")  # or a row of predict_proba
+_ID = r"CASE WHEN REGEXP(id, '^-?\d+\.0+$') THEN SPLIT_INDEX(id, '.', 0) ELSE id END"
+_WHOLE = r"-?\d+(?=(?:\.0*)?\s*$)"
+_UNPADDED = sql.text(rf"(?sU)^\s*(?:\+(?={_WHOLE}))?({_WHOLE}|.*\S)")
+_SPELLING = f"LOWER(UPPER(REGEXP_EXTRACT(label, {_UNPADDED}, 1)))"  # the nearest to casefold
+
+
+def reading(plan: Plan, source_options: Mapping[str, str]) -> Iterator[str]:
+    made, told = plan.predictions.fields, plan.labels.fields
+    assert not isinstance(made.score, tuple)
+    prediction: dict[str, str | Source] = {
+        "id": made.id or "id",
+        "score": made.score or "score",
+        "model_name": made.model or "model",
+        "version": made.version or "version",
+        **dict(zip(segment_columns(plan), plan.segments, strict=True)),
+    }
+    label: dict[str, str | Source] = {
+        "id": told.id or "id",
+        "label": told.label or "label",
+        "model_name": told.model or "model",
+    }
+    feeds = {"predictions": prediction, "labels": label}
+    conditions = _routing(plan, _value(prediction["score"]))
+    paths = [path for field in (*prediction.values(), *label.values()) for path in paths_of(field)]
+    paths += ["label", *plan.predictions.where, *plan.labels.where]
+    for feed, fields in feeds.items():
+        yield _messages(plan, feed, paths, source_options)
+        values = {column: _value(field) for column, field in fields.items()}
+        yield _rows(feed, values, conditions[feed])
+    yield _predictions(plan)
+    yield _labels(plan)
+
+
+def segment_columns(plan: Plan) -> list[str]:
+    return [f"segment_{number}" for number in range(len(plan.segments))]
+
+
+def _messages(plan: Plan, feed: str, paths: list[str], options: Mapping[str, str]) -> str:
+    keys = dict.fromkeys(key for path in paths for key in (path, _steps(path)[0]))
+    delay = f" + {sql.interval(plan.wait.micros)}" if feed == "predictions" else ""
+    clock = f"LEAST(`@time`, CURRENT_TIMESTAMP) - {sql.interval(plan.lateness + MILLISECOND)}"
+    columns = [
+        *(f"{sql.name(key)} STRING" for key in keys),
+        "`@time` TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL",
+        f"`@due` AS CAST(`@time`{delay} AS TIMESTAMP(3))",
+        # From the time and not the deadline, or idle labels would let the clock leap a whole wait.
+        f"WATERMARK FOR `@due` AS\n    CAST({clock} AS TIMESTAMP(3))",
+    ]
+    topics = {"topic": ";".join(sorted(plan.topics[feed]))}
+    return sql.table(f"messages_of_{feed}", columns, {**options, **topics})
+
+
+def _steps(path: str) -> list[str]:
+    return re.split(r"\.|(?=\[)", path)
+
+
+def _value(field: str | Source) -> str:
+    """A field's value as text. An array or an object is its JSON."""
+    if isinstance(field, Source):
+        choices = [_value(field.path)] if field.path else []
+        if field.constant is not None:
+            choices.append(sql.text(parse_segment(field.constant)))
+        return f"COALESCE({', '.join(choices)}, CAST(NULL AS STRING))"
+    key, *steps = _steps(field)
+    if not steps:
+        return sql.name(key)
+    path = "$" + "".join(step if step.startswith("[") else f'["{step}"]' for step in steps)
+    inside = f"{sql.name(key)}, {sql.text(path)}"
+    return f"COALESCE({sql.name(field)}, JSON_VALUE({inside}), JSON_QUERY({inside}))"
+
+
+def _routing(plan: Plan, score: str) -> dict[str, str]:
+    """Which messages are predictions, and which labels, as `Decoder` tells them apart."""
+    prediction, label = _filter(plan.predictions.where), _filter(plan.labels.where)
+    if plan.topics["predictions"] != plan.topics["labels"]:
+        return {"predictions": prediction, "labels": label}
+    if not plan.predictions.where:
+        prediction = f"({label}) IS NOT TRUE" if plan.labels.where else f"{score} <> ''"
+    label = f"{label} AND ({prediction}) IS NOT TRUE"
+    if not plan.labels.where:  # one that brings its own label does not wait
+        prediction += " AND COALESCE(label, '') = ''"
+    return {"predictions": prediction, "labels": label}
+
+
+def _filter(where: Where) -> str:
+    conditions = []
+    for path, given in where.items():
+        value, wanted = _value(path), [None] if given is None else listed(given)
+        condition = sql.one_of(value, [parse_segment(v) for v in wanted if v is not None])
+        conditions.append(f"({condition} OR {value} IS NULL)" if None in wanted else condition)
+    return " AND ".join(conditions) or "TRUE"
+
+
+def _rows(feed: str, values: Mapping[str, str], condition: str) -> str:
+    """A row for each id. In a packed message, values that are not arrays apply to every row."""
+    others = [column for column in values if column != "id"]
+    arrays = (
+        f"CASE WHEN id LIKE '[%' THEN JSON_QUERY({c}, '$' RETURNING ARRAY<STRING>) END AS {c}_array"
+        for c in values
+    )
+    of_row = (f"CASE WHEN {c}_array IS NULL THEN {c} ELSE {c}_array[n] END AS {c}" for c in others)
+    even = (f"(CARDINALITY({c}_array) = CARDINALITY(id_array)) IS NOT FALSE" for c in others)
+    return f"""\
+CREATE TEMPORARY VIEW fields_of_{feed} AS SELECT
+  `@due` AS due,
+  CAST(`@time` AS TIMESTAMP(3)) AS sent,
+  {sql.lines(f"{value} AS {column}" for column, value in values.items())}
+FROM messages_of_{feed}
+WHERE {condition};
+
+CREATE TEMPORARY VIEW arrays_of_{feed} AS SELECT *,
+  {sql.lines(arrays)}
+FROM fields_of_{feed};
+
+CREATE TEMPORARY VIEW rows_of_{feed} AS SELECT due, sent, row_id AS id,
+  {sql.lines(of_row)}
+FROM arrays_of_{feed}
+CROSS JOIN UNNEST(COALESCE(id_array, ARRAY[id])) WITH ORDINALITY AS ids (row_id, n)
+WHERE
+  {sql.lines(even, " AND")};"""
+
+
+def _is_name(column: str) -> str:
+    scalar = f"LEFT({column}, 1) NOT IN ('[', '{{') OR {column} IS NOT JSON"
+    return f"CHAR_LENGTH({column}) <= {LONGEST_NAME} AND ({scalar})"
+
+
+def _usable(*names: str) -> list[str]:
+    named = [f"({_is_name(column)}) IS NOT FALSE" for column in names]
+    return [f"id <> '' AND CHAR_LENGTH(id) <= {LONGEST_ID}", *named]
+
+
+def _predictions(plan: Plan) -> str:
+    model = f"COALESCE(NULLIF(model_name, ''), {sql.text(DEFAULT_MODEL)})"
+    columns = [
+        f"{_ID} AS id",
+        f"TRY_CAST(REGEXP_EXTRACT(score, {_SCORE}, 1) AS DOUBLE) AS score",
+        f"{model} AS model_name",
+        "COALESCE(version, '') AS version",
+        *(
+            f"CASE WHEN {_is_name(column)} THEN {column} ELSE '' END AS {column}"
+            for column in segment_columns(plan)
+        ),
+    ]
+    conditions = _usable("model_name", "version")
+    if plan.settings.only_models:
+        conditions.append(sql.matches_any(model, plan.settings.only_models))
+    if plan.settings.ignore_models:
+        conditions.append(f"NOT {sql.matches_any(model, plan.settings.ignore_models)}")
+    return f"""\
+CREATE TEMPORARY VIEW predictions AS SELECT * FROM (SELECT due, sent,
+  {sql.lines(columns)}
+FROM rows_of_predictions
+WHERE
+  {sql.lines(conditions, " AND")}
+) WHERE ABS(score) <= {sys.float_info.max};"""
+
+
+def _labels(plan: Plan) -> str:
+    # Not `label IS NOT NULL`: the planner takes a lookup in a map for one that cannot miss.
+    classes = (
+        f"{sql.text(spelling)}, '{label}'"
+        for spelling, label in plan.settings.default.labels.items()
+    )
+    return f"""\
+CREATE TEMPORARY VIEW labels AS SELECT * FROM (SELECT due, sent,
+  {_ID} AS id,
+  COALESCE(model_name, '') AS model_name,
+  MAP[{", ".join(classes)}]
+    [{_SPELLING}] AS label
+FROM rows_of_labels
+WHERE
+  {sql.lines([*_usable("model_name"), f"CHAR_LENGTH(label) <= {LONGEST_NAME}"], " AND")}
+) WHERE label IN ('0', '1');"""
