@@ -107,13 +107,12 @@ class Groups:
         self._seen.clear()
         for roster in self._rosters():
             patience = _VERSION_PATIENCE if roster is self._state.versions else _SEGMENT_PATIENCE
+            # After a night without traffic, whoever comes first must not retire the others.
+            grace = patience // 2 if pause > patience // 2 else 0
             for member in roster.values():
-                if member.idle_since == NEVER:
-                    member.idle_since = time
-                elif pause > patience // 2:  # a night without traffic is no time of others'
-                    member.idle_since += pause - patience // 2
+                member.idle_since = min(member.idle_since, time)
                 if time - member.idle_since >= patience and member.retires_at == NEVER:
-                    member.retires_at = time + self._rules.longest_wait  # when this one is counted
+                    member.retires_at = time + max(self._rules.longest_wait, grace)
 
 
 def _retire(roster: Roster, time: int) -> None:

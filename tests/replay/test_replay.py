@@ -82,7 +82,7 @@ def test_spellings_of_until(replay, file, until):
 
 def test_retired_versions_are_named(replay, file):
     rows = file(
-        "version,score,label,time\nold,0.9,1,0\nnew,0.1,0,100\nnew,0,0,9000\nnew,0,0,9001\n"
+        "version,score,label,time\nold,0.9,1,0\nnew,0.1,0,100\nnew,0,0,9000\nnew,0,0,11000\n"
     )
     report = replay(rows)
     assert [window["version"] for window in report["windows"]] == ["", "new"]
