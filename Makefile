@@ -35,7 +35,8 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 
 .cache/bench-%/installed: pyproject.toml constraints.txt benchmarks/%/peers.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt \
+	grep -v ^confluent-kafka constraints.txt > $(@D)/constraints.txt  # Quix needs an older one
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/constraints.txt \
 		-r benchmarks/$*/peers.txt -e .
 	@touch $@
 
