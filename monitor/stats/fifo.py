@@ -24,6 +24,10 @@ class Fifo:
     def row(self, number: int) -> Any:
         return self._buffer.item(number - self._origin)
 
+    def popleft(self) -> Any:
+        self.start += 1
+        return self._buffer.item(self.start - 1 - self._origin)
+
     def append(self, row: tuple[Any, ...]) -> None:
         if self.end - self._origin == len(self._buffer):
             self._reallocate(1)
@@ -33,7 +37,7 @@ class Fifo:
     def extend(self, rows: Rows) -> None:
         if self.end - self._origin + len(rows) > len(self._buffer):
             self._reallocate(len(rows))
-        self.rows(self.end, self.end + len(rows))[:] = rows
+        _copy(rows, self.rows(self.end, self.end + len(rows)))
         self.end += len(rows)
 
     def drop_before(self, number: int) -> None:
@@ -44,5 +48,11 @@ class Fifo:
     def _reallocate(self, extra: int) -> None:
         held = self.rows(self.start, self.end)
         self._buffer = np.empty((len(held) + extra) * 9 // 8 + 16, held.dtype)
-        self._buffer[: len(held)] = held
+        _copy(held, self._buffer[: len(held)])
         self._origin = self.start
+
+
+def _copy(source: Rows, target: Rows) -> None:
+    """As bytes, since numpy would go field by field, at a tenth of the speed."""
+    opaque = np.dtype((np.void, target.itemsize))
+    target.view(opaque)[:] = source.view(opaque)

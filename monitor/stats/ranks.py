@@ -1,10 +1,10 @@
 """The Mann-Whitney statistic of a changing set of scores."""
 
 import numpy as np
-from sortedcontainers import SortedList
 
 from monitor.stats.arrays import Floats, Mask
 from monitor.stats.exact import doubled_wins, share
+from monitor.stats.sorted_scores import SortedScores
 
 
 class RankCounts:
@@ -20,7 +20,7 @@ class RankCounts:
         self.positives = 0
         self.negatives = 0
         self._arrays = [np.empty(0), np.empty(0)]  # negatives, positives
-        self._lists: list[SortedList[float]] = []
+        self._lists: list[SortedScores] = []
 
     @property
     def auc(self) -> float:
@@ -36,11 +36,21 @@ class RankCounts:
         negatives, positives = arrays or self._arrays
         return positives, negatives
 
-    def add(self, positive: bool, score: float) -> None:
-        self._count(positive, score, 1).add(score)
-
-    def remove(self, positive: bool, score: float) -> None:
-        self._count(positive, score, -1).remove(score)
+    def change(self, positive: bool, score: float, sign: int) -> None:
+        """Add a score (+1) or remove one (-1). Calls are most of the cost, so this makes few."""
+        if not self._lists:
+            self._lists, self._arrays = [SortedScores(a.tolist()) for a in self._arrays], []
+        wins = self._lists[not positive].doubled_wins(score)
+        if positive:
+            self.doubled_u += sign * wins
+            self.positives += sign
+        else:
+            self.doubled_u += sign * (2 * self.positives - wins)
+            self.negatives += sign
+        if sign > 0:
+            self._lists[positive].add(score)
+        else:
+            self._lists[positive].remove(score)
 
     def add_many(self, positive: Mask, scores: Floats) -> None:
         for side, chosen in ((True, positive), (False, ~positive)):
@@ -58,26 +68,14 @@ class RankCounts:
             places = np.maximum.accumulate(held.searchsorted(batch) - steps) + steps
             self._arrays[side] = np.delete(held, places)
 
-    def _count(self, positive: bool, score: float, sign: int) -> "SortedList[float]":
-        if not self._lists:
-            self._lists, self._arrays = [SortedList(a.tolist()) for a in self._arrays], []
-        rivals = self._lists[not positive]
-        below = rivals.bisect_left(score)
-        wins = below + (rivals.bisect_right(score) if score in rivals else below)
-        self._book(positive, 1, wins, sign)
-        return self._lists[positive]
-
     def _count_many(self, positive: bool, batch: Floats, sign: int) -> Floats:
         if self._lists:
             self._arrays, self._lists = list(reversed(self.sorted_scores())), []
         wins = int(doubled_wins(batch, self._arrays[not positive]).sum())
-        self._book(positive, len(batch), wins, sign)
-        return self._arrays[positive]
-
-    def _book(self, positive: bool, count: int, wins: int, sign: int) -> None:
         if positive:
             self.doubled_u += sign * wins
-            self.positives += sign * count
+            self.positives += sign * len(batch)
         else:
-            self.doubled_u += sign * (2 * self.positives * count - wins)
-            self.negatives += sign * count
+            self.doubled_u += sign * (2 * self.positives * len(batch) - wins)
+            self.negatives += sign * len(batch)
+        return self._arrays[positive]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from monitor.stats import delong
 from monitor.stats.arrays import BAD_LABEL, BAD_SCORE, checked_pairs
+from monitor.stats.exact import share
 from monitor.stats.fifo import Fifo
 from monitor.stats.ranks import RankCounts
 
@@ -57,7 +58,8 @@ class SlidingAUC:
 
     def get(self) -> float:
         """The AUC, or nan until both classes are present. O(1)."""
-        return self._ranks.auc
+        ranks = self._ranks
+        return share(ranks.doubled_u, ranks.positives, ranks.negatives)
 
     def stderr(self) -> float:
         """DeLong's standard error, or nan with fewer than two of either class. A full pass."""
@@ -83,7 +85,7 @@ class SlidingAUC:
         elif pairs.end - pairs.start == self.size:
             self._drop_oldest()
         pairs.append((positive, score, time))
-        self._ranks.add(positive, score)
+        self._ranks.change(positive, score, +1)
 
     def update_many(
         self, y_trues: ArrayLike, y_scores: ArrayLike, times: ArrayLike = math.nan
@@ -122,9 +124,8 @@ class SlidingAUC:
         self._now = time
 
     def _drop_oldest(self) -> None:
-        positive, score, _ = self._pairs.row(self._pairs.start)
-        self._ranks.remove(positive, score)
-        self._pairs.start += 1
+        positive, score, _ = self._pairs.popleft()
+        self._ranks.change(positive, score, -1)
 
     def _drop(self, count: int) -> None:
         if self._ranks.in_lists and count < _SMALL_BATCH * len(self):
