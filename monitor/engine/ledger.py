@@ -83,10 +83,10 @@ class Ledger:
         records.update(zip(absent, loaded, strict=True))
 
     def save(self, changes: Changes) -> None:
-        records = self.records
-        for id in sorted(self.changed):  # RocksDB takes keys in order faster
-            record = records[id]
-            needed = record.predictions or record.labels
-            changes[b"id/" + id.encode()] = encode(record) if needed else None
-        records.clear()
-        self.changed.clear()
+        changed = self.changed
+        for id, record in self.records.items():  # in the order in which they lie in memory
+            if id in changed:
+                needed = record.predictions or record.labels
+                changes[b"id/" + id.encode()] = encode(record) if needed else None
+        self.records.clear()
+        changed.clear()

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rocksdict import (
+    BlockBasedIndexType,
     BlockBasedOptions,
     Cache,
     DBCompressionType,
@@ -49,7 +50,9 @@ class RocksStore:
                 _create(database)
             if not (database / "CURRENT").exists():
                 raise DamagedState(f"{database / 'CURRENT'} is missing")
-            self._db = Rdict(str(database), _options(create=False))
+            options = _options(create=False)
+            # A family that is not named is opened with its stored options and a cache of 8 MB.
+            self._db = Rdict(str(database), options, column_families={"default": options})
             opened.callback(self._close_database)
             self._saves = self._verify(witness)
             witness.touch()
@@ -65,8 +68,8 @@ class RocksStore:
         """All of the changes or none, and on disk before this returns."""
         batch = WriteBatch(raw_mode=True)
         put, delete = batch.put, batch.delete
-        for key, value in changes.items():
-            if value is None:
+        for key in sorted(changes):  # RocksDB takes keys in order faster
+            if (value := changes[key]) is None:
                 delete(key)
             else:
                 put(key, value)
@@ -165,14 +168,17 @@ def _create(database: Path) -> None:
 def _options(create: bool) -> Options:
     table = BlockBasedOptions()
     table.set_bloom_filter(10, False)  # most ids are new, and their look-ups should cost no read
-    table.set_block_cache(Cache(64 << 20))
+    table.set_block_cache(Cache(48 << 20))
+    # Indexes and filters share the cache, in pieces: a whole file's would push each other out.
     table.set_cache_index_and_filter_blocks(True)
+    table.set_index_type(BlockBasedIndexType.two_level_index_search())
+    table.set_partition_filters(True)
     table.set_pin_l0_filter_and_index_blocks_in_cache(True)
     options = Options(raw_mode=True)
     options.create_if_missing(create)
     options.set_block_based_table_factory(table)
     options.set_compression_type(DBCompressionType.lz4())
-    options.set_write_buffer_size(32 << 20)
+    options.set_write_buffer_size(24 << 20)
     options.set_memtable_prefix_bloom_ratio(0.05)
     options.set_memtable_whole_key_filtering(True)
     options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
