@@ -16,7 +16,7 @@ from monitor.timespan import NEVER, iso
 log = logging.getLogger(__name__)
 
 _BATCH = 20_000  # events, over all partitions
-_BUFFER_BYTES = 16 << 20  # likewise
+_BUFFER_BYTES = 32 << 20  # likewise
 
 
 class Merge:

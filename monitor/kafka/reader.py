@@ -166,7 +166,7 @@ class Reader:
                 readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += sum(message.serialized_value_size for message in messages)
-            if count and not polled:
+            if not polled and (count or demand.full):  # a full lane may soon want more
                 break
         for partition in wanted:
             progress = readable[partition]
