@@ -5,6 +5,7 @@ import statistics
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.servers.monitor import Monitor
 
@@ -14,7 +15,7 @@ _GIVE_UP_SECONDS = 3600
 @dataclass
 class Run:
     counted: float = 0  # seconds until every pair showed in /metrics
-    finished: float = 0  # and until the predictions were deleted again, too
+    finished: float = 0  # and until it fell idle, having deleted the predictions again
     memory: int = 0  # the sum of its processes' peaks
     disk: int = 0  # the most seen
     restart: float = 0  # from a kill with everything waiting, until /metrics answered again
@@ -35,6 +36,14 @@ def _disk(monitor):
         with suppress(FileNotFoundError):
             sizes += path.stat().st_size
     return sizes
+
+
+def _is_idle(monitor, seconds=0.5):
+    """Whether its main thread takes under a quarter of a core."""
+    schedstat = Path(f"/proc/{monitor.process.popen.pid}/schedstat")
+    before = int(schedstat.read_text().split()[0])
+    time.sleep(seconds)
+    return (int(schedstat.read_text().split()[0]) - before) / 1e9 < seconds / 4
 
 
 def _monitor(cluster, backlog, directory, config):
@@ -66,9 +75,10 @@ def read_backlog(cluster, backlog, directory, restart=False, **config):
                 monitor.start()
                 run.restart = time.perf_counter() - killed
                 began += run.restart
-            if _total(text, "pairs_total") == [backlog.pairs]:
-                run.counted = run.counted or elapsed
-                run.finished = elapsed * _values(text, "ready")[0]
+            if not run.counted and _total(text, "pairs_total") == [backlog.pairs]:
+                run.counted = elapsed
+            if run.counted and _is_idle(monitor):
+                run.finished = elapsed
     finally:
         monitor.process.kill()
     # Predictions that share a millisecond may be merged in another order, at the window's edge.

@@ -91,8 +91,11 @@ class Process:
 
     @property
     def children(self):
-        tasks = Path(f"/proc/{self.popen.pid}/task").glob("*/children")
-        return [int(pid) for task in tasks for pid in task.read_text().split()]
+        found = []
+        for task in Path(f"/proc/{self.popen.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # a thread that has just ended
+                found += map(int, (task / "children").read_text().split())
+        return found
 
     def usage(self, name):
         """A number from the kernel, such as Threads or VmHWM (KiB), with its children's added."""
