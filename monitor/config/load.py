@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
@@ -29,7 +29,11 @@ class _AsWritten(SafeConstructor):
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         if isinstance(node, ScalarNode) and re.fullmatch(r"0\d+|\d{4}-\d\d-\d\d", node.value):
             return node.value
-        return super().construct_object(node, deep)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError):  # these quote the value, which may be a password
+            problem = "the value does not fit its type; put it in quotes if it is text"
+            raise ConstructorError(problem=problem, problem_mark=node.start_mark) from None
 
 
 def load_config(path: Path) -> Config:

@@ -49,6 +49,14 @@ def test_a_bad_config_is_refused_with_its_cause(cli, file, text, complaint):
     assert complaint in result.output
 
 
+@pytest.mark.parametrize("tag", ["int", "float", "bool"])
+def test_a_value_that_does_not_fit_its_tag_is_not_quoted(cli, file, tag):
+    result = cli("run", "--config", file(BASE + f"state_dir: !!{tag} hunter2"))
+    assert result.exit_code == 1
+    assert "line 3: the value does not fit its type" in result.output
+    assert "hunter2" not in result.output
+
+
 def test_a_model_overrides_only_the_keys_that_it_names(file):
     text = """
 wait: 5m
