@@ -85,7 +85,7 @@ class KafkaSource:
                 and clock + self._lateness > max(first, now - _READY_WITHIN)
             ),
             reachable=latest.reachable,
-            trouble=latest.trouble or schema_trouble,
+            trouble=schema_trouble or latest.trouble,
             lacks_schema=bool(schema_trouble),
             clock_lag=None if clock is None else max(0, now - self._lateness - clock),
             partitions=[

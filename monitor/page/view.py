@@ -63,6 +63,7 @@ class View:
         return counts | {
             "ready": source.ready,
             "trouble": source.trouble,
+            "lacks_schema": source.lacks_schema,
             "lag": source.lag,
             "open_transaction": any(partition.open_transaction for partition in source.partitions),
             "clock": self._time(snapshot.clock),

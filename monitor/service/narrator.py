@@ -86,7 +86,8 @@ class Narrator:
         if self._has_ended("trouble", source.trouble):
             log.info("Reading from Kafka again")
         if self._is_news("trouble", source.trouble.partition(":")[0], repeat=60):
-            log.warning("Cannot read from Kafka, so the clock is held: %s", source.trouble)
+            what = "get a schema" if source.lacks_schema else "read from Kafka"
+            log.warning("Cannot %s, so the clock is held: %s", what, source.trouble)
         overdue = source.clock_lag is None or source.clock_lag > _HELD_FOR
         held = [p for p in source.partitions if p.open_transaction and overdue]
         if self._is_news("transaction", bool(held), repeat=60):

@@ -58,6 +58,7 @@ def test_an_outage_holds_the_clock_and_loses_nothing(kafka, monitors, registry):
 
     registry.reply = 503, b""
     monitor.start().wait_for_log("is failing (HTTP 503)")
+    assert "Cannot get a schema, so the clock is held" in monitor.log
     held("HTTP 503")
     registry.authorization, registry.reply = "another", None
     held("refused the credentials")

@@ -49,10 +49,10 @@ function notices() {
   }
   const { pipeline, models, stuck } = status;
   const behind = !pipeline.ready && !pipeline.trouble;
+  const what = pipeline.lacks_schema ? "get a schema" : "read from Kafka";
   return [
     stuck && notice("bad", "The consumer is stuck, so these figures are not moving."),
-    pipeline.trouble &&
-      notice("bad", `Cannot read from Kafka, so the clock is held: ${pipeline.trouble}`),
+    pipeline.trouble && notice("bad", `Cannot ${what}, so the clock is held: ${pipeline.trouble}`),
     behind &&
       notice(
         "warn",
