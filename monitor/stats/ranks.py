@@ -32,14 +32,13 @@ class RankCounts:
 
     def sorted_scores(self) -> tuple[Floats, Floats]:
         """The positives' scores and the negatives'. Later changes leave these arrays alone."""
-        arrays = [np.fromiter(scores, np.float64, len(scores)) for scores in self._lists]
-        negatives, positives = arrays or self._arrays
+        negatives, positives = [scores.to_array() for scores in self._lists] or self._arrays
         return positives, negatives
 
     def change(self, positive: bool, score: float, sign: int) -> None:
         """Add a score (+1) or remove one (-1). Calls are most of the cost, so this makes few."""
         if not self._lists:
-            self._lists, self._arrays = [SortedScores(a.tolist()) for a in self._arrays], []
+            self._lists, self._arrays = [SortedScores(held) for held in self._arrays], []
         wins = self._lists[not positive].doubled_wins(score)
         if positive:
             self.doubled_u += sign * wins

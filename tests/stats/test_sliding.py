@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor import SlidingAUC, auc
+from monitor.stats.sorted_scores import SortedScores
 from tests.support.oracle import pair_count_auc
 
 
@@ -53,6 +54,20 @@ def test_a_time_window_matches_a_pair_count(seed):
             window.advance(now)
         seen += rows
         assert same(window.get(), pair_count_auc([(y, s) for y, s, t in seen if t > now - 30]))
+
+
+@pytest.mark.parametrize("levels", [3, 100, 10**9])
+def test_single_updates_stay_exact_as_sublists_split_and_merge(monkeypatch, levels):
+    monkeypatch.setattr(SortedScores, "DEFAULT_LOAD_FACTOR", 4)
+    rng, window, seen = random.Random(levels), SlidingAUC(600), []
+    for step in range(3000):
+        seen.append((rng.randrange(2), rng.randrange(levels) / levels + step // 700 / 2))
+        window.update(*seen[-1])
+        if step % 250 == 249:
+            assert window.get() == pair_count_auc(seen[-600:])
+    in_one_batch = SlidingAUC()
+    in_one_batch.update_many(*zip(*seen[-600:], strict=True))
+    assert window.stderr() == in_one_batch.stderr()
 
 
 @pytest.mark.parametrize("method", ["rank", "trapezoid"])
