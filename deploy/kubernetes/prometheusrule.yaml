@@ -328,7 +328,7 @@ spec:
             summary: >-
               {{ $labels.model }} has made no prediction
               {{- if not $labels.alertname }} for {{ humanizeDuration $value }}{{ end }}.
-            description: The pause is over four times its usual one.
+            description: The pause is far longer than its usual one.
             runbook: docs/runbook.md#modelpredictionsstopped
 
         # The second case is a feed that was dead from the start: no model has ever had a label.
