@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ FORMAT = 1
 _FORMAT_KEY = b"format"
 _SAVES_KEY = b"saves"
 _LINK = b"link/"
+_WORTH_SHARING = 1000  # keys in one read
 
 
 class RocksStore:
@@ -54,6 +56,7 @@ class RocksStore:
             # A family that is not named is opened with its stored options and a cache of 8 MB.
             self._db = Rdict(str(database), options, column_families={"default": options})
             opened.callback(self._close_database)
+            self._helper = opened.enter_context(ThreadPoolExecutor(1, "store"))
             self._saves = self._verify(witness)
             witness.touch()
             self._witness = opened.enter_context(witness.open("r+b", buffering=0))
@@ -61,8 +64,12 @@ class RocksStore:
 
     def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
         with self._errors("read"):
-            values: list[bytes | None] = self._db[list(keys)]  # type: ignore[assignment]
-            return values
+            if len(keys) < _WORTH_SHARING:
+                return self._read(keys)
+            # Random reads are the join's largest cost, and RocksDB does them without the GIL.
+            half = len(keys) // 2
+            rest = self._helper.submit(self._read, keys[half:])
+            return self._read(keys[:half]) + rest.result()
 
     def write(self, changes: Changes) -> None:
         """All of the changes or none, and on disk before this returns."""
@@ -84,6 +91,9 @@ class RocksStore:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _read(self, keys: list[bytes]) -> list[bytes | None]:
+        return self._db[list(keys)]  # type: ignore[return-value]
 
     def _close_database(self) -> None:
         # Every save is on disk already, and an error here would hide the one that caused it.
