@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 from benchmarks.speed import peers, service, windows, workloads
 from benchmarks.tables import show
@@ -44,30 +45,39 @@ def through_kafka(cluster, parts, waiting):
         return name, f"{rate:,.0f} messages", ratio, "", "", "", ""
 
     backlog = workloads.to_join(cluster, waiting)
-    bare = backlog.messages / min(peers.bare_loop(cluster, backlog) for _ in range(2))
+    loops, joins, quixes = [], [], []
+    for _ in range(3):  # in turns, since a machine's speed drifts
+        loops.append(peers.bare_loop(cluster, backlog))
+        if {"join", "quix", "large"} & parts:
+            joins.append(monitor(backlog))
+        if "quix" in parts:
+            with scratch() as directory:
+                quixes.append(peers.quix_and_river(cluster, backlog, directory, WINDOW))
+    bare = backlog.messages / median(loops)
     yield peer("bare kafka-python loop", bare)
-    if {"join", "quix", "large"} & parts:
-        plain = monitor(backlog)
+    if joins:
+        plain = sorted(joins, key=lambda run: run.counted)[1]
         rate = backlog.messages / plain.counted
         yield row(f"join, {waiting:,} waiting", backlog, plain, "bare", bare)
+    if quixes:
+        quix = backlog.messages / median(quixes)
+        yield peer("Quix Streams and River", quix, f"the join is {rate / quix:.1f} x this")
     if "join" in parts:
         run = monitor(backlog, segments=list(workloads.SEGMENTS), windows=[WINDOW, 10_000])
         yield row("three segment fields, two windows", backlog, run, "join", rate)
         yield row(
             "ten times the window", backlog, monitor(backlog, windows=[10 * WINDOW]), "join", rate
         )
-    if "quix" in parts:
-        with scratch() as directory:
-            quix = backlog.messages / peers.quix_and_river(cluster, backlog, directory, WINDOW)
-        yield peer("Quix Streams and River", quix, f"the join is {rate / quix:.1f} x this")
     if "packed" in parts:
         for name, with_ids in (("packed, joined", False), ("packed, joined, with ids", True)):
             rows = workloads.packed(cluster, waiting // 100, with_ids)
             yield row(name, rows, monitor(rows), "bare", bare)
     if "large" in parts:
         large = workloads.to_join(cluster, 10 * waiting)
+        run = monitor(large, restart=True)
+        yield row(f"{large.pairs:,} waiting", large, run, "join", rate)
         run = monitor(large, restart=True, windows=[10 * WINDOW])
-        yield row(f"{large.pairs:,} waiting, ten times the window", large, run, "join", rate)
+        yield row("the same, ten times the window", large, run, "join", rate)
 
 
 def scraping(cluster, singles):
