@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _MOST_CACHED_IDS = 50_000
 _SHOW_EVERY_SECONDS = 0.5
-_OLDEST_SECONDS = 3.5
+_OLDEST_SECONDS = 3.0
 
 
 def run(deployment: Deployment, stop: Event) -> None:
@@ -90,8 +90,8 @@ class Service:
         self.save()
         self.board.post(status)
         self._narrator.tell(status)
-        # Snapshots get a tenth of the time, or up to half of it if they would grow stale otherwise.
-        pause = max(cost, min(9 * cost, _OLDEST_SECONDS - 2 * cost))
+        # Snapshots get a tenth of the time, or up to two thirds if they would grow stale otherwise.
+        pause = max(cost / 2, min(9 * cost, _OLDEST_SECONDS - 2 * cost))
         self._show_at = time.monotonic() + max(_SHOW_EVERY_SECONDS, pause)
 
     def _status(self) -> Status:
