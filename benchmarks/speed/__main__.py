@@ -10,7 +10,7 @@ from benchmarks.speed import peers, service, windows, workloads
 from benchmarks.tables import show
 from tests.servers.cluster import Cluster
 
-PARTS = ("windows", "join", "quix", "packed", "large", "scrape")
+PARTS = ("windows", "join", "quix", "packed", "wide", "large", "scrape")
 WINDOW = 100_000
 WAIT = f"{workloads.WAIT_MS}ms"
 
@@ -72,6 +72,10 @@ def through_kafka(cluster, parts, waiting):
         for name, with_ids in (("packed, joined", False), ("packed, joined, with ids", True)):
             rows = workloads.packed(cluster, waiting // 100, with_ids)
             yield row(name, rows, monitor(rows), "bare", bare)
+    if "wide" in parts:  # the window that a minute of a Flink job's output needs
+        rows, size = workloads.packed(cluster, 45 * waiting // 1000, with_ids=True), 30 * waiting
+        run = monitor(rows, windows=[size])
+        yield row(f"packed, with ids, a window of {size:,}", rows, run, "bare", bare)
     if "large" in parts:
         large = workloads.to_join(cluster, 10 * waiting)
         run = monitor(large, restart=True)
