@@ -9,12 +9,11 @@ from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from monitor.kafka.clients import Clients, close
 from monitor.kafka.delivery import Message, Partition
-from monitor.kafka.reader import slim
+from monitor.kafka.reader import POLL_MESSAGES, slim
 from monitor.kafka.topics import EARLIEST, LATEST, find_offsets, find_partitions
 from monitor.timespan import MILLISECOND
 
 _FIRST_MESSAGE_SECONDS = 15
-_POLL_MESSAGES = 50  # few, because a small fetch may decompress into many huge messages
 
 Stretches = Mapping[Partition, range]  # of offsets
 
@@ -90,7 +89,7 @@ class Browser:
 
     def _poll(self) -> Iterator[Read]:
         try:
-            polled = self._consumer.poll(timeout_ms=50, max_records=_POLL_MESSAGES)
+            polled = self._consumer.poll(timeout_ms=50, max_records=POLL_MESSAGES)
         except OffsetOutOfRangeError as error:  # retention has just deleted them
             self._seek(self._offsets(error.args[0], EARLIEST))
             return

@@ -15,14 +15,13 @@ from monitor.decode.json_text import LARGEST_MESSAGE
 from monitor.kafka.oauth import ClientCredentials, OAuthSection
 
 OAUTH = "sasl_oauth_token_provider"
-_OVERSIZE = bytes(LARGEST_MESSAGE + 1)
 
 
 class _ShedOversize(Deserializer):  # type: ignore[misc]
-    """Values that will be rejected for their size share one stand-in, so they cannot pile up."""
+    """Drops a value that is too large before others pile up on it. Its record keeps the size."""
 
     def deserialize(self, topic: str, headers: object, data: bytes | None) -> bytes | None:
-        return _OVERSIZE if data and len(data) > LARGEST_MESSAGE else data
+        return None if data and len(data) > LARGEST_MESSAGE else data
 
 
 _TUNING = {

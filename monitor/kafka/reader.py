@@ -17,7 +17,7 @@ from monitor.timespan import MILLISECOND
 _ROUND_SECONDS = 0.25
 _ROUND_MESSAGES = 20_000
 _ROUND_BYTES = 8 << 20
-_POLL_MESSAGES = 50  # few, because a small fetch may decompress into many huge messages
+POLL_MESSAGES = 50  # few, because a small fetch may decompress into many huge messages
 
 
 @dataclass
@@ -154,7 +154,7 @@ class Reader:
         deadline, count, size = time.monotonic() + _ROUND_SECONDS, 0, 0
         while count < _ROUND_MESSAGES and size < _ROUND_BYTES and time.monotonic() < deadline:
             try:
-                polled = consumer.poll(timeout_ms=50, max_records=_POLL_MESSAGES)
+                polled = consumer.poll(timeout_ms=50, max_records=POLL_MESSAGES)
             except LogTruncationError as error:
                 self._lose(error.divergent_offsets)
                 break
@@ -188,5 +188,6 @@ class Reader:
 
 def slim(record: Any) -> Message:
     oversize = record.serialized_value_size > LARGEST_MESSAGE
-    value = None if oversize else record.value
-    return Message(record.offset, record.timestamp, value, record.key, record.headers, oversize)
+    return Message(
+        record.offset, record.timestamp, record.value, record.key, record.headers, oversize
+    )
