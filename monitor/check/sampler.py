@@ -146,7 +146,8 @@ class Sampler:
         earlier = {partition: list(done) for partition, done in self._tallied.items()}
         for read in reads:
             partition, message, _ = read
-            events, stamp = self._decode(read), message.timestamp * MILLISECOND
+            stamp = message.timestamp * MILLISECOND
+            events = self._decode(read, stamp)
             if not any(message.offset in done for done in earlier.get(partition, ())):
                 _, decoding, clocks = self._topics[partition.topic]
                 decoding.note(partition, message, events)
@@ -163,14 +164,13 @@ class Sampler:
         done = self._tallied[partition]
         done[step:] = [range(done[step].start if done[step:] else offset, offset + 1)]
 
-    def _decode(self, read: Read) -> list[Event]:
+    def _decode(self, read: Read, stamp: int) -> list[Event]:
         decoder, message = self._deployment.topics[read.partition.topic].decoder, read.message
         if message.oversize:
             return [Reject(Reason.TOO_LARGE)]
         deadline = time.monotonic() + self._budget.schema_seconds
         while True:
             try:
-                stamp = message.timestamp * MILLISECOND
                 return decoder.from_bytes(message.value, stamp, message.key, message.headers)
             except Unavailable:
                 if time.monotonic() > deadline:
