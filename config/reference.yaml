@@ -1,6 +1,9 @@
 # Every setting. Values are the defaults, except where a comment says "example".
-# ${NAME} reads the environment, ${NAME:-text} has a fallback, and $${ is a literal ${.
-# ${file:PATH} reads a file.
+# A span of time is written like 500ms, 30s, 5m, 1h30m, 32d or 2w.
+# ${NAME} reads the environment, as text. ${NAME:-text} has a fallback for an unset or empty one.
+# ${file:PATH} reads a file, without its final line break.
+# Quote those inside {} or []. $${ is a literal ${.
+# Passwords, names, constants and the values of `where` stay as written: 1.10 is not 1.1.
 
 kafka:
   bootstrap_servers: 127.0.0.1:9092  # example; required; one address or a list
@@ -9,12 +12,13 @@ kafka:
   group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
 
 schema_registry:      # example; only for the formats avro and protobuf
-  url: https://127.0.0.1:8081  # required; one URL or a list
+  url: https://127.0.0.1:8081  # required; one URL, or a list that is tried in order
   username: null      # with `password`, for basic authentication
   password: null
   token: null         # or a bearer token,
   token_file: null    # or a file that holds one, read for each request
-  headers: {}         # more for each request, such as target-sr-cluster
+  headers: {}         # more for each request. A token for Confluent Cloud needs
+                      # target-sr-cluster and Confluent-Identity-Pool-Id.
   ssl_cafile: null    # the system's certificates
   ssl_certfile: null  # a client certificate, its key, and the key's password
   ssl_keyfile: null
@@ -25,7 +29,7 @@ schema_registry:      # example; only for the formats avro and protobuf
 predictions:          # one section, or a list of them
   topic: predictions  # example; required; one topic or a list
   format: json        # or connect_json, avro, protobuf, json_schema
-  fields:             # dotted paths, such as output.p
+  fields:             # paths, such as output.p; see docs/config.md
     id: id            # or the parts of one, such as [account, month], here and under `labels`
     score: score      # or, with `classes`, a list of one path for each
     model: model
@@ -45,16 +49,18 @@ lateness: auto          # how long after its own time an event may reach Kafka: 
 state_dir: ./state      # from the working directory
 listen: 127.0.0.1:9630
 
-only_models: []         # names or patterns such as fraud-*; empty for all
+only_models: []         # names or patterns such as fraud-*; empty for all. Labels of the other
+                        # models count as unmatched, unless they name their model.
 ignore_models: []       # likewise. The stored state of a model that is left out is deleted.
-limits:
-  models: 200           # those listed under `models` are always let in
+limits:                 # docs/config.md says what happens past each
+  models: 200           # those listed under `models` are always let in, and never deleted
   versions: 20          # that predict at once in one model
   segment_values: 100   # of one field in one model
   window_pairs: 20000000  # in a window that is a span of time
-  shown_windows: 1000   # of versions and segments, over all models
+  shown_windows: 1000   # of versions and segments, shared evenly among the models. Each further
+                        # 1,000 adds about half a second to a scrape.
 
-# A model may override each key from here to `models`.
+# A model may override each key from here to `models`, also within `alerts` and `bands`.
 
 wait: 5m                # example; required with labels; a list such as [1d, 32d] adds early looks
 missing_label: ignore   # or negative, where only positives are ever sent
