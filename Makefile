@@ -53,7 +53,7 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 bench-flink: $(VENV) .cache/flink/installed  ## The Flink job's figures in docs/scaling.md
 	$(FLINK) $(BIN)/python -m benchmarks.flink
 
-soak: $(VENV)  ## The soak test of docs/operations.md; try ARGS=--help
+soak: $(VENV)  ## The soak test of docs/performance.md; try ARGS=--help
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1

@@ -1,1 +1,1 @@
-"""The state directory. See docs/state.md."""
+"""The state directory. See CONTRIBUTING.md."""
