@@ -1,13 +1,14 @@
 """The one form in which events reach the engine: a batch of columns, with a row for each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum, StrEnum
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import DTypeLike, NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.timespan import NEVER
@@ -209,12 +210,11 @@ def name_hash(name: str) -> int:
     return xxh3_64_intdigest(name.encode())
 
 
-def keys_of(ids: Iterable[str]) -> Keys:
+def keys_of(ids: Sequence[str]) -> Keys:
     """The first half of a key is also what windows keep of an id."""
-    encoded = [id.encode() for id in ids]
-    keys = np.empty((len(encoded), 2), np.uint64)
-    keys[:, 0] = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
-    keys[:, 1] = np.fromiter(map(xxh3_64_intdigest, encoded, [1] * len(keys)), np.uint64, len(keys))
+    encoded, keys = [*map(str.encode, ids)], np.empty((len(ids), 2), np.uint64)
+    for seed in 0, 1:
+        keys[:, seed] = np.frombuffer(b"".join(map(xxh3_64_digest, encoded, repeat(seed))), ">u8")
     keys[keys[:, 0] == name_hash("")] = 0
     return keys
 

@@ -30,6 +30,7 @@ from monitor.timespan import NEVER, SECOND
 ENGINE_KEY = b"engine"
 NOT_STARTED = -NEVER // 2
 _ROUND = 200_000  # predictions counted in one call, which bounds memory and pauses
+_ROWS_TO_AN_ID = 8  # in memory: rows are columns, and an id is several objects
 _FINEST_STEP, _POINTS = 10 * SECOND, 200
 _LEFT_OUT = -1  # in the place of a model
 _NOWHERE = np.empty(0, np.int64)
@@ -93,7 +94,7 @@ class Engine:
     def cached_ids(self) -> int:
         """A measure of the memory that the next save will free."""
         waiting = sum(model.waiting.in_memory for model in self._models.values())
-        return self._ahead.in_memory + max(self._join.in_memory, waiting)
+        return self._ahead.in_memory // _ROWS_TO_AN_ID + max(self._join.in_memory, waiting)
 
     def add(self, batch: Batch, watermark: int | None = None) -> None:
         """Take rows in the order of their arrival, then move the watermark on.

@@ -6,6 +6,7 @@ or for one that came behind the watermark, by where that stood. Ties go by arriv
 
 from collections.abc import Callable
 
+import lz4.block
 import numpy as np
 from msgspec import Struct, field
 
@@ -89,14 +90,16 @@ class ReorderBuffer:
                 run = batch[start : start + _LONGEST_RUN]
                 state.last_number += 1
                 state.runs[state.last_number] = Run(run.watermark.item(0), len(run))
-                changes[_key(state.last_number)] = encode(run)
+                # Most columns hardly vary, and at a high rate every row passes through here.
+                changes[_key(state.last_number)] = lz4.block.compress(encode(run))
         changes.update(dict.fromkeys(map(_key, self._emptied)))
         self._emptied.clear()
 
     def _rest_of(self, number: int) -> Batch:
         if number in self._begun:
             return self._begun[number]
-        return decode(fetch(self._store, _key(number)), Batch)[-self._state.runs[number].left :]
+        stored = lz4.block.decompress(fetch(self._store, _key(number)))
+        return decode(stored, Batch)[-self._state.runs[number].left :]
 
     def _remove(self, number: int) -> None:
         del self._state.runs[number]

@@ -1,4 +1,4 @@
-"""The engine's view of its stored state. docs/state.md describes the keys and values."""
+"""The engine's view of its stored state. CONTRIBUTING.md describes the keys and values."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypeVar, cast

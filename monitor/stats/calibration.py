@@ -11,6 +11,7 @@ from monitor.stats.ranking import Side
 _BINS = 10
 _LOWER_EDGES = np.arange(_BINS) / _BINS
 _LEAST_CHANCE = np.finfo(np.float64).eps  # keeps the log loss of a sure mistake finite
+_BLOCK = 1 << 13  # scores; what is worked out of so many stays in the processor's cache
 _ROUNDING = 0.005  # for each class, in a row of probabilities that should add up to 1
 
 
@@ -33,11 +34,9 @@ def of_two_classes(positives: Side, negatives: Side) -> Calibration | None:
     """None unless the scores are probabilities."""
     if any(len(s) and not 0 <= s[0] <= s[-1] <= 1 for s in (positives.scores, negatives.scores)):
         return None
-    of_the_truth = (positives, positives.scores), (negatives, 1 - negatives.scores)
+    brier, log_loss = (_losses(positives, 1) + _losses(negatives, 0)).tolist()
     total = positives.total + negatives.total
-    brier = sum(side.sum(np.square(1 - chances)) for side, chances in of_the_truth) / total
-    log_loss = sum(side.sum(_surprise(chances)) for side, chances in of_the_truth) / total
-    return Calibration(brier, log_loss, *_reliability(positives, negatives))
+    return Calibration(brier / total, log_loss / total, *_reliability(positives, negatives))
 
 
 def of_several_classes(labels: Ints, scores: Floats, weights: Floats | None) -> Calibration | None:
@@ -53,6 +52,16 @@ def of_several_classes(labels: Ints, scores: Floats, weights: Floats | None) -> 
         Side.of(top[own], None if weights is None else weights[own]) for own in (right, ~right)
     )
     return Calibration(float(brier), float(log_loss), *_reliability(*sides))
+
+
+def _losses(side: Side, truth: int) -> Floats:
+    """The sums of its squared errors and of its surprises."""
+    sums = np.zeros(2)
+    for part in (slice(start, start + _BLOCK) for start in range(0, len(side.scores), _BLOCK)):
+        block = Side(side.scores[part], None if side.weights is None else side.weights[part])
+        chances = block.scores if truth else 1 - block.scores
+        sums += block.sum(np.square(1 - chances)), block.sum(_surprise(chances))
+    return sums
 
 
 def _surprise(chances: Floats) -> Floats:

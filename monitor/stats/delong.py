@@ -22,9 +22,11 @@ def variance(ranking: Ranking) -> float:
     if min(positives, negatives) < 2:
         return math.nan
     # The negative of rank n wins against the positives that have at most n negatives below them.
-    ranks = np.concatenate([ranking.below, ranking.up_to])
-    of_negatives = np.bincount(ranks, minlength=negatives)[:negatives].cumsum() / (2 * positives)
-    return variance_of_mean(ranking.placements) + variance_of_mean(of_negatives)
+    # So the negatives' placements are a staircase, with a step for each half of a positive.
+    ranks = np.sort(np.concatenate([[0], ranking.below, ranking.up_to, [negatives]]), kind="stable")
+    widths, heights = np.diff(ranks), np.arange(2 * positives + 1) / (2 * positives)
+    squares = float(np.square(heights - (1 - ranking.auc)) @ widths)
+    return variance_of_mean(ranking.placements) + squares / (negatives - 1) / negatives
 
 
 def variance_of_mean(values: Floats) -> float:

@@ -35,7 +35,7 @@ class Fifo:
 
     def _reallocate(self, extra: int) -> None:
         held = self.rows(self.start, self.end)
-        self._buffer = np.empty((len(held) + extra) * 9 // 8 + 16, held.dtype)
+        self._buffer = np.empty((len(held) + extra) * 5 // 4 + 16, held.dtype)
         _copy(held, self._buffer[: len(held)])
         self._origin = self.start
 
