@@ -36,6 +36,7 @@ class RunConfig:
     learns_lateness: bool
     state_dir: Path
     listen: tuple[str, int]
+    config: Config  # from which another process can make the same
 
     @classmethod
     def of(cls, config: Config) -> "RunConfig":
@@ -53,7 +54,8 @@ class RunConfig:
             lateness = LEAST_LATENESS if learns else Span.parse(str(config.lateness)).micros
         with blaming("listen"):
             listen = parse_address(config.listen)
-        return cls(settings, config.kafka, topics, lateness, learns, Path(config.state_dir), listen)
+        state_dir = Path(config.state_dir)
+        return cls(settings, config.kafka, topics, lateness, learns, state_dir, listen, config)
 
     def check_successor(self, new: "RunConfig") -> None:
         for key in ("state_dir", "listen"):

@@ -30,6 +30,7 @@ class KafkaSection(Section):
     options: dict[str, Any] = field(default_factory=dict)
     start: Literal["earliest", "latest"] = "earliest"
     group: str | None = "auc-monitor"
+    readers: Annotated[int, Meta(ge=1, le=64)] | Literal["auto"] = "auto"
 
 
 class TopicSection(Section):

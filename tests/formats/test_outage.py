@@ -1,11 +1,11 @@
 """A registry outage as the merge sees it, and through a real broker and the installed command."""
 
 from monitor.engine.batch import Feed, Gap
-from monitor.sources.kafka.merge import Merge
-from monitor.sources.kafka.poll import Message, Opening, Partition, PollResult, Position
+from monitor.sources.kafka.poll import Message, Opening, Partition, Position
 from monitor.sources.kafka.positions import Timings
 from monitor.timespan import HOUR, MILLISECOND
 from tests.servers.process import wait_for
+from tests.support.merging import DecodingMerge, fetched
 from tests.support.sending import now_ms, outcomes, positives, predicted
 from tests.support.serializers import NOW, TOPIC, Producer, deployment_of, record
 
@@ -17,8 +17,8 @@ def test_a_gap_ends_at_the_first_survivor_even_if_that_awaits_its_schema(registr
     data = producer.avro(record(score="double", label="int"), {"score": 0.5, "label": 1})
     run_config = deployment_of("avro", registry)
     positions = {partition: Position("id", 0)}
-    merge = Merge(run_config, positions, Timings(), survived - HOUR, lambda *_: None)
-    result = PollResult(
+    merge = DecodingMerge(run_config, positions, Timings(), survived - HOUR)
+    result = fetched(
         opened={partition: Opening(Position("id", 9), "trimmed")},
         messages={partition: [Message(9, survived // MILLISECOND, data)]},
         read_to={partition: 10},

@@ -14,11 +14,12 @@ from monitor.config.schema import Config
 from monitor.decode.decoder import Skipped
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Stamp
 from monitor.engine.storage import decode, encode
-from monitor.sources.kafka.merge import Merge
-from monitor.sources.kafka.poll import Message, Opening, Partition, PollResult, Position
+from monitor.sources.kafka.backlog import Room
+from monitor.sources.kafka.poll import Message, Opening, Partition, Position
 from monitor.sources.kafka.positions import Timings
 from monitor.sources.watermark import LatenessLearner
 from monitor.timespan import DAY, HOUR, MILLISECOND, MINUTE, SECOND
+from tests.support.merging import DecodingMerge, fetched
 
 START = 1_700_000_000_000_000
 NOW = START + 30 * MINUTE
@@ -32,7 +33,7 @@ def merge_of(positions, watermark=None, timings=None, **config):
         "predictions": {"topic": ["a", "b"], "fields": {"time": "t"}},
     }
     run_config = RunConfig.of(msgspec.convert(sections | config, Config))
-    return Merge(run_config, positions, timings or Timings(), watermark, lambda *_: None)
+    return DecodingMerge(run_config, positions, timings or Timings(), watermark)
 
 
 def rows_at(offset, times, sent, scores=0.5):
@@ -51,7 +52,7 @@ def log_of(times, sent=None, offset=0):
 
 def read(merge, messages, now, at_end=True):
     """One poll of partition A, and all the rows that it frees."""
-    result = PollResult(surveyed=now, confirmed={A: now} if at_end else {})
+    result = fetched(surveyed=now, confirmed={A: now} if at_end else {})
     if messages:
         result.messages[A], result.read_to[A] = messages, messages[-1].offset + 1
     merge.accept(result, now)
@@ -79,7 +80,7 @@ def random_log(rng, first_score):
 
 
 def merged(logs, rng=None):
-    """Every row's (score, time, stamp, watermark). With `rng`, through cuts and restarts."""
+    """Every row's (score, time, stamp, watermark). With `rng`, through cuts and deaths."""
     saved = dict.fromkeys(logs, Position("id", 0)), None, encode(Timings()), 0
     merge, rows = None, []
     for _ in range(5000):
@@ -88,7 +89,9 @@ def merged(logs, rng=None):
             merge = merge_of(positions, watermark, decode(timings, Timings))
             read_to = {p: positions[p].offset for p in logs}
             del rows[count:]
-        result = PollResult(surveyed=NOW)
+        elif rng and rng.random() < 0.05:
+            read_to = merge.replace_reader()
+        result = fetched(surveyed=NOW)
         for partition in rng.sample(sorted(logs), rng.randrange(5)) if rng else logs:
             unread = [m for m in logs[partition] if m.offset >= read_to[partition]]
             if messages := unread[: rng.choice([0, 1, 2, 30])] if rng else unread:
@@ -118,8 +121,11 @@ def test_no_cutting_and_no_restart_changes_a_row_its_place_or_its_watermark(seed
         logs[partition], of_log = random_log(rng, n * 10**6)
         times |= of_log
     whole, lateness = merged(logs)
-    monkeypatch.setattr("monitor.sources.kafka.buffer._BATCH", 600)  # batches end inside messages
-    monkeypatch.setattr("monitor.sources.kafka.buffer.Room.grant", lambda *_: rng.choice([90, 900]))
+    monkeypatch.setattr("monitor.sources.kafka.merge._BATCH", 600)  # batches end inside messages
+    monkeypatch.setattr("monitor.sources.kafka.backlog._WANTED_ROWS", 600)
+    monkeypatch.setattr(
+        "monitor.sources.kafka.backlog.Room.grant", lambda *_: rng.choice([90, 900])
+    )
     assert merged(logs, rng) == (whole, lateness)
 
     events = [row for row in whole if row[0] >= 0]
@@ -134,7 +140,7 @@ def test_an_event_that_came_during_a_slow_round_is_not_from_the_future():
     merge = merge_of(AT_START, NOW - MINUTE)
     came, end = NOW + 20 * SECOND, NOW + 30 * SECOND
     messages = {A: [rows_at(0, [came, end + HOUR], came, [1, 2])]}
-    merge.accept(PollResult(messages=messages, read_to={A: 1}, surveyed=NOW), end)
+    merge.accept(fetched(messages=messages, read_to={A: 1}, surveyed=NOW), end)
     assert not len(merge.release(end).batch)
     batch = read(merge, [], end)
     assert (batch.time.tolist(), batch.stamp.tolist()) == ([came] * 2, [Stamp.OWN, Stamp.FUTURE])
@@ -144,9 +150,9 @@ def test_a_partition_that_goes_while_its_sibling_has_old_records_leaves_a_gap_at
     gone = Partition("labels", 1)
     positions = dict.fromkeys((LABELS, gone), Position("old", 0))
     merge = merge_of(positions, NOW - HOUR, labels={"topic": "labels"}, wait="1m")
-    old = PollResult(messages={LABELS: log_of([START])}, read_to={LABELS: 1}, surveyed=NOW)
+    old = fetched(messages={LABELS: log_of([START])}, read_to={LABELS: 1}, surveyed=NOW)
     merge.accept(old, NOW)
-    found = merge.accept(PollResult(closed=[gone], surveyed=NOW), NOW)
+    found = merge.accept(fetched(closed=[gone], surveyed=NOW), NOW)
     assert found == [Gap(Feed.LABELS, NOW, "labels")]
 
 
@@ -159,7 +165,7 @@ def read_all(merge, logs):
     """One poll that finds every partition at its end, and the gaps that it shows."""
     ends = {partition: log[-1].offset + 1 for partition, log in logs.items() if log}
     confirmed = dict.fromkeys(merge.positions(), NOW)
-    merge.accept(PollResult(messages=logs, read_to=ends, confirmed=confirmed, surveyed=NOW), NOW)
+    merge.accept(fetched(messages=logs, read_to=ends, confirmed=confirmed, surveyed=NOW), NOW)
     return [gap for _ in range(3) for gap in merge.release(NOW).gaps]
 
 
@@ -184,7 +190,7 @@ def test_a_loss_is_sized_by_what_messages_held_before_a_restart(
     merge = merge_of(merge.positions(), merge.watermark, timings, **config)
     for count in offsets:
         opening = Opening(Position("id", 101), "they are gone", count)
-        merge.accept(PollResult(opened={partitions[number]: opening}), NOW)
+        merge.accept(fetched(opened={partitions[number]: opening}), NOW)
     assert read_all(merge, {}) == [Gap(Feed.LABELS, NOW, "labels", lost)]
     assert words in caplog.text
 
@@ -195,8 +201,8 @@ def test_the_losses_of_a_topics_partitions_are_one_gap_though_they_are_found_one
     merge = merge_of(positions, START - MINUTE, labels={"topic": "labels"}, wait="1m")
     gaps = []
     for n, partition in enumerate(partitions):
-        result = PollResult(exhausted={*partitions[n + 1 : n + 2]}, surveyed=NOW)
-        result.opened[partition] = Opening(Position("id", 10), "they are gone", 10)
+        result = fetched(exhausted={*partitions[n + 1 : n + 2]}, surveyed=NOW)
+        result.survey.opened[partition] = Opening(Position("id", 10), "they are gone", 10)
         result.messages[partition] = [labels_at(10, START + n * SECOND, rows=2)]
         result.read_to[partition], result.confirmed[partition] = 11, NOW
         merge.accept(result, NOW)
@@ -234,9 +240,9 @@ def test_at_a_first_start_only_trimmed_or_wholly_missing_labels_are_a_gap(histor
 def test_the_rows_before_a_loss_do_not_wait_for_the_ones_that_are_lost():
     merge = merge_of(AT_START, START - MINUTE)
     assert not len(read(merge, log_of([START] * 3), NOW, at_end=False))
-    merge.accept(PollResult(exhausted={A}, surveyed=NOW), NOW)
+    merge.accept(fetched(exhausted={A}, surveyed=NOW), NOW)
     assert len(merge.release(NOW).batch) == 3
-    assert merge.watermark < START and not merge.request(NOW).busy
+    assert merge.watermark < START and merge.request(NOW).held == {A: 0}
 
 
 @pytest.mark.parametrize(
@@ -244,7 +250,7 @@ def test_the_rows_before_a_loss_do_not_wait_for_the_ones_that_are_lost():
 )
 def test_an_added_labels_topic_is_a_gap_only_if_it_has_a_past(offset, gaps):
     merge = merge_of(AT_START, NOW, labels={"topic": "labels"}, wait="1m")
-    assert merge.accept(PollResult(opened={LABELS: Opening(Position("id", offset))}), NOW) == gaps
+    assert merge.accept(fetched(opened={LABELS: Opening(Position("id", offset))}), NOW) == gaps
 
 
 @pytest.mark.parametrize("timestamp_too", [False, True])
@@ -343,11 +349,11 @@ def test_a_watermark_ahead_of_the_host_goes_back_only_if_events_bear_the_host_ou
 
 
 def test_packed_messages_in_many_partitions_are_decoded_a_part_at_a_time(monkeypatch):
-    monkeypatch.setattr("monitor.sources.kafka.buffer._SHARED_ROWS", 0)
-    monkeypatch.setattr("monitor.sources.kafka.buffer._RESERVE_ROWS", 20_000)
+    monkeypatch.setattr("monitor.sources.kafka.backlog._WANTED_ROWS", 0)
+    monkeypatch.setattr("monitor.sources.kafka.backlog._RESERVE_ROWS", 20_000)
     partitions, rows = [Partition("a", n) for n in range(40)], 20_000
     merge = merge_of(dict.fromkeys(partitions, Position("id", 0)), START - HOUR)
-    result = PollResult(surveyed=NOW, confirmed=dict.fromkeys(partitions, NOW))
+    result = fetched(surveyed=NOW, confirmed=dict.fromkeys(partitions, NOW))
     for p in partitions:
         value = {"t": START, "score": p.number, "label": [1] * rows}
         result.messages[p] = [Message(0, START // MILLISECOND, json.dumps(value).encode())]
@@ -368,8 +374,8 @@ def test_a_skipped_batch_is_one_reject_and_a_gap_of_its_size():
     skipped = Skipped(500, (START + SECOND) // MILLISECOND)
     batch = Message(99, START // MILLISECOND, None, oversize=True, skipped=skipped)
     messages = {A: [*log_of([START] * 99), batch]}
-    merge.accept(PollResult(messages=messages, read_to={A: 599}, confirmed={A: NOW}), NOW)
-    merge.accept(PollResult(surveyed=NOW), NOW)
+    merge.accept(fetched(messages=messages, read_to={A: 599}, confirmed={A: NOW}), NOW)
+    merge.accept(fetched(surveyed=NOW), NOW)
     release = merge.release(NOW)
     [gap] = release.gaps
     assert (gap.feed, gap.until, gap.lost) == (Feed.PREDICTIONS, START + SECOND, 495)

@@ -3,10 +3,24 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
+
+from monitor.config.schema import KafkaSection
+from monitor.sources.kafka.readers import reader_count
 from tests.servers.process import wait_for
 
 
-def test_a_killed_reader_is_replaced_and_one_without_its_monitor_ends(kafka, monitors):
+@pytest.mark.parametrize(
+    ("cores", "given", "readers"),
+    [(None, "auto", 1), (1, "auto", 1), (2, "auto", 1), (3, "auto", 2), (64, "auto", 3), (2, 8, 8)],
+)
+def test_the_number_of_readers_follows_the_cores(cores, given, readers, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    assert reader_count(KafkaSection(bootstrap_servers="unused", readers=given)) == readers
+
+
+@pytest.mark.parametrize("readers", [1, 3])
+def test_a_killed_reader_is_replaced_and_one_without_its_monitor_ends(kafka, monitors, readers):
     topic = kafka.topic("pairs", 2)
 
     def send_and_count(total):
@@ -14,18 +28,35 @@ def test_a_killed_reader_is_replaced_and_one_without_its_monitor_ends(kafka, mon
         scrape = monitor.scrape_after(time.time() * 1000)
         assert scrape.total("pairs_total") == total
 
-    monitor = monitors(kafka, topic).start()
+    monitor = monitors(kafka, topic)
+    monitor.config["kafka"]["readers"] = readers
+    monitor.start()
     send_and_count(100)
     os.kill(monitor.process.children[0], signal.SIGKILL)
     send_and_count(200)
 
-    [reader] = monitor.process.children
+    children = monitor.process.children
+    assert len(children) == readers
     monitor.process.popen.kill()
 
-    def has_ended():
+    def has_ended(reader):
         try:
             return "State:\tZ" in Path(f"/proc/{reader}/status").read_text()
         except OSError:
             return True
 
-    wait_for(has_ended, "the reader to end")
+    wait_for(lambda: all(map(has_ended, children)), "the readers to end")
+
+
+def test_a_restart_may_change_the_readers_and_a_new_partition_is_read_whole(kafka, monitors):
+    topic, partitions, total = kafka.topic("pairs", 1), 1, 0
+    monitor = monitors(kafka, topic)
+    monitor.config["kafka"]["start"] = "latest"
+    for readers in 3, 2:
+        monitor.config["kafka"]["readers"] = readers
+        monitor.start().caught_up()
+        with kafka.admin() as admin:  # the first goes to a reader that had none of the topic
+            admin.create_partitions({topic: (partitions := partitions + 2)})
+        kafka.send((topic, n % partitions, None, {"score": n, "label": n % 2}) for n in range(90))
+        assert monitor.caught_up().total("pairs_total") == (total := total + 90)
+        monitor.stop()

@@ -14,7 +14,7 @@ from monitor.config.schema import Config
 from monitor.outputs.web.server import route
 from monitor.outputs.web.status_holder import StatusHolder
 from monitor.sources.kafka.clients import Clients
-from monitor.sources.kafka.reader_process import ReaderProcess
+from monitor.sources.kafka.readers import Readers
 from monitor.state.rocks import RocksStore
 from tests.servers.process import free_port, wait_for
 from tests.support.scrape import Scrape
@@ -86,7 +86,7 @@ def test_a_stuck_engine_or_reader_turns_health_red(kafka, services, monkeypatch)
     wait_for(lambda: health(service) == 503, "an engine that takes no steps to show")
     assert scrape(service).value("ready") == 0
     step_until(service, lambda: health(service) == 200)
-    monkeypatch.setattr(ReaderProcess, "read", lambda *_: Event().wait())
+    monkeypatch.setattr(Readers, "read", lambda *_: Event().wait())
     step_until(service, lambda: health(service) == 503)
 
 

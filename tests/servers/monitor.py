@@ -13,6 +13,8 @@ from tests.support.sending import now_ms
 
 COMMAND = Path(sys.executable).with_name("auc-monitor")
 
+READERS = int(os.environ.get("TEST_READERS", "1"))
+
 _WRONG_CLOCK = """
 import time
 from pathlib import Path
@@ -45,11 +47,16 @@ class Monitor:
 
     def launch(self, **options):
         path = self.directory / "config.yaml"
-        path.write_text(json.dumps(self.config))
+        path.write_text(self._config_text())
         command = [COMMAND, "run", "--config", path]
         options.setdefault("env", self._environment)
         self.process = Process(command, self.directory / "monitor.log", **options)
         return self
+
+    def _config_text(self):
+        """Memory and load must not depend on the machine's cores."""
+        kafka = {"readers": READERS} | self.config["kafka"]
+        return json.dumps(self.config | {"kafka": kafka})
 
     def start(self, **options):
         self.launch(**options)
@@ -68,7 +75,7 @@ class Monitor:
             return re.findall(r"(?:Reloaded the config|The config was not reloaded).*", self.log)
 
         before = len(lines())
-        (self.directory / "config.yaml").write_text(text or json.dumps(self.config))
+        (self.directory / "config.yaml").write_text(text or self._config_text())
         self.process.signal(signal.SIGHUP)
         return self.wait(lambda: lines()[before:], "the reload")[0]
 

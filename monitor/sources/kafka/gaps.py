@@ -8,7 +8,7 @@ from monitor.config.run_config import RunConfig
 from monitor.engine.batch import Feed, Gap, GapKind
 from monitor.sources.handover import Handover
 from monitor.sources.kafka.buffer import Loss, PartitionBuffer
-from monitor.sources.kafka.poll import Opening, Partition, PollResult, total_of
+from monitor.sources.kafka.poll import Opening, Partition, Survey, total_of
 from monitor.timespan import iso
 
 log = logging.getLogger(__name__)
@@ -82,13 +82,13 @@ def _outcome(gap: Gap) -> str:
 
 
 def of_closed_partitions(
-    buffers: Collection[PartitionBuffer], result: PollResult, now: int
+    buffers: Collection[PartitionBuffer], survey: Survey, now: int
 ) -> Iterator[Gap]:
     """Those that a recreated topic lacks.
 
     The gaps of its other partitions cover them, unless those have old records to use up first.
     """
-    shrunk = {partition.topic for partition in result.closed}
+    shrunk = {partition.topic for partition in survey.closed}
     busy = {b.partition.topic: b.topic for b in buffers if not b.is_empty}
     for name in sorted(shrunk & busy.keys()):
         for gap in (Gap(feed, now, name) for feed in sorted(busy[name].feeds)):
@@ -96,9 +96,9 @@ def of_closed_partitions(
             yield gap
 
 
-def of_new_topics(run_config: RunConfig, result: PollResult, watermark: int) -> Iterator[Gap]:
+def of_new_topics(run_config: RunConfig, survey: Survey, watermark: int) -> Iterator[Gap]:
     """Those that are new to the config, and whose earlier labels were passed over."""
-    skipped = {p.topic for p, (at, loss, _) in result.opened.items() if at.offset and not loss}
+    skipped = {p.topic for p, (at, loss, _) in survey.opened.items() if at.offset and not loss}
     for name in sorted(skipped):
         if Feed.LABELS in run_config.topics[name].feeds:
             log.warning(

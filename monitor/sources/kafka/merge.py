@@ -1,23 +1,22 @@
 """Merges the partitions into one stream of batches, and moves the watermark."""
 
 from collections.abc import Mapping
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.config.run_config import RunConfig
-from monitor.decode.decoder import Pending
 from monitor.engine.batch import Batch, Gap, Kind, Stamp
 from monitor.sources.handover import Handover
 from monitor.sources.kafka import gaps
-from monitor.sources.kafka.buffer import OnReject, PartitionBuffer, Room, decode
-from monitor.sources.kafka.poll import Partition, PollRequest, PollResult, Position
+from monitor.sources.kafka.backlog import FEWEST_WANTED
+from monitor.sources.kafka.buffer import OnReject, PartitionBuffer
+from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Position
 from monitor.sources.kafka.positions import Timing, Timings
 from monitor.sources.watermark import LOOKAHEAD
 from monitor.timespan import DAY, HOUR, NEVER, SECOND
 
-_BUFFER_BYTES = 32 << 20  # over all partitions
+_BATCH = 20_000  # rows, over all partitions
 _IN_FLIGHT = 2 * SECOND  # live rows wait this long, so that they merge as they would in a backlog
 _PROBATION = 10 * SECOND
 
@@ -54,6 +53,7 @@ class Merge:
         self.began = NEVER  # the first survey
         self.schema_trouble = ""  # why a message cannot be decoded, beyond a short wait
         self._surveyed = 0
+        self._moving: set[PartitionBuffer] = set()  # rows came or went since the last request
         self._history_until = timings.history_until
         self._run_config = run_config
         self._on_reject = on_reject
@@ -76,37 +76,42 @@ class Merge:
         partitions = {partition: buffer.timing for partition, buffer in self._buffers.items()}
         return Timings(partitions, self._history_until, self._proven_time)
 
+    def cursors(self) -> dict[Partition, Cursor]:
+        return {partition: buffer.cursor for partition, buffer in self._buffers.items()}
+
     def request(self, now: int) -> PollRequest:
-        share = _BUFFER_BYTES // max(len(self._buffers), 1)
+        moving, self._moving = self._moving, set()
         return PollRequest(
             now,
-            full=frozenset(p for p, buffer in self._buffers.items() if buffer.is_full(share)),
-            busy=frozenset(p for p, buffer in self._buffers.items() if not buffer.is_empty),
+            held={partition: buffer.held for partition, buffer in self._buffers.items()},
+            is_behind=not all(buffer.is_all_here for buffer in moving),
             watermark=self.watermark,
             imported_until=self._taking_over.read_from if self._taking_over else None,
         )
 
     def accept(self, result: PollResult, now: int) -> list[Gap]:
         """Gives gaps that no position remembers, so the engine must have them before a save."""
-        found = list(gaps.of_closed_partitions(self._buffers.values(), result, now))
+        survey = result.survey
+        found = list(gaps.of_closed_partitions(self._buffers.values(), survey, now))
         if self.watermark is not None and not self._taking_over:
-            found += gaps.of_new_topics(self._run_config, result, self.watermark)
-        for partition in result.closed:
+            found += gaps.of_new_topics(self._run_config, survey, self.watermark)
+        for partition in survey.closed:
             del self._buffers[partition]
-        for partition in result.exhausted:
-            self._buffers[partition].confirmed, self._buffers[partition].ended = 0, True
-        for partition, opening in result.opened.items():
+        for partition, opening in survey.opened.items():
             if opening.loss:
                 self._buffers[partition].skip_to(opening)
             else:
                 buffer = PartitionBuffer(partition, self._run_config, opening.position, Timing())
-                self._buffers = dict(sorted({**self._buffers, partition: buffer}.items()))
-        for partition, offset in result.read_to.items():
-            self._buffers[partition].receive(result.messages.get(partition, []), offset, now)
-        for partition, time in result.confirmed.items():
-            self._buffers[partition].confirmed, self._buffers[partition].ended = time, True
-        if result.surveyed:
-            self._surveyed, self.began = result.surveyed, min(self.began, result.surveyed)
+                self._buffers[partition] = buffer
+        if survey.opened:
+            self._buffers = dict(sorted(self._buffers.items()))
+        for partition, delivery in result.deliveries.items():
+            self._buffers[partition].receive(delivery, self._on_reject)
+            if delivery.pieces:
+                self._moving.add(self._buffers[partition])
+        if survey.surveyed:
+            self._surveyed, self.began = survey.surveyed, min(self.began, survey.surveyed)
+            self.schema_trouble = result.schema_trouble
         return found
 
     def release(self, now: int) -> Release | None:
@@ -114,13 +119,8 @@ class Merge:
         if not self._surveyed:
             return None
         buffers = list(self._buffers.values())
-        room = Room(buffers)
-        holds = [
-            decode(list(of_topic), room, self._on_reject)
-            for _, of_topic in groupby(buffers, lambda buffer: buffer.partition.topic)
-        ]
-        troubles = (str(why) for why in holds if why and not isinstance(why, Pending))
-        self.schema_trouble = next(troubles, "")
+        for buffer in buffers:
+            buffer.lay_out(max(_BATCH // len(buffers), FEWEST_WANTED))
         if self.watermark is None or self.watermark > now or self._taking_over:
             if not all(buffer.in_sight or buffer.is_at_end for buffer in buffers):
                 return None
@@ -150,6 +150,7 @@ class Merge:
                 for loss in buffer.losses(count):
                     found += gaps.of_skipped_batch(loss, buffer, buffers)
                 parts.append(buffer.take(count, self._history_until))
+                self._moving.add(buffer)
         batch = Batch.concat(parts)
         batch = batch[np.argsort(batch.watermark, kind="stable")]
         if self._handover:
@@ -190,7 +191,7 @@ class Merge:
 
     def _prove_time(self, buffers: list[PartitionBuffer]) -> None:
         """At a start, a host's clock that is far past all that is known has first to stay there."""
-        known = max(self._proven_time, *(buffer.arrival for buffer in buffers))
+        known = max(self._proven_time, *(buffer.cursor.arrival for buffer in buffers))
         leapt = 0 < known < self.began - self._usual_leap
         on_probation = leapt and self._surveyed < self.began + _PROBATION
         self._proven_time = known if on_probation else self._surveyed

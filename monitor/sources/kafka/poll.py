@@ -1,12 +1,18 @@
-"""What passes between the process that talks to Kafka and the one that runs the engine."""
+"""What passes between the processes that talk to Kafka and the one that runs the engine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from monitor.decode.decoder import Message as Message
+from monitor.engine.batch import Batch
+from monitor.stats.arrays import Rows
+
+# What is known of a row beside its columns in the batch.
+ROW = np.dtype([(name, int) for name in ("offset", "row", "own", "logged", "seen")])
 
 
 class Partition(NamedTuple):
@@ -36,29 +42,81 @@ def total_of(losses: Sequence[int | None]) -> int | None:
     return None if None in losses else sum(filter(None, losses))
 
 
+class Cursor(NamedTuple):
+    """All that a reader needs to go on with a partition."""
+
+    position: Position
+    arrival: int  # of the message before it
+
+
+class Piece(NamedTuple):
+    """Rows that follow one another in a partition."""
+
+    batch: Batch
+    rows: Rows  # of ROW
+    messages: int  # that end here
+
+
+class Delivery(NamedTuple):
+    """What a round gives of one partition, and how that stands afterwards."""
+
+    pieces: list[Piece]
+    skipped: dict[int, tuple[int | None, int]]  # batches, by offset: their messages and last time
+    cursor: Cursor
+    has_more: bool  # messages have been fetched that are yet to be decoded
+    ended: bool  # no more messages are to be waited for
+    confirmed: int  # all that had reached the partition by this time has been fetched
+
+
 @dataclass(frozen=True)
 class PollRequest:
-    now: int  # the reader has no clock of its own
-    full: frozenset[Partition] = frozenset()  # need no more messages for now
-    busy: frozenset[Partition] = frozenset()  # have messages that the engine has not had
+    now: int  # readers have no wall clock of their own
+    held: dict[Partition, int]  # for every open partition, the rows that the engine has not had
+    is_behind: bool = False  # a backlog is being worked through, so nobody should wait long
     watermark: int | None = None
     imported_until: int | None = None  # at the first start after an import
 
 
 @dataclass
-class PollResult:
-    """One round of reading. Times are wall time."""
+class Survey:
+    """What a round of reading finds out about the topics. Times are wall time."""
 
     opened: dict[Partition, Opening] = field(default_factory=dict)
     closed: list[Partition] = field(default_factory=list)
-    exhausted: set[Partition] = field(default_factory=set)  # nothing more comes until reopened
-    messages: dict[Partition, list[Message]] = field(default_factory=dict)
-    read_to: dict[Partition, int] = field(default_factory=dict)
     ends: dict[Partition, int] = field(default_factory=dict)
-    # Everything that had reached the partition by this time has been delivered.
-    confirmed: dict[Partition, int] = field(default_factory=dict)
     open_transactions: set[Partition] = field(default_factory=set)
     surveyed: int | None = None  # at this time there were no partitions but the known ones
     reachable: bool = True
     throttled: bool = False  # by a quota, now or a moment ago
     trouble: str = ""
+
+
+@dataclass
+class Fetched:
+    """A round before it is decoded."""
+
+    survey: Survey = field(default_factory=Survey)
+    messages: dict[Partition, list[Message]] = field(default_factory=dict)
+    read_to: dict[Partition, int] = field(default_factory=dict)
+    # Everything that had reached the partition by this time has been fetched.
+    confirmed: dict[Partition, int] = field(default_factory=dict)
+    exhausted: set[Partition] = field(default_factory=set)  # nothing more comes until reopened
+
+
+@dataclass
+class PollResult:
+    survey: Survey
+    deliveries: dict[Partition, Delivery] = field(default_factory=dict)
+    schema_trouble: str = ""  # why a message cannot be decoded, beyond a short wait
+
+    def include(self, other: "PollResult") -> None:
+        """Add what another reader had of the same round. Both must have succeeded."""
+        ours, theirs = self.survey, other.survey
+        ours.opened |= theirs.opened
+        ours.closed += theirs.closed
+        ours.ends |= theirs.ends
+        ours.open_transactions |= theirs.open_transactions
+        ours.surveyed = min(ours.surveyed or 0, theirs.surveyed or 0)
+        ours.throttled |= theirs.throttled
+        self.deliveries |= other.deliveries
+        self.schema_trouble = self.schema_trouble or other.schema_trouble

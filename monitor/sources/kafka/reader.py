@@ -1,20 +1,21 @@
-"""Reads every partition of the topics, with no consumer group."""
+"""Fetches a share of the topics' partitions, with no consumer group."""
 
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from monitor.sources.kafka.clients import Clients, close
 from monitor.sources.kafka.poll import (
+    Fetched,
     Opening,
     Partition,
     PollRequest,
-    PollResult,
     Position,
+    Survey,
 )
 from monitor.sources.kafka.records import POLL_BYTES, position_of, size_of
 from monitor.sources.kafka.topics import (
@@ -33,6 +34,16 @@ _ROUND_PARTITIONS, _LONGEST_ROUND = 50, 4  # beyond so many, a round grows, up t
 _OVERLAP = 100  # offsets
 
 
+class Share(NamedTuple):
+    """One of so many readers. Partitions are dealt out in turn, and each topic begins one on."""
+
+    reader: int
+    readers: int
+
+    def has(self, partition: Partition, topics: list[str]) -> bool:
+        return (topics.index(partition.topic) + partition.number) % self.readers == self.reader
+
+
 @dataclass
 class _Progress:
     topic_id: str
@@ -45,89 +56,102 @@ class Reader:
     def __init__(
         self,
         clients: Clients,
-        topics: Iterable[str],
+        topics: list[str],
+        share: Share,
         positions: Mapping[Partition, Position],
         from_latest: bool,
     ) -> None:
         self._clients = clients
-        self._topics = sorted(topics)
+        self._topics = topics
+        self._share = share
         self._from_latest = from_latest
         self._progress = {p: _Progress(at.topic_id, at.offset) for p, at in positions.items()}
         self._admin: Any = None
         self._consumer: Any = None
 
-    def read(self, request: PollRequest) -> PollResult:
-        """One round. If it fails it delivers nothing, and the next one starts where it did."""
+    def read(self, request: PollRequest, begun: set[Partition], full: set[Partition]) -> Fetched:
+        """One round. If it fails it gives nothing, and the next one starts where it did.
+
+        Partitions that are `begun` have messages to decode, and the `full` need no more for now.
+        """
         before = {partition: replace(progress) for partition, progress in self._progress.items()}
         try:
-            return replace(self._round(request), throttled=self._clients.is_throttled)
+            fetched = self._round(request, begun, full)
         except TopicMissing as missing:
-            failed = PollResult(trouble=str(missing))
+            fetched = Fetched(Survey(trouble=str(missing)))
         except Exception as error:  # noqa: BLE001 - codec errors, for one, are not KafkaErrors
-            failed = PollResult(reachable=False, trouble=self._clients.explain(error))
+            fetched = Fetched(Survey(reachable=False, trouble=self._clients.explain(error)))
             close(self._admin)
             self._admin = None
-        self._progress = before
-        self._drop_consumer()  # after some errors its next poll would never return
-        time.sleep(1)
-        return replace(failed, throttled=self._clients.is_throttled)
+        if not fetched.survey.surveyed:
+            self._progress = before
+            self._drop_consumer()  # after some errors its next poll would never return
+            time.sleep(1)
+        fetched.survey.throttled = self._clients.is_throttled
+        return fetched
 
-    def _round(self, request: PollRequest) -> PollResult:
+    def _round(self, request: PollRequest, begun: set[Partition], full: set[Partition]) -> Fetched:
         self._admin = self._admin or self._clients.admin()
-        result, now = PollResult(), request.now
+        fetched, now = Fetched(survey := Survey()), request.now
         layout = self._layout()
-        self._follow(layout, request, result)
+        self._follow(layout, request, begun, survey)
         readable = {
             partition: progress
             for partition, progress in self._progress.items()
             if layout.get(partition) == progress.topic_id and not progress.out_of_range
         }
-        result.exhausted = self._progress.keys() - readable.keys()
+        fetched.exhausted = self._progress.keys() - readable.keys()
         # The goal is the high watermark. An open transaction keeps us short of it, as it should.
-        result.ends = self._offsets(readable, LATEST)
+        survey.ends = self._offsets(readable, LATEST)
         for partition, progress in readable.items():
-            progress.goal = progress.goal or (result.ends[partition], now)
-        self._poll(readable, request, result)
+            progress.goal = progress.goal or (survey.ends[partition], now)
+        if self._progress:  # there may be more readers than partitions
+            self._poll(readable, full, request.is_behind, fetched)
         # Fetches name a topic and not its id, so what came may be from a successor.
-        if result.messages and any(layout.get(p, id) != id for p, id in self._layout().items()):
+        if fetched.messages and any(layout.get(p, id) != id for p, id in self._layout().items()):
             raise TopicMissing("a topic was deleted and recreated")
 
         for partition, progress in readable.items():
-            result.read_to[partition] = progress.offset
-            for end, asked_at in filter(None, (progress.goal, (result.ends[partition], now))):
+            fetched.read_to[partition] = progress.offset
+            for end, asked_at in filter(None, (progress.goal, (survey.ends[partition], now))):
                 if end <= progress.offset and not progress.out_of_range:
-                    result.confirmed[partition], progress.goal = asked_at, None
-        stuck = readable.keys() - result.confirmed.keys() - result.messages.keys() - request.full
+                    fetched.confirmed[partition], progress.goal = asked_at, None
+        stuck = readable.keys() - fetched.confirmed.keys() - fetched.messages.keys() - full
         for partition, stable in self._offsets(stuck, LATEST, "read_committed").items():
-            if stable <= readable[partition].offset < result.ends[partition]:
-                result.open_transactions.add(partition)
-        result.surveyed = now
-        return result
+            if stable <= readable[partition].offset < survey.ends[partition]:
+                survey.open_transactions.add(partition)
+        survey.surveyed = now
+        return fetched
 
     def _layout(self) -> dict[Partition, str]:
-        return find_partitions(self._admin, self._topics)
+        layout = find_partitions(self._admin, self._topics)
+        return {p: id for p, id in layout.items() if self._share.has(p, self._topics)}
 
     def _follow(
-        self, layout: dict[Partition, str], request: PollRequest, result: PollResult
+        self,
+        layout: dict[Partition, str],
+        request: PollRequest,
+        begun: set[Partition],
+        survey: Survey,
     ) -> None:
         """Open new partitions, and those that lost records once their old ones are used up."""
-        known_topics = {partition.topic for partition in self._progress}
+        known_topics = {partition.topic for partition in request.held}
         for partition, progress in list(self._progress.items()):
-            if partition in request.busy:
+            if partition in begun or request.held.get(partition):
                 continue
             if partition not in layout:
-                result.closed.append(partition)
+                survey.closed.append(partition)
                 del self._progress[partition]
             elif layout[partition] != progress.topic_id or progress.out_of_range:
-                result.opened[partition] = self._reopening(partition, layout[partition])
+                survey.opened[partition] = self._reopening(partition, layout[partition])
         new = layout.keys() - self._progress.keys()
         of_new_topics = {partition for partition in new if partition.topic not in known_topics}
         starts = dict.fromkeys(new, 0) | self._starts(of_new_topics, request)
         for partition, offset in starts.items():
-            result.opened[partition] = Opening(Position(layout[partition], offset))
-        for partition, (position, *_) in result.opened.items():
+            survey.opened[partition] = Opening(Position(layout[partition], offset))
+        for partition, (position, *_) in survey.opened.items():
             self._progress[partition] = _Progress(position.topic_id, position.offset)
-        if result.opened or result.closed:
+        if survey.opened or survey.closed:
             self._drop_consumer()
 
     def _starts(self, partitions: set[Partition], request: PollRequest) -> dict[Partition, int]:
@@ -162,7 +186,11 @@ class Reader:
         return find_offsets(self._admin, partitions, at, isolation)
 
     def _poll(
-        self, readable: dict[Partition, _Progress], request: PollRequest, result: PollResult
+        self,
+        readable: dict[Partition, _Progress],
+        full: set[Partition],
+        is_behind: bool,
+        fetched: Fetched,
     ) -> None:
         if self._consumer is None:
             self._consumer = self._clients.consumer()
@@ -170,7 +198,7 @@ class Reader:
             for partition, progress in self._progress.items():
                 self._consumer.seek(TopicPartition(*partition), progress.offset)
         consumer = self._consumer
-        wanted = {TopicPartition(*partition) for partition in readable.keys() - request.full}
+        wanted = {TopicPartition(*partition) for partition in readable.keys() - full}
         consumer.pause(*consumer.assignment() - wanted)
         consumer.resume(*wanted)
         # Each partition has a fixed cost in a round, here and in the merge.
@@ -181,7 +209,7 @@ class Reader:
             and time.monotonic() < deadline
         ):
             try:
-                polled = consumer.poll(timeout_ms=50, max_records=POLL_BYTES)
+                polled = consumer.poll(timeout_ms=5 if is_behind else 50, max_records=POLL_BYTES)
             except LogTruncationError as error:
                 self._lose(error.divergent_offsets)
                 break
@@ -189,11 +217,11 @@ class Reader:
                 self._lose(dict.fromkeys(error.args[0]))
                 break
             for partition, messages in polled.items():
-                result.messages.setdefault(Partition(*partition), []).extend(messages)
+                fetched.messages.setdefault(Partition(*partition), []).extend(messages)
                 readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += size_of(messages)
-            if not polled and (count or request.full):  # a full buffer may soon want more
+            if not polled and (count or is_behind or full):  # a full one may soon be wanted
                 break
         for partition in wanted:
             # Transaction markers and aborted records move the position without being delivered.

@@ -1,61 +1,62 @@
-"""Runs the reader in a process of its own.
+"""Runs a reader and its decoding in a process of its own.
 
-Unpacking Kafka's records costs about as much as all the counting, and in a thread the two would
-take turns. A process can also be killed at once, whatever the network is doing.
+Fetching and decoding cost more than all the counting, and in threads they would take turns. A
+process can also be killed at once, whatever the network is doing.
 """
 
+import pickle
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
-from msgspec import Struct, msgpack
-
-from monitor.config.schema import KafkaSection
+from monitor.config.run_config import RunConfig
+from monitor.config.schema import Config
+from monitor.sources.kafka.backlog import Backlogs
 from monitor.sources.kafka.clients import Clients
-from monitor.sources.kafka.poll import Partition, PollRequest, PollResult, Position
-from monitor.sources.kafka.reader import Reader
+from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Survey
+from monitor.sources.kafka.reader import Reader, Share
+from monitor.timespan import SECOND
 
 
-class _Brief(Struct):
-    kafka: KafkaSection
-    topics: list[str]
-    positions: dict[Partition, Position]
+class Brief(NamedTuple):
+    config: Config
+    share: Share
+    cursors: dict[Partition, Cursor]
 
 
 class ReaderProcess:
-    """Has the reader's `read`. If the process dies, the next round starts another."""
+    """If the process dies, another goes on from the last rows that it delivered."""
 
-    def __init__(
-        self, kafka: KafkaSection, topics: Iterable[str], positions: Mapping[Partition, Position]
-    ) -> None:
-        self._brief = _Brief(kafka, list(topics), dict(positions))
-        self._closed = False
+    def __init__(self, brief: Brief) -> None:
+        self._brief = brief
+        self._closed = self._is_briefed = False
         self._start()
 
-    def read(self, request: PollRequest) -> PollResult:
+    def ask(self, request: PollRequest, asked_at: float) -> None:
+        """`asked_at` is the monotonic time of its `now`."""
+        with suppress(OSError):  # `answer` finds it dead
+            if not self._is_briefed:
+                _send(self._socket, self._brief)
+                self._is_briefed = True
+            _send(self._socket, (request, asked_at))
+
+    def answer(self) -> PollResult:
         try:
-            self._connection.send_bytes(msgpack.encode(request))
-            result = msgpack.decode(self._connection.recv_bytes(), type=PollResult)
+            result: PollResult = _receive(self._socket)
         except (EOFError, OSError):
-            self._connection.close()
-            status = self._process.wait()
+            self._socket.close()
+            trouble = f"a reading process ended: status {self._process.wait()}"
             time.sleep(1)
             if not self._closed:
                 self._start()
-            return PollResult(
-                reachable=False, trouble=f"the reading process ended: status {status}"
-            )
-        positions = self._brief.positions
-        for partition in result.closed:
-            del positions[partition]
-        positions |= {partition: opening.position for partition, opening in result.opened.items()}
-        for partition, offset in result.read_to.items():
-            positions[partition] = Position(positions[partition].topic_id, offset)
+            return PollResult(Survey(reachable=False, trouble=trouble))
+        if result.survey.surveyed:
+            cursors = {p: delivery.cursor for p, delivery in result.deliveries.items()}
+            self._brief = self._brief._replace(cursors=cursors)
         return result
 
     def close(self) -> None:
@@ -64,28 +65,54 @@ class ReaderProcess:
         self._process.wait()
 
     def _start(self) -> None:
-        ours, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
+        self._is_briefed = False
         with theirs:
             # -P keeps the working directory off the import path. Secrets go by the socket alone.
-            command = [sys.executable, "-P", "-m", __name__]
+            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
             self._process = subprocess.Popen(command, stdin=theirs.fileno())
-        self._connection = Connection(ours.detach())
-        with suppress(OSError):  # the next round finds it dead
-            self._connection.send_bytes(msgpack.encode(self._brief))
 
 
-def _serve(connection: Connection) -> None:
-    brief = msgpack.decode(connection.recv_bytes(), type=_Brief)
-    from_latest = brief.kafka.start == "latest"
-    reader = Reader(Clients(brief.kafka), brief.topics, brief.positions, from_latest)
-    while True:
-        request = msgpack.decode(connection.recv_bytes(), type=PollRequest)
-        connection.send_bytes(msgpack.encode(reader.read(request)))
-
-
-if __name__ == "__main__":
+def main() -> None:
     # A signal to the whole group is the parent's to act on. This ends when the parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     with suppress(EOFError, OSError):
-        _serve(Connection(sys.stdin.fileno()))
+        _serve(socket.socket(fileno=sys.stdin.fileno()))
+
+
+def _serve(parent: socket.socket) -> None:
+    config, share, cursors = _receive(parent)
+    run_config = RunConfig.of(config)
+    kafka, topics = run_config.kafka, run_config.topics
+    positions = {partition: cursor.position for partition, cursor in cursors.items()}
+    reader = Reader(Clients(kafka), [*topics], share, positions, kafka.start == "latest")
+    backlogs = Backlogs(topics, cursors, share.readers)
+    while True:
+        request, asked_at = _receive(parent)
+        fetched = reader.read(request, backlogs.begun, backlogs.full)
+        if fetched.survey.surveyed:
+            now = request.now + int((time.monotonic() - asked_at) * SECOND)
+            _send(parent, backlogs.decode(fetched, request.held, now))
+        else:
+            _send(parent, PollResult(fetched.survey))
+
+
+def _send(peer: socket.socket, value: Any) -> None:
+    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    peer.sendall(len(data).to_bytes(8))
+    peer.sendall(data)
+
+
+def _receive(peer: socket.socket) -> Any:
+    return pickle.loads(_exactly(peer, int.from_bytes(_exactly(peer, 8))))
+
+
+def _exactly(peer: socket.socket, size: int) -> bytes:
+    """In one call if it can be, since after each one this thread waits its turn to run."""
+    data = b""
+    while len(data) < size:
+        if not (more := peer.recv(size - len(data), socket.MSG_WAITALL)):
+            raise EOFError
+        data += more
+    return data

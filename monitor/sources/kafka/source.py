@@ -10,14 +10,14 @@ from monitor.engine.storage import Changes, Store
 from monitor.sources.handover import Handover
 from monitor.sources.kafka.buffer import OnReject
 from monitor.sources.kafka.merge import Merge
-from monitor.sources.kafka.poll import Partition, PollRequest, PollResult
+from monitor.sources.kafka.poll import Partition, PollRequest, PollResult, Survey
 from monitor.sources.kafka.positions import (
     load_positions,
     load_timings,
     position_changes,
     timing_changes,
 )
-from monitor.sources.kafka.reader_process import ReaderProcess
+from monitor.sources.kafka.readers import Readers
 from monitor.sources.wall_clock import WallClock
 from monitor.status import PartitionStatus, SourceStatus
 from monitor.timespan import SECOND, iso, rounded_down
@@ -26,7 +26,7 @@ _READY_WITHIN = 10 * SECOND
 
 
 class KafkaSource:
-    """The reader blocks on the network, so a thread that nothing waits for talks to it."""
+    """Readers block on the network, so a thread that nothing waits for talks to them."""
 
     def __init__(
         self,
@@ -43,16 +43,16 @@ class KafkaSource:
         self._handover, timings = Handover.load(store), load_timings(store)
         self.merge = Merge(run_config, positions, timings, watermark, on_reject, self._handover)
         self._clock = clock
-        self._reader = ReaderProcess(run_config.kafka, run_config.topics, positions)
-        self._requests: SimpleQueue[PollRequest | None] = SimpleQueue()
+        self._readers = Readers(run_config, self.merge.cursors())
+        self._requests: SimpleQueue[tuple[PollRequest, float] | None] = SimpleQueue()
         self._results: SimpleQueue[PollResult] = SimpleQueue()
-        self._latest = PollResult(reachable=False)
+        self._latest = Survey(reachable=False)
         self._ends: dict[Partition, int] = {}
-        self._requests.put(self.merge.request(clock.now()))
+        self._ask()
         Thread(target=self._read, name="reader", daemon=True).start()
 
     def fetch(self, timeout: float) -> list[Gap]:
-        """Take in the reader's latest round, if it has finished one, and start the next.
+        """Take in the readers' latest round, if they have finished one, and start the next.
 
         Gives any gaps that the engine must have before the next save.
         """
@@ -61,11 +61,10 @@ class KafkaSource:
         except Empty:
             return []
         gaps = self.merge.accept(result, self._clock.now())
-        self._requests.put(self.merge.request(self._clock.now()))
+        self._ask()
         self.last_heard = time.monotonic()
-        result.messages.clear()
-        self._latest = result
-        self._ends |= result.ends
+        self._latest = result.survey
+        self._ends |= result.survey.ends
         return gaps
 
     def changes(self) -> Changes:
@@ -104,7 +103,7 @@ class KafkaSource:
 
     def close(self) -> None:
         self._requests.put(None)
-        self._reader.close()
+        self._readers.close()
 
     def _clock_trouble(self, now: int) -> str:
         if step := self._clock.doubted:
@@ -117,6 +116,10 @@ class KafkaSource:
             )
         return ""
 
+    def _ask(self) -> None:
+        asked_at = time.monotonic()
+        self._requests.put((self.merge.request(self._clock.now()), asked_at))
+
     def _read(self) -> None:
         while request := self._requests.get():
-            self._results.put(self._reader.read(request))
+            self._results.put(self._readers.read(*request))

@@ -1,0 +1,51 @@
+"""The reading processes, which share out the partitions and read them in common rounds."""
+
+import os
+from collections.abc import Mapping
+from functools import partial
+
+from monitor.config.run_config import RunConfig
+from monitor.config.schema import KafkaSection
+from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult
+from monitor.sources.kafka.reader import Share
+from monitor.sources.kafka.reader_process import Brief, ReaderProcess
+
+_MOST_BY_DEFAULT = 3  # they decode any format faster than the engine counts
+
+
+def reader_count(kafka: KafkaSection) -> int:
+    """By default one for each core but the engine's."""
+    if kafka.readers != "auto":
+        return kafka.readers
+    return min(max((os.cpu_count() or 1) - 1, 1), _MOST_BY_DEFAULT)
+
+
+class Readers:
+    """A round is all or nothing, so the merge sees what a single reader would give."""
+
+    def __init__(self, run_config: RunConfig, cursors: Mapping[Partition, Cursor]) -> None:
+        count, self._processes = reader_count(run_config.kafka), []
+        for share in (Share(reader, count) for reader in range(count)):
+            has = partial(share.has, topics=[*run_config.topics])
+            own = {partition: cursors[partition] for partition in filter(has, cursors)}
+            self._processes.append(ReaderProcess(Brief(run_config.config, share, own)))
+        self._done: dict[ReaderProcess, PollResult] = {}
+
+    def read(self, request: PollRequest, asked_at: float) -> PollResult:
+        """If a reader fails, the others' results are kept back and only it is asked again."""
+        asked = [process for process in self._processes if process not in self._done]
+        for process in asked:
+            process.ask(request, asked_at)
+        answers = {process: process.answer() for process in asked}
+        self._done |= {process: each for process, each in answers.items() if each.survey.surveyed}
+        for failed in answers.values():
+            if not failed.survey.surveyed:
+                return failed
+        (result, *others), self._done = self._done.values(), {}
+        for other in others:
+            result.include(other)
+        return result
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.close()
