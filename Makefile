@@ -47,7 +47,7 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 	$(PYTHON) -m venv $(@D)
 	grep -v ^confluent-kafka constraints.txt > $(@D)/constraints.txt  # Quix needs an older one
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/constraints.txt \
-		-r benchmarks/$*/peers.txt -e .
+		-r benchmarks/$*/peers.txt -e '.[avro,protobuf]'
 	@touch $@
 
 bench-flink: $(VENV) .cache/flink/installed  ## The Flink job's figures in docs/scaling.md

@@ -2,18 +2,18 @@
 
 import argparse
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed import engine, peers, replay, service, windows, workloads
+from benchmarks.speed import engine, forms, peers, replay, service, windows, workloads
 from benchmarks.tables import show
 from tests.servers.cluster import Cluster
+from tests.servers.registry import Registry
 
-BACKLOGS = ("join", "quix", "partitions", "packed", "wide", "large")
+BACKLOGS = ("join", "quix", "forms", "partitions", "packed", "wide", "large")
 PARTS = ("windows", "replay", "engine", *BACKLOGS, "scrape", "trickle")
 WINDOW = 100_000
-WAIT = f"{workloads.WAIT_MS}ms"
 
 
 @contextmanager
@@ -23,20 +23,20 @@ def scratch():
 
 
 def through_kafka(cluster, parts, waiting):
-    yield "work", "a second", "ratio", "with deletion", "memory", "disk", "restart"
+    yield "work", "a second", "ratio", "the engine alone could", "memory", "disk", "restart"
 
     def monitor(backlog, **config):
         with scratch() as directory:
-            config = {"windows": [WINDOW], **({"wait": WAIT} if backlog.labels else {}), **config}
+            config = {"windows": [WINDOW]} | config
             return service.read_backlog(cluster, backlog, directory, **config)
 
     def row(name, backlog, run, beside, beside_rate):
         count, unit = (backlog.messages, "messages") if backlog.labels else (backlog.pairs, "pairs")
         return (
             name,
-            f"{count / run.counted:,.0f} {unit}",
-            f"{count / run.counted / beside_rate:.2f} x {beside}",
-            f"{count / run.finished:,.0f}" if backlog.labels else "",
+            f"{count / run.seconds:,.0f} {unit}",
+            f"{count / run.seconds / beside_rate:.2f} x {beside}",
+            "" if run.restart else f"{count / run.engine:,.0f}",
             f"{run.memory / 1e6:.0f} MB",
             f"{run.disk / 1e6:.0f} MB",
             f"{run.restart:.1f} s" if run.restart else "",
@@ -49,7 +49,7 @@ def through_kafka(cluster, parts, waiting):
     loops, joins, quixes = [], [], []
     for _ in range(3):  # in turns, since a machine's speed drifts
         loops.append(peers.bare_loop(cluster, backlog))
-        if {"join", "quix", "large"} & parts:
+        if {"join", "quix", "forms", "large"} & parts:
             joins.append(monitor(backlog))
         if "quix" in parts:
             with scratch() as directory:
@@ -57,8 +57,8 @@ def through_kafka(cluster, parts, waiting):
     bare = backlog.messages / median(loops)
     yield peer("bare kafka-python loop", bare)
     if joins:
-        plain = sorted(joins, key=lambda run: run.counted)[1]
-        rate = backlog.messages / plain.counted
+        plain = sorted(joins, key=lambda run: run.seconds)[1]
+        rate = backlog.messages / plain.seconds
         yield row(f"join, {waiting:,} waiting", backlog, plain, "bare", bare)
     if quixes:
         quix = backlog.messages / median(quixes)
@@ -69,6 +69,13 @@ def through_kafka(cluster, parts, waiting):
         yield row(
             "ten times the window", backlog, monitor(backlog, windows=[10 * WINDOW]), "join", rate
         )
+        yield row("two readers", backlog, monitor(backlog, readers=2), "join", rate)
+    if "forms" in parts:
+        with closing(Registry()) as registry:
+            for name, form in forms.others(registry):
+                other = workloads.to_join(cluster, waiting, form=form)
+                run = monitor(other, schema_registry={"url": registry.url})
+                yield row(name, other, run, "join", rate)
     if "partitions" in parts:
         spread = workloads.to_join(cluster, waiting, partitions=500)
         its_bare = spread.messages / peers.bare_loop(cluster, spread)

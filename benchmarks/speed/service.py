@@ -18,8 +18,8 @@ _GIVE_UP_SECONDS = 3600
 
 @dataclass
 class Run:
-    counted: float = 0  # seconds until every pair showed in /metrics
-    finished: float = 0  # and until it fell idle, having deleted the predictions again
+    seconds: float = 0  # until every pair showed in /metrics and the predictions were deleted
+    engine: float = 0  # the processor seconds of its main thread
     memory: int = 0  # the sum of its processes' peaks
     disk: int = 0  # the most seen
     restart: float = 0  # from a kill with everything waiting, until /metrics answered again
@@ -42,35 +42,35 @@ def _disk(monitor):
     return sizes
 
 
+def _engine_seconds(monitor):
+    return int(Path(f"/proc/{monitor.process.popen.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def _is_idle(monitor, seconds=0.5):
     """Whether its main thread takes under a quarter of a core."""
-    schedstat = Path(f"/proc/{monitor.process.popen.pid}/schedstat")
-    before = int(schedstat.read_text().split()[0])
+    before = _engine_seconds(monitor)
     time.sleep(seconds)
-    return (int(schedstat.read_text().split()[0]) - before) / 1e9 < seconds / 4
+    return _engine_seconds(monitor) - before < seconds / 4
 
 
 def _processor_seconds(monitor):
-    """Of all the threads of both its processes."""
+    """Of all the threads of all its processes."""
     pids = monitor.process.popen.pid, *monitor.process.children
     stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
-def _monitor(cluster, directory, config, predictions, labels=None):
-    config = {"kafka": {"bootstrap_servers": cluster.address}, **config}
-    config["predictions"] = {"topic": predictions}
-    if labels:
-        config["labels"] = {"topic": labels}
-    return Monitor(directory, config)
+def _monitor(cluster, directory, config, readers="auto"):
+    kafka = {"bootstrap_servers": cluster.address, "readers": readers}
+    return Monitor(directory, {"kafka": kafka, **config})
 
 
-def read_backlog(cluster, backlog, directory, restart=False, **config):
+def read_backlog(cluster, backlog, directory, restart=False, readers="auto", **config):
     """The time that a restart takes is reported apart, and not counted against the rate."""
-    monitor = _monitor(cluster, directory, config, backlog.predictions, backlog.labels).start()
+    monitor = _monitor(cluster, directory, backlog.config | config, readers).start()
     run, began = Run(), time.perf_counter()
     try:
-        while not run.finished:
+        while not run.seconds:
             time.sleep(0.2)
             text, elapsed = monitor.get("/metrics")[1], time.perf_counter() - began
             assert text and elapsed < _GIVE_UP_SECONDS, monitor.log
@@ -86,25 +86,20 @@ def read_backlog(cluster, backlog, directory, restart=False, **config):
                 monitor.start()
                 run.restart = time.perf_counter() - killed
                 began += run.restart
-            if not run.counted and _total(text, "pairs_total") == [backlog.pairs]:
-                run.counted = elapsed
-            if run.counted and _is_idle(monitor):
-                run.finished = elapsed
+            if sum(_total(text, "pairs_total")) == backlog.pairs and _is_idle(monitor):
+                run.seconds, run.engine = elapsed, _engine_seconds(monitor)
     finally:
         monitor.process.kill()
-    # Predictions that share a millisecond may be merged in another order, at the window's edge.
-    assert abs(_total(text, "auc")[0] - backlog.auc(config["windows"][0])) < 1e-3
+    if backlog.form.has_the_plain_auc:
+        # Predictions that share a millisecond may be merged in another order, at the window's edge.
+        assert abs(_total(text, "auc")[0] - backlog.auc(config["windows"][0])) < 1e-3
     return run
 
 
 def scrapes(cluster, backlog, directory):
     """The number of windows, then (seconds, age of the snapshot) under load and when idle."""
     config = {"windows": [1000, 10_000], "segments": ["country"]}
-    monitor, loaded, idle = (
-        _monitor(cluster, directory, config, backlog.predictions).start(),
-        [],
-        [],
-    )
+    monitor, loaded, idle = _monitor(cluster, directory, backlog.config | config).start(), [], []
     deadline = time.monotonic() + _GIVE_UP_SECONDS
     try:
         while len(idle) < 10:
@@ -129,7 +124,8 @@ def scrapes(cluster, backlog, directory):
 def trickle(cluster, directory, models):
     """Its share of a core while it is scraped every 15 s, and the age of its oldest snapshot."""
     topics = [cluster.topic(name, workloads.PARTITIONS) for name in ("predictions", "labels")]
-    monitor, stop = _monitor(cluster, directory, {"wait": "5s"}, *topics).start(), Event()
+    config = {"predictions": {"topic": topics[0]}, "labels": {"topic": topics[1]}, "wait": "5s"}
+    monitor, stop = _monitor(cluster, directory, config).start(), Event()
 
     def scrape_after(seconds):
         time.sleep(seconds)

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from confluent_kafka import Producer
 
+from benchmarks.speed.forms import PLAIN, Form
 from monitor import auc
 
 PARTITIONS = 4
@@ -28,6 +29,18 @@ class Backlog:
     pairs: int
     labels_and_scores: tuple
     partitions: int = PARTITIONS  # of each topic
+    form: Form = PLAIN
+
+    @property
+    def config(self):
+        """What a monitor needs to read it."""
+        form = self.form
+        predictions = {"topic": self.predictions, "format": form.format}
+        config = {"predictions": predictions | {"fields": form.fields or {}}}
+        if self.labels:
+            config["labels"] = {"topic": self.labels, "format": form.format}
+            config["wait"] = f"{WAIT_MS}ms"
+        return config | ({"classes": form.classes} if form.classes else {})
 
     def auc(self, window):
         return auc(*(column[-window:] for column in self.labels_and_scores))
@@ -38,10 +51,13 @@ def _sample(rng, count):
     return labels, 1 / (1 + np.exp(-rng.normal(1.5 * labels - 3)))
 
 
-def _produce(cluster, messages):
+def _produce(cluster, messages, form=PLAIN):
     producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 50})
+    encoders = {}
     for count, (topic, key, at, value) in enumerate(messages, 1):
-        producer.produce(topic, _encode(value), key, timestamp=at)
+        if topic not in encoders:
+            encoders[topic] = form.encoder(value)
+        producer.produce(topic, encoders[topic](value), key, timestamp=at)
         if count % (20_000 if key else 200) == 0:
             producer.flush()
     assert producer.flush(60) == 0
@@ -51,7 +67,7 @@ def _yesterday():
     return time.time_ns() // 10**6 - 24 * 3600 * 1000
 
 
-def to_join(cluster, count, partitions=PARTITIONS):
+def to_join(cluster, count, partitions=PARTITIONS, form=PLAIN):
     """All the predictions, then their labels in random order, so that all wait at once."""
     rng, start = np.random.default_rng(0), _yesterday()
     topics = cluster.topic("predictions", partitions), cluster.topic("labels", partitions)
@@ -62,16 +78,16 @@ def to_join(cluster, count, partitions=PARTITIONS):
         for n, (id, score) in enumerate(zip(map(int, ids), map(float, scores), strict=True)):
             value = {"id": f"{id:016x}", "score": score, "model": "fraud"}
             value |= {field: names[id % 997 % len(names)] for field, names in SEGMENTS.items()}
-            yield topics[0], value["id"], start + int(n * step), value
+            yield topics[0], value["id"], start + int(n * step), value | form.prediction(id, score)
         order = rng.permutation(count)
         for n, (id, label) in enumerate(
             zip(map(int, ids[order]), map(int, labels[order]), strict=True), count
         ):
-            value = {"id": f"{id:016x}", "label": label}
+            value = {"id": f"{id:016x}", "label": label} | form.label(id, label)
             yield topics[1], value["id"], start + int(n * step), value
 
-    _produce(cluster, messages())
-    return Backlog(*topics, 2 * count, count, (labels, scores), partitions)
+    _produce(cluster, messages(), form)
+    return Backlog(*topics, 2 * count, count, (labels, scores), partitions, form)
 
 
 def packed(cluster, messages, with_ids):

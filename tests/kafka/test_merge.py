@@ -14,7 +14,6 @@ from monitor.config.schema import Config
 from monitor.decode.decoder import Skipped
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Stamp
 from monitor.engine.storage import decode, encode
-from monitor.sources.kafka.backlog import Room
 from monitor.sources.kafka.poll import Message, Opening, Partition, Position
 from monitor.sources.kafka.positions import Timings
 from monitor.sources.watermark import LatenessLearner
