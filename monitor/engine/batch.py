@@ -1,6 +1,6 @@
 """The one form in which events reach the engine: a batch of columns, with a row for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum, StrEnum
 from itertools import repeat
 from typing import Any
@@ -210,9 +210,10 @@ def name_hash(name: str) -> int:
     return xxh3_64_intdigest(name.encode())
 
 
-def keys_of(ids: Sequence[str]) -> Keys:
+def keys_of(ids: Iterable[str]) -> Keys:
     """The first half of a key is also what windows keep of an id."""
-    encoded, keys = [*map(str.encode, ids)], np.empty((len(ids), 2), np.uint64)
+    encoded = [*map(str.encode, ids)]
+    keys = np.empty((len(encoded), 2), np.uint64)
     for seed in 0, 1:
         keys[:, seed] = np.frombuffer(b"".join(map(xxh3_64_digest, encoded, repeat(seed))), ">u8")
     keys[keys[:, 0] == name_hash("")] = 0

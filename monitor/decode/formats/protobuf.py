@@ -1,6 +1,7 @@
 """Protobuf messages as plain values, with fields under their names in the .proto file."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from google.protobuf.descriptor_pb2 import DescriptorProto
@@ -59,6 +60,8 @@ def _indexes(body: bytes) -> tuple[Indexes, int]:
     >>> _indexes(b"\\x00..."), _indexes(b"\\x04\\x02\\x80\\x01...")
     (((0,), 1), ((1, 64), 4))
     """
+    if body[:1] == b"\0":
+        return (0,), 1
     numbers: list[int] = []
     number = shift = 0
     for end, byte in enumerate(body[:256], 1):
@@ -68,8 +71,23 @@ def _indexes(body: bytes) -> tuple[Indexes, int]:
             numbers.append((number >> 1) ^ -(number & 1))  # zigzag
             number = shift = 0
             if len(numbers) == numbers[0] + 1:
-                return tuple(numbers[1:]) or (0,), end
+                return tuple(numbers[1:]), end
     raise Rejected(Reason.BAD_PAYLOAD)
+
+
+@lru_cache(maxsize=10_000)
+def _layout(descriptor: Any) -> tuple[str, list[tuple[str, bool, Any]]]:
+    """A type's name, and for each field its name, whether it may be absent, and its descriptor
+    unless its value is plain already. Descriptors are slow to ask."""
+    fields = []
+    for field in descriptor.fields:
+        # Only proto3 makes sure that a string is text, and its plain fields have no presence.
+        is_bytes = field.type == field.TYPE_BYTES or (
+            field.type == field.TYPE_STRING and field.has_presence
+        )
+        is_plain = not (field.is_repeated or field.message_type or field.enum_type or is_bytes)
+        fields.append((field.name, field.has_presence, None if is_plain else field))
+    return descriptor.full_name, fields
 
 
 class _Conversion:
@@ -79,8 +97,7 @@ class _Conversion:
         self._fields_left = _MOST_FIELDS
 
     def message(self, message: Any) -> Any:
-        descriptor = message.DESCRIPTOR
-        name, fields = descriptor.full_name, descriptor.fields
+        name, fields = _layout(message.DESCRIPTOR)
         self._fields_left -= len(fields) + 1
         if self._fields_left < 0:
             raise Rejected(Reason.TOO_LARGE)
@@ -93,9 +110,9 @@ class _Conversion:
                 return logical.decimal_text(message.value, message.scale)
         # A proto3 scalar is not sent when it is 0 or false, and is a value all the same.
         values = {
-            field.name: self._field(field, getattr(message, field.name))
-            for field in fields
-            if not field.has_presence or message.HasField(field.name)
+            key: self._field(field, getattr(message, key)) if field else getattr(message, key)
+            for key, is_optional, field in fields
+            if not is_optional or message.HasField(key)
         }
         if name == "google.protobuf.Value":
             return None if "null_value" in values else next(iter(values.values()), None)

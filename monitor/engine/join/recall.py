@@ -6,7 +6,6 @@ sample grows only with the logarithm of the traffic.
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -48,12 +47,12 @@ EVENT = np.dtype(
 )
 
 
-class Trace(Struct, array_like=True):
+class Trace(Struct, array_like=True, gc=False):
     scored: dict[int, int] = field(default_factory=dict)  # by model, when it last did
     spelling: int | None = None  # of its latest label
 
 
-class Recalled(NamedTuple):
+class Recalled(Struct, gc=False):
     """A label that told something new of a prediction in the sample."""
 
     place: int
@@ -83,26 +82,26 @@ class Recall:
         names = [
             _FOLDER + id for id in np.ascontiguousarray(events["id"]).view("V16").ravel().tolist()
         ]
-        stored = dict(zip(names, self._store.read(names), strict=True))
-        for name, (place, step, _, model, time, spelling, is_sure) in zip(
-            names, events.tolist(), strict=True
-        ):
-            trace = self._unsaved.get(name)
-            if trace is None and (value := stored[name]):
-                trace = decode(value, Trace)
-            if trace is None and step == Step.STRAY and not is_sure:
+        facts = events[["place", "step", "model", "time", "spelling", "is_sure"]].tolist()
+        predicted, strayed = int(Step.PREDICTION), int(Step.STRAY)  # enums are slow to compare
+        for name, stored, fact in zip(names, self._store.read(names), facts, strict=True):
+            place, step, model, time, spelling, is_sure = fact
+            trace, is_stray = self._unsaved.get(name), step == strayed
+            if trace is None and stored:
+                trace = decode(stored, Trace)
+            if trace is None and is_stray and not is_sure:
                 continue
             trace = self._unsaved[name] = trace or Trace()
-            if step == Step.PREDICTION:
+            if step == predicted:
                 trace.scored[model] = time
                 continue
             is_news, trace.spelling = trace.spelling != spelling, spelling
-            if step == Step.STRAY and (is_sure or not has_cause):
+            if is_stray and (is_sure or not has_cause):
                 cause = Stray.TOO_LATE if trace.scored else Stray.UNKNOWN_ID
                 strays[place], has_cause = cause if is_news else Stray.REPEATED, True
             for serial, scored in trace.scored.items() if is_news else ():
-                if step == Step.STRAY or serial == model:
-                    yield Recalled(place, serial, (time - scored) * (step == Step.STRAY))
+                if is_stray or serial == model:
+                    yield Recalled(place, serial, (time - scored) * is_stray)
 
     def save(self, changes: Changes) -> None:
         changes.update({name: encode(trace) for name, trace in self._unsaved.items()})

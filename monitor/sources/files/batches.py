@@ -66,7 +66,7 @@ def fetched(
         given: dict[str, Any] = {name: each[arrays[name]] for name, each in distinct.items()}
         given["segments"] = {f: given.pop(f"segment{n}") for n, f in enumerate(columns.segments)}
         if live:
-            given["id"] = keys_of(arrays["id"].tolist())
+            given["id"] = keys_of(arrays["id"])
         elif keyed:
             given["id"] = np.column_stack([arrays["key0"], arrays["key1"]])
         given |= {name: arrays[name] for name in ("delay", "weight", "group") if name in arrays}

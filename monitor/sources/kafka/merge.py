@@ -16,7 +16,7 @@ from monitor.sources.kafka.positions import Timing, Timings
 from monitor.sources.watermark import LOOKAHEAD
 from monitor.timespan import DAY, HOUR, NEVER, SECOND
 
-_BATCH = 20_000  # rows, over all partitions
+_BATCH = 80_000  # rows, over all partitions; each model has a fixed cost in a batch
 _IN_FLIGHT = 2 * SECOND  # live rows wait this long, so that they merge as they would in a backlog
 _PROBATION = 10 * SECOND
 

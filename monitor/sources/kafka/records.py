@@ -4,6 +4,9 @@ A consumer that is `bounded` gives `Message`s, in whole batches, and counts `max
 A batch that is too large gives one message that stands for it.
 """
 
+from bisect import bisect_left
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
@@ -45,12 +48,10 @@ def position_of(consumer: KafkaConsumer, partition: TopicPartition) -> int:
 
 def size_of(messages: list[Message]) -> int:
     """About what they take in memory."""
-    size = _OBJECT_BYTES * len(messages)
-    for message in messages:
-        size += len(message.value or b"") + len(message.key or b"")
-        for name, value in message.headers:
-            size += _OBJECT_BYTES + len(name) + len(value or b"")
-    return size
+    headers = [*chain.from_iterable(filter(None, map(attrgetter("headers"), messages)))]
+    parts = map(attrgetter("value"), messages), map(attrgetter("key"), messages), chain(*headers)
+    size = sum(map(len, filter(None, chain(*parts))))
+    return size + _OBJECT_BYTES * (len(messages) + len(headers))
 
 
 class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -69,7 +70,8 @@ class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
             if self.check_crcs and not batch.validate_crc():
                 raise CorruptRecordError(f"{self._place(batch)} fails its checksum")
             if self._is_committed_data(batch):
-                messages = [m for m in self._unpack(batch) if m.offset >= self.fetch_offset]
+                messages = self._unpack(batch)
+                del messages[: bisect_left(messages, self.fetch_offset, key=attrgetter("offset"))]
             self.next_fetch_offset = max(self.fetch_offset, _last_offset(batch) + 1)
             self.bytes_read += size_of(messages)
         if not self._batches.has_next():
@@ -112,7 +114,7 @@ def _last_offset(batch: Any) -> int:
 def _messages(batch: Any) -> list[Message]:
     """Each record is: length, attributes, timestamp and offset deltas, key, value, headers.
 
-    Numbers are zigzag varints. Those of one byte are read in line, for speed.
+    Numbers are zigzag varints. Their usual lengths are read in line, since calls cost most.
     """
     batch._maybe_uncompress()
     data, at = bytes(batch._buffer), batch._pos
@@ -120,21 +122,33 @@ def _messages(batch: Any) -> list[Message]:
     if room < 0:
         raise TooLarge
     base, first, by_broker = batch.base_offset, batch.first_timestamp, batch.timestamp_type
-    messages = []
+    messages, short = [], _SHORT
     for _ in range(batch.records_count):
         while data[at] > 127:
             at += 1
         at += 2
-        if (byte := data[at]) < 128:
-            delay, at = _SHORT[byte], at + 1
+        if (low := data[at]) < 128:
+            delay, at = short[low], at + 1
         else:
             delay, at = _varint(data, at)
-        if (byte := data[at]) < 128:
-            place, at = _SHORT[byte], at + 1
+        if (low := data[at]) < 128:
+            place, at = short[low], at + 1
+        elif (high := data[at + 1]) < 128:
+            place, at = short[low - 128 + (high << 7)], at + 2
         else:
             place, at = _varint(data, at)
-        key, at = _bytes(data, at)
-        value, at = _bytes(data, at)
+        if (low := data[at]) < 128:
+            length, at = short[low], at + 1
+        else:
+            length, at = _varint(data, at)
+        key = None if length < 0 else data[at : (at := at + length)]
+        if (low := data[at]) < 128:
+            length, at = short[low], at + 1
+        elif (high := data[at + 1]) < 128:
+            length, at = short[low - 128 + (high << 7)], at + 2
+        else:
+            length, at = _varint(data, at)
+        value = None if length < 0 else data[at : (at := at + length)]
         timestamp = batch.max_timestamp if by_broker else first + delay
         message = Message(base + place, timestamp, value, key)
         if data[at]:
@@ -144,7 +158,7 @@ def _messages(batch: Any) -> list[Message]:
             message.headers, at = _headers(data, at, count)
         else:
             at += 1
-        if value and len(value) > LARGEST_MESSAGE:
+        if length > LARGEST_MESSAGE:
             message.value, message.oversize = None, True
         messages.append(message)
     if at != len(data):
@@ -157,14 +171,14 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         return _SHORT[low], at + 1
     if (high := data[at + 1]) < 128:
         return _SHORT[low - 128 + (high << 7)], at + 2
+    if (top := data[at + 2]) < 128:
+        number = low - 128 + (high - 128 << 7) + (top << 14)
+        return (number >> 1) ^ -(number & 1), at + 3
     return decode_varint(data, at)  # type: ignore[no-any-return]
 
 
 def _bytes(data: bytes, at: int) -> tuple[bytes | None, int]:
-    if (byte := data[at]) < 128:
-        length, at = _SHORT[byte], at + 1
-    else:
-        length, at = _varint(data, at)
+    length, at = _varint(data, at)
     return (None, at) if length < 0 else (data[at : at + length], at + length)
 
 

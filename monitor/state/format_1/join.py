@@ -88,7 +88,7 @@ class OldJoin:
             )
             values = self._store.read([b"id/" + id.encode() for id in ids])
             records = [decode(value, _Record) if value else _Record([], []) for value in values]
-            keys = keys_of([*map(folded_id, ids)])
+            keys = keys_of(map(folded_id, ids))
             changes |= rows(page, times, keys, records)
             places = [*stored_keys(0, keys)]
             copied = [None] * len(places) if first else self._store.read(places)
