@@ -6,13 +6,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed import engine, forms, peers, replay, service, windows, workloads
+from benchmarks.speed import commands, engine, forms, peers, replay, service, windows, workloads
 from benchmarks.tables import show
 from tests.servers.cluster import Cluster
 from tests.servers.registry import Registry
 
 BACKLOGS = ("join", "quix", "forms", "partitions", "packed", "wide", "large")
-PARTS = ("windows", "replay", "engine", *BACKLOGS, "scrape", "trickle")
+PARTS = ("windows", "replay", "engine", *BACKLOGS, "scrape", "trickle", "commands")
 WINDOW = 100_000
 
 
@@ -150,6 +150,10 @@ def main():
                 show("Scrapes", scraping(cluster, options.waiting))
             if "trickle" in parts:
                 show("A trickle", trickling(cluster))
+            if "commands" in parts:
+                with scratch() as files:
+                    show("Commands", commands.commands(cluster, files))
+                    show("Pages", commands.pages(cluster, files))
         finally:
             cluster.kill()
 

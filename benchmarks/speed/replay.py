@@ -34,7 +34,7 @@ class Run(NamedTuple):
 
 def beside_peer(directory, rows):
     yield "work", "format", "time", "peer's time", "ratio", "memory", "peer's memory"
-    _write_files(directory, rows)
+    write_files(directory, rows)
     for format in ("csv", "parquet"):
         for name, ours, beside, theirs in _comparisons(directory, format, rows):
             is_peer = beside == "peer"
@@ -89,18 +89,18 @@ def _comparisons(directory, format, rows):
     ):
         # In turns, since a machine's speed drifts. A long run evens that out by itself.
         count = 3 if rows < 5_000_000 else 1
-        turns = [(_run(replay(*plain)), _run(["-c", PEER, query])) for _ in range(count)]
+        turns = [(run(replay(*plain)), run(["-c", PEER, query])) for _ in range(count)]
         ours, peer = (sorted(runs)[count // 2] for runs in zip(*turns, strict=True))
         report = json.loads(ours.output)
         assert report["counts"]["pairs"] == rows, report["counts"]
         assert abs(report["windows"][0]["auc"] - float(peer.output)) < 0.01
         yield name, ours, "peer", peer
-        yield "the same with `--html`", _run(replay(*plain, *html)), "plain", ours
-        yield "with three segment fields", _run(replay(*with_segments, *segments)), "plain", ours
-        yield "with four classes", _run(replay(*with_classes, *classes)), "plain", ours
+        yield "the same with `--html`", run(replay(*plain, *html)), "plain", ours
+        yield "with three segment fields", run(replay(*with_segments, *segments)), "plain", ours
+        yield "with four classes", run(replay(*with_classes, *classes)), "plain", ours
 
 
-def _write_files(directory, rows):
+def write_files(directory, rows):
     def uniform(salt):
         return f"(hash(n * 16 + {salt}) / 2 ** 64)"
 
@@ -137,10 +137,10 @@ def _write_files(directory, rows):
         for name, query in queries.items()
         for format in ("csv", "parquet")
     ]
-    _run(["-c", WRITE, events, *copies])  # a child's peak memory starts from its parent's
+    run(["-c", WRITE, events, *copies])  # a child's peak memory starts from its parent's
 
 
-def _run(words):
+def run(words):
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()

@@ -60,14 +60,14 @@ def _processor_seconds(monitor):
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
-def _monitor(cluster, directory, config, readers="auto"):
+def monitor_of(cluster, directory, config, readers="auto"):
     kafka = {"bootstrap_servers": cluster.address, "readers": readers}
     return Monitor(directory, {"kafka": kafka, **config})
 
 
 def read_backlog(cluster, backlog, directory, restart=False, readers="auto", **config):
     """The time that a restart takes is reported apart, and not counted against the rate."""
-    monitor = _monitor(cluster, directory, backlog.config | config, readers).start()
+    monitor = monitor_of(cluster, directory, backlog.config | config, readers).start()
     run, began = Run(), time.perf_counter()
     try:
         while not run.seconds:
@@ -99,7 +99,7 @@ def read_backlog(cluster, backlog, directory, restart=False, readers="auto", **c
 def scrapes(cluster, backlog, directory):
     """The number of windows, then (seconds, age of the snapshot) under load and when idle."""
     config = {"windows": [1000, 10_000], "segments": ["country"]}
-    monitor, loaded, idle = _monitor(cluster, directory, backlog.config | config).start(), [], []
+    monitor, loaded, idle = monitor_of(cluster, directory, backlog.config | config).start(), [], []
     deadline = time.monotonic() + _GIVE_UP_SECONDS
     try:
         while len(idle) < 10:
@@ -125,7 +125,7 @@ def trickle(cluster, directory, models):
     """Its share of a core while it is scraped every 15 s, and the age of its oldest snapshot."""
     topics = [cluster.topic(name, workloads.PARTITIONS) for name in ("predictions", "labels")]
     config = {"predictions": {"topic": topics[0]}, "labels": {"topic": topics[1]}, "wait": "5s"}
-    monitor, stop = _monitor(cluster, directory, config).start(), Event()
+    monitor, stop = monitor_of(cluster, directory, config).start(), Event()
 
     def scrape_after(seconds):
         time.sleep(seconds)
