@@ -130,6 +130,7 @@ class Engine:
             budget -= model.settle(now, budget)
             if not budget:
                 return True
+            budget = max(budget - model.end_bursts(now), 0)
             model.tidy(now)
             first_waiting = min(first_waiting, model.first_waiting(model.main_horizon))
         if not budget:

@@ -126,8 +126,7 @@ class Model:
         return done
 
     def tidy(self, watermark: int) -> None:
-        """Let go of ended bursts, retired slices and past trouble. Nothing may be due."""
-        self.end_bursts(watermark)
+        """Let go of retired slices and past trouble. Nothing may be due, and no burst over."""
         main = self.main_horizon
         if self.state.health.feed.outages:
             self.unsaved = True
@@ -144,14 +143,19 @@ class Model:
             del self.roster.names[number]
             self.unsaved = True
 
-    def end_bursts(self, watermark: int) -> None:
+    def end_bursts(self, watermark: int) -> int:
+        """Count those that are over, and say how many rows they had. Nothing may be due."""
+        rows = 0
         if self.scores.bursts.is_due(watermark):
+            rows += self.scores.bursts.kept
             self.scores.add(self._no_rows, watermark)
             self.unsaved = True
         for horizon in self.all_horizons:
             until = NEVER if watermark == NEVER else self.counted_until(horizon, watermark)
             if horizon.bursts.is_due(until):
+                rows += horizon.bursts.kept
                 self._count(horizon, self._no_rows, until)
+        return rows
 
     def end_retired(self, watermark: int) -> None:
         """At the end of a backtest, which has kept the slices that a monitor would have dropped."""

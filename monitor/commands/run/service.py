@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _MOST_CACHED_IDS = 50_000
 _SHOW_EVERY_SECONDS = 0.5
-_OLDEST_SECONDS = 3.0
+_OLDEST_SECONDS = 4.0
 _RECONNECT_SECONDS = 10.0
 _FEW_ROWS, _LONGEST_REST_SECONDS = 2000, 1.0
 
@@ -55,7 +55,7 @@ class Service:
         self._clock = WallClock()
         self._open(run_config, clients)
         self._busy = True
-        self._show_at = 0.0
+        self._show_at = self._stale_at = 0.0
         self._reconnects_by = 0.0
         self.holder = StatusHolder(self._status())
 
@@ -92,6 +92,7 @@ class Service:
         log.info("Reloaded the config")
 
     def step(self) -> None:
+        began = time.monotonic()
         if self._clock.check():  # what has been read ahead was judged by the wrong time
             self.save()
             self._source.close()
@@ -102,7 +103,10 @@ class Service:
         else:
             self._count()
             self.holder.alive_at = self._source.last_heard
-        if time.monotonic() >= self._show_at:
+        now = time.monotonic()
+        if (
+            now >= self._show_at or now + (now - began) >= self._stale_at
+        ):  # after one more such step
             self._show()
         elif self._engine.cached_ids > _MOST_CACHED_IDS:
             self.save()
@@ -154,8 +158,9 @@ class Service:
         self.holder.post(status)
         self._logger.tell(status)
         # Snapshots get a tenth of the time, or up to two thirds if they would grow stale otherwise.
-        pause = max(cost / 2, min(9 * cost, _OLDEST_SECONDS - 2 * cost))
-        self._show_at = time.monotonic() + max(_SHOW_EVERY_SECONDS, pause)
+        now = time.monotonic()
+        self._show_at = now + max(_SHOW_EVERY_SECONDS, 9 * cost)
+        self._stale_at = now + max(cost / 2, _OLDEST_SECONDS + cost - 2 * (now - began))
 
     def _status(self) -> Status:
         snapshot = self._engine.snapshot()

@@ -71,8 +71,12 @@ class Bursts:
         self._kept = Queue(store, f"{name}/burst", dtype, state.kept)
 
     @property
+    def kept(self) -> int:
+        return len(self._kept)
+
+    @property
     def held(self) -> int:
-        return len(self._kept) if self._state.mode is Mode.HOLD else 0
+        return self.kept if self._state.mode is Mode.HOLD else 0
 
     @property
     def held_since(self) -> int:
