@@ -36,8 +36,8 @@ def match(messages, id=None, **config):
     batch, ids = decoder.decode(sent).batch, decoder.ids(sent)
     matching = Matching(settings, batch[batch.kind <= Kind.JOINED], ids)
     labels = batch[batch.kind == Kind.LABEL]
-    matching.add_labels(labels[1::2], ids)
-    matching.add_labels(labels[::2], ids)
+    matching.add_labels(labels[1::2], lambda: ids)
+    matching.add_labels(labels[::2], lambda: ids)
     return matching
 
 

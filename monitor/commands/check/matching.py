@@ -5,7 +5,7 @@ labels in any order, of which it keeps none.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,7 +56,7 @@ class ModelSample:
 class Matching:
     def __init__(self, settings: Settings, predictions: Batch, ids: Ids) -> None:
         self.labels = self.matched = 0
-        self.unmatched_id = ""
+        self._unmatched: tuple[Keys, Callable[[], Ids]] = predictions.id[:0], dict
         self._spellings = {label: number for number, label in enumerate(settings.known_labels)}
         batch = predictions[predictions.time.argsort(kind="stable")]
         served = {n: (name, settings.rules(name)) for n, name in enumerate(batch.model.values, 1)}
@@ -107,11 +107,17 @@ class Matching:
                 repeated_id=_first_id(batch.id[rows[again[rows]]], ids),
             )
 
-    def add_labels(self, labels: Batch, ids: Ids) -> None:
+    @property
+    def unmatched_id(self) -> str:
+        keys, ids = self._unmatched
+        return _first_id(keys, ids())
+
+    def add_labels(self, labels: Batch, ids: Callable[[], Ids]) -> None:
+        """`ids` is called only if one is to be shown, since it parses the messages again."""
         for start in range(0, len(labels), self._labels_at_once):
             self._match(labels[start : start + self._labels_at_once], ids)
 
-    def _match(self, labels: Batch, ids: Ids) -> None:
+    def _match(self, labels: Batch, ids: Callable[[], Ids]) -> None:
         asked = np.flatnonzero(np.isin(self._waiting.id[:, 0], labels.id[:, 0]))
         serials = np.append(self._serials[asked], np.full(len(labels), LABEL))
         records, places = self._records(Batch.concat([self._waiting[asked], labels]), serials)
@@ -131,7 +137,8 @@ class Matching:
         unmatched = np.delete(np.arange(len(labels)), label_rows)
         self.labels += len(labels)
         self.matched += len(labels) - len(unmatched)
-        self.unmatched_id = _first_id(labels.id[unmatched], ids) or self.unmatched_id
+        if len(unmatched):
+            self._unmatched = labels.id[unmatched], ids
 
     def _records(self, batch: Batch, serials: Ints) -> tuple[Records, Ints]:
         """Of the rows with an id, as if each had come at its own time; and their places."""

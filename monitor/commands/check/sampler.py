@@ -146,7 +146,7 @@ class Sampler:
         reached: dict[Partition, int] = {}
         for piece in self._decoded(self._source.read(extent, self._budget.label_seconds)):
             if len(labels := piece.batch[piece.batch.kind == Kind.LABEL]):
-                matching.add_labels(labels, piece.ids())
+                matching.add_labels(labels, piece.ids)
                 reached[piece.partition] = labels.time.item(-1)
         return [reached.get(partition, began) for partition in self._source.unfinished]
 

@@ -104,9 +104,8 @@ class Service:
             self._count()
             self.holder.alive_at = self._source.last_heard
         now = time.monotonic()
-        if (
-            now >= self._show_at or now + (now - began) >= self._stale_at
-        ):  # after one more such step
+        next_step_ends = now + (now - began)
+        if now >= self._show_at or next_step_ends >= self._stale_at:
             self._show()
         elif self._engine.cached_ids > _MOST_CACHED_IDS:
             self.save()
@@ -160,7 +159,8 @@ class Service:
         # Snapshots get a tenth of the time, or up to two thirds if they would grow stale otherwise.
         now = time.monotonic()
         self._show_at = now + max(_SHOW_EVERY_SECONDS, 9 * cost)
-        self._stale_at = now + max(cost / 2, _OLDEST_SECONDS + cost - 2 * (now - began))
+        fresh_for = _OLDEST_SECONDS + cost - 2 * (now - began)
+        self._stale_at = now + max(_SHOW_EVERY_SECONDS, cost / 2, fresh_for)
 
     def _status(self) -> Status:
         snapshot = self._engine.snapshot()

@@ -15,8 +15,8 @@ from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints, steps
 from monitor.timespan import NEVER
 
-# A point takes a pass over its window, so a larger one must first have changed by a twentieth.
-_SMALL_WINDOW, _LEAST_CHANGE = 50_000, 0.05
+# A point takes a pass over its window, so a larger one must first have changed by a tenth.
+_SMALL_WINDOW, _LEAST_CHANGE = 50_000, 0.1
 
 
 class ChartState(Struct):
