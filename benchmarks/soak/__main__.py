@@ -1,4 +1,4 @@
-"""`make soak`: prints the figures of docs/operations.md, and exits with 1 if the run fails."""
+"""`make soak`: prints the figures of docs/performance.md, and exits with 1 if the run fails."""
 
 import argparse
 import shutil
@@ -13,7 +13,7 @@ from benchmarks.soak import reference, usage
 from benchmarks.soak.brokers import running_brokers
 from benchmarks.soak.clock import Clock
 from benchmarks.soak.flights import PAUSES, WAIT, Flights
-from benchmarks.soak.run import LATENESS, Failure, Soak
+from benchmarks.soak.run import LATENESS, READERS, Failure, Soak
 from benchmarks.tables import show
 from tests.servers.monitor import Monitor
 
@@ -44,7 +44,7 @@ def soak_in(directory, options):
     for_labels, for_brokers, for_kills = np.random.default_rng(options.seed).spawn(3)
     flights = Flights(options.data, for_labels)
     with running_brokers(directory, for_brokers) as brokers:
-        kafka = {"kafka": {"bootstrap_servers": brokers.addresses}}
+        kafka = {"kafka": {"bootstrap_servers": brokers.addresses, "readers": READERS}}
         monitor = Monitor(directory / "monitor", kafka | CONFIG)
         soak = Soak(flights, brokers, monitor, Clock(directory / "clock"), for_kills)
         try:

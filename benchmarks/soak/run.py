@@ -14,7 +14,8 @@ from benchmarks.soak.brokers import PATIENCE
 from benchmarks.soak.flights import HOUR, WAIT
 from tests.support.scrape import Scrape
 
-KILLS = {"reader": 0.4, "monitor": 0.25, "both": 0.15, "monitor as it starts": 0.2}
+READERS = 2
+KILLS = {"reader": 0.4, "monitor": 0.25, "all": 0.15, "monitor as it starts": 0.2}
 KILLS_PER_FAILOVER = 40
 CALM_STEPS = 100  # at most; they take the last fifth of the year
 LATENESS = HOUR
@@ -79,20 +80,19 @@ class Soak:
             self._clock.set(until)
         self._reachable = until - LATENESS
 
-    def _reader(self):
-        children = self._monitor.process.children
-        return next((pid for pid in children if pid != self._killed_reader), None)
+    def _readers(self):
+        return [pid for pid in self._monitor.process.children if pid != self._killed_reader]
 
     def _kill(self, victim):
         process = self._monitor.process
         assert process.popen.poll() is None, f"the monitor exited\n{self._monitor.log}"
         self.kills[victim] += 1
         if victim == "reader":
-            self._killed_reader = self._reader()
+            self._killed_reader = int(self._rng.choice(self._readers()))
             os.kill(self._killed_reader, signal.SIGKILL)
             return
         self._killed_reader = None
-        if victim == "both":
+        if victim == "all":
             process.kill()
         else:
             process.popen.kill()
@@ -115,7 +115,8 @@ class Soak:
 
     def _caught_up(self):
         found = CLOCK.search(self._monitor.get("/metrics")[1])
-        return found and _clock(found) >= self._reachable and self._reader() and found
+        is_whole = len(self._readers()) == READERS
+        return found and _clock(found) >= self._reachable and is_whole and found
 
 
 def _clock(found):

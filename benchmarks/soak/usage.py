@@ -12,7 +12,7 @@ CALM = "no kills"
 
 
 class Usage(NamedTuple):
-    """In MiB. Memory is the resident size of the monitor and its reader."""
+    """In MiB. Memory is the resident size of the monitor and its readers."""
 
     memory: float
     disk: float

@@ -70,7 +70,7 @@ class Delivery(NamedTuple):
 
 @dataclass(frozen=True)
 class PollRequest:
-    now: int  # readers have no wall clock of their own
+    now: int
     held: dict[Partition, int]  # for every open partition, the rows that the engine has not had
     is_behind: bool = False  # a backlog is being worked through, so nobody should wait long
     watermark: int | None = None

@@ -20,7 +20,7 @@ from monitor.sources.kafka.backlog import Backlogs
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Survey
 from monitor.sources.kafka.reader import Reader, Share
-from monitor.timespan import SECOND
+from monitor.sources.wall_clock import WallClock
 
 
 class Brief(NamedTuple):
@@ -37,13 +37,13 @@ class ReaderProcess:
         self._closed = self._is_briefed = False
         self._start()
 
-    def ask(self, request: PollRequest, asked_at: float) -> None:
-        """`asked_at` is the monotonic time of its `now`."""
+    def ask(self, request: PollRequest, clock: WallClock) -> None:
+        """The clock goes along, so that the reader believes the same time as the monitor."""
         with suppress(OSError):  # `answer` finds it dead
             if not self._is_briefed:
                 _send(self._socket, self._brief)
                 self._is_briefed = True
-            _send(self._socket, (request, asked_at))
+            _send(self._socket, (request, clock))
 
     def answer(self) -> PollResult:
         try:
@@ -91,11 +91,10 @@ def _serve(parent: socket.socket) -> None:
     reader = Reader(Clients(kafka), [*topics], share, positions, kafka.start == "latest")
     backlogs = Backlogs(topics, cursors, share.readers)
     while True:
-        request, asked_at = _receive(parent)
+        request, clock = _receive(parent)
         fetched = reader.read(request, backlogs.begun, backlogs.full)
         if fetched.survey.surveyed:
-            now = request.now + int((time.monotonic() - asked_at) * SECOND)
-            _send(parent, backlogs.decode(fetched, request.held, now))
+            _send(parent, backlogs.decode(fetched, request.held, clock.now()))
         else:
             _send(parent, PollResult(fetched.survey))
 

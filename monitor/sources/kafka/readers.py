@@ -9,6 +9,7 @@ from monitor.config.schema import KafkaSection
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult
 from monitor.sources.kafka.reader import Share
 from monitor.sources.kafka.reader_process import Brief, ReaderProcess
+from monitor.sources.wall_clock import WallClock
 
 _MOST_BY_DEFAULT = 3  # they decode any format faster than the engine counts
 
@@ -31,11 +32,11 @@ class Readers:
             self._processes.append(ReaderProcess(Brief(run_config.config, share, own)))
         self._done: dict[ReaderProcess, PollResult] = {}
 
-    def read(self, request: PollRequest, asked_at: float) -> PollResult:
+    def read(self, request: PollRequest, clock: WallClock) -> PollResult:
         """If a reader fails, the others' results are kept back and only it is asked again."""
         asked = [process for process in self._processes if process not in self._done]
         for process in asked:
-            process.ask(request, asked_at)
+            process.ask(request, clock)
         answers = {process: process.answer() for process in asked}
         self._done |= {process: each for process, each in answers.items() if each.survey.surveyed}
         for failed in answers.values():

@@ -44,11 +44,11 @@ class KafkaSource:
         self.merge = Merge(run_config, positions, timings, watermark, on_reject, self._handover)
         self._clock = clock
         self._readers = Readers(run_config, self.merge.cursors())
-        self._requests: SimpleQueue[tuple[PollRequest, float] | None] = SimpleQueue()
+        self._requests: SimpleQueue[PollRequest | None] = SimpleQueue()
         self._results: SimpleQueue[PollResult] = SimpleQueue()
         self._latest = Survey(reachable=False)
         self._ends: dict[Partition, int] = {}
-        self._ask()
+        self._requests.put(self.merge.request(clock.now()))
         Thread(target=self._read, name="reader", daemon=True).start()
 
     def fetch(self, timeout: float) -> list[Gap]:
@@ -61,7 +61,7 @@ class KafkaSource:
         except Empty:
             return []
         gaps = self.merge.accept(result, self._clock.now())
-        self._ask()
+        self._requests.put(self.merge.request(self._clock.now()))
         self.last_heard = time.monotonic()
         self._latest = result.survey
         self._ends |= result.survey.ends
@@ -116,10 +116,6 @@ class KafkaSource:
             )
         return ""
 
-    def _ask(self) -> None:
-        asked_at = time.monotonic()
-        self._requests.put((self.merge.request(self._clock.now()), asked_at))
-
     def _read(self) -> None:
         while request := self._requests.get():
-            self._results.put(self._readers.read(*request))
+            self._results.put(self._readers.read(request, self._clock))
