@@ -145,13 +145,15 @@ def test_an_event_that_came_during_a_slow_round_is_not_from_the_future():
     assert (batch.time.tolist(), batch.stamp.tolist()) == ([came] * 2, [Stamp.OWN, Stamp.FUTURE])
 
 
-def test_a_partition_that_goes_while_its_sibling_has_old_records_leaves_a_gap_at_once():
+@pytest.mark.parametrize("same_round", [False, True], ids=["one reader", "two readers"])
+def test_a_partition_that_goes_while_its_sibling_has_old_records_leaves_a_gap_at_once(same_round):
     gone = Partition("labels", 1)
     positions = dict.fromkeys((LABELS, gone), Position("old", 0))
     merge = merge_of(positions, NOW - HOUR, labels={"topic": "labels"}, wait="1m")
-    old = fetched(messages={LABELS: log_of([START])}, read_to={LABELS: 1}, surveyed=NOW)
-    merge.accept(old, NOW)
-    found = merge.accept(fetched(closed=[gone], surveyed=NOW), NOW)
+    old = {"messages": {LABELS: log_of([START])}, "read_to": {LABELS: 1}}
+    if not same_round:
+        merge.accept(fetched(surveyed=NOW, **old), NOW)
+    found = merge.accept(fetched(closed=[gone], surveyed=NOW, **old if same_round else {}), NOW)
     assert found == [Gap(Feed.LABELS, NOW, "labels")]
 
 

@@ -8,6 +8,7 @@ import pytest
 from monitor.config.schema import KafkaSection
 from monitor.sources.kafka.readers import reader_count
 from tests.servers.process import wait_for
+from tests.support.certificates import Authority
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,17 @@ def test_a_restart_may_change_the_readers_and_a_new_partition_is_read_whole(kafk
         kafka.send((topic, n % partitions, None, {"score": n, "label": n % 2}) for n in range(90))
         assert monitor.caught_up().total("pairs_total") == (total := total + 90)
         monitor.stop()
+
+
+def test_a_new_reader_names_a_certificate_that_has_gone_and_waits_for_it(kafka, monitors, tmp_path):
+    authority = Path(Authority(tmp_path, "registry").certificate)
+    registry = {"url": "https://127.0.0.1:1", "ssl_cafile": str(authority)}
+    topic = {"topic": kafka.topic("pairs"), "format": "avro"}
+    monitor = monitors(kafka, topic, schema_registry=registry).start()
+    monitor.caught_up()
+    aside = authority.rename(tmp_path / "aside")
+    os.kill(monitor.process.children[0], signal.SIGKILL)
+    monitor.wait_for_log("ssl_cafile")
+    aside.rename(authority)
+    monitor.caught_up()
+    assert "Traceback" not in monitor.log

@@ -71,7 +71,7 @@ def _indexes(body: bytes) -> tuple[Indexes, int]:
             numbers.append((number >> 1) ^ -(number & 1))  # zigzag
             number = shift = 0
             if len(numbers) == numbers[0] + 1:
-                return tuple(numbers[1:]), end
+                return tuple(numbers[1:]) or (0,), end
     raise Rejected(Reason.BAD_PAYLOAD)
 
 

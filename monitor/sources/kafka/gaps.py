@@ -89,7 +89,8 @@ def of_closed_partitions(
     The gaps of its other partitions cover them, unless those have old records to use up first.
     """
     shrunk = {partition.topic for partition in survey.closed}
-    busy = {b.partition.topic: b.topic for b in buffers if not b.is_empty}
+    old = (b for b in buffers if not b.is_empty and b.partition not in survey.opened)
+    busy = {buffer.partition.topic: buffer.topic for buffer in old}
     for name in sorted(shrunk & busy.keys()):
         for gap in (Gap(feed, now, name) for feed in sorted(busy[name].feeds)):
             log.warning("Gap in topic %s: it has lost partitions. %s", name, _outcome(gap))

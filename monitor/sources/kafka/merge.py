@@ -91,8 +91,7 @@ class Merge:
 
     def accept(self, result: PollResult, now: int) -> list[Gap]:
         """Gives gaps that no position remembers, so the engine must have them before a save."""
-        survey = result.survey
-        found = list(gaps.of_closed_partitions(self._buffers.values(), survey, now))
+        survey, found = result.survey, list[Gap]()
         if self.watermark is not None and not self._taking_over:
             found += gaps.of_new_topics(self._run_config, survey, self.watermark)
         for partition in survey.closed:
@@ -109,6 +108,7 @@ class Merge:
             self._buffers[partition].receive(delivery, self._on_reject)
             if delivery.pieces:
                 self._moving.add(self._buffers[partition])
+        found += gaps.of_closed_partitions(self._buffers.values(), survey, now)
         if survey.surveyed:
             self._surveyed, self.began = survey.surveyed, min(self.began, survey.surveyed)
             self.schema_trouble = result.schema_trouble

@@ -1,5 +1,6 @@
 """Fetches a share of the topics' partitions, with no consumer group."""
 
+import gc
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -238,3 +239,4 @@ class Reader:
     def _drop_consumer(self) -> None:
         close(self._consumer)
         self._consumer = None
+        gc.collect()  # its cycles hold what it had fetched

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from monitor.config.run_config import RunConfig
-from monitor.config.schema import Config
+from monitor.config.schema import Config, ConfigError
 from monitor.sources.kafka.backlog import Backlogs
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Survey
@@ -85,10 +85,10 @@ def main() -> None:
 
 def _serve(parent: socket.socket) -> None:
     config, share, cursors = _receive(parent)
-    run_config = RunConfig.of(config)
+    run_config, clients = _set_up(config, parent)
     kafka, topics = run_config.kafka, run_config.topics
     positions = {partition: cursor.position for partition, cursor in cursors.items()}
-    reader = Reader(Clients(kafka), [*topics], share, positions, kafka.start == "latest")
+    reader = Reader(clients, [*topics], share, positions, kafka.start == "latest")
     backlogs = Backlogs(topics, cursors, share.readers)
     while True:
         request, clock = _receive(parent)
@@ -97,6 +97,17 @@ def _serve(parent: socket.socket) -> None:
             _send(parent, backlogs.decode(fetched, request.held, clock.now()))
         else:
             _send(parent, PollResult(fetched.survey))
+
+
+def _set_up(config: Config, parent: socket.socket) -> tuple[RunConfig, Clients]:
+    """A certificate's file may have gone since the monitor began. Rounds fail until it is back."""
+    while True:
+        try:
+            return (run_config := RunConfig.of(config)), Clients(run_config.kafka)
+        except ConfigError as error:
+            _receive(parent)
+            time.sleep(1)
+            _send(parent, PollResult(Survey(reachable=False, trouble=str(error))))
 
 
 def _send(peer: socket.socket, value: Any) -> None:
