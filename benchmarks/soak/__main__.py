@@ -48,7 +48,7 @@ def soak_in(directory, options):
         monitor = Monitor(directory / "monitor", kafka | CONFIG)
         soak = Soak(flights, brokers, monitor, Clock(directory / "clock"), for_kills)
         try:
-            scrape = soak.run(options.kills)
+            scrape = soak.run(options.kills, options.calm)
         finally:
             if monitor.process:
                 monitor.process.kill()
@@ -63,11 +63,14 @@ def soak_in(directory, options):
 def main():
     parser = argparse.ArgumentParser(prog="make soak", description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="10 at least (default: 200)")
+    parser.add_argument("--calm", type=float, default=0.2, help="the year's share without kills")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", type=Path, default=Path("../shared/data/flights.parquet"))
     options = parser.parse_args()
     if options.kills < 10:
         parser.error("--kills must be 10 at least")
+    if not 0.01 <= options.calm <= 0.9:
+        parser.error("--calm must be from 0.01 to 0.9")
     if not options.data.is_file():
         parser.error(f"{options.data} is missing; name the flights with --data")
     directory = Path(tempfile.mkdtemp(prefix="soak-"))

@@ -17,7 +17,7 @@ from tests.support.scrape import Scrape
 READERS = 2
 KILLS = {"reader": 0.4, "monitor": 0.25, "all": 0.15, "monitor as it starts": 0.2}
 KILLS_PER_FAILOVER = 40
-CALM_STEPS = 100  # at most; they take the last fifth of the year
+CALM_STEPS = 500  # in a year
 LATENESS = HOUR
 CLOCK = re.compile(r"^auc_monitor_clock_timestamp_seconds (.+)$", re.MULTILINE)
 
@@ -33,10 +33,10 @@ class Soak:
         self.compared, self.held, self._killed_reader = 0, set(), None
         self._flights, self._brokers, self._monitor, self._rng = flights, brokers, monitor, rng
 
-    def run(self, kills):
-        """Gives the last scrape."""
+    def run(self, kills, calm_share):
+        """Gives the last scrape. That share of the year, at its end, has no kills."""
         start, end = self._flights.start, self._flights.end
-        calm, calm_steps = end - (end - start) // 5, min(CALM_STEPS, kills)
+        calm, calm_steps = end - int((end - start) * calm_share), int(CALM_STEPS * calm_share)
         times = [
             *np.linspace(start, calm, 2 * kills, endpoint=False, dtype=int),
             *np.linspace(calm, end + 2 * WAIT, calm_steps + 2, dtype=int),
@@ -45,9 +45,9 @@ class Soak:
         self._send()
         self._monitor.launch(env=self._clock.environment)
         self._under_fire(kills)
-        for _ in range(calm_steps):
+        for step in range(calm_steps):
             self._send()
-            scrape = self._check(usage.CALM)
+            scrape = self._check(usage.CALM[len(usage.CALM) * step // calm_steps])
         self._monitor.stop()
         return scrape
 

@@ -8,7 +8,7 @@ MIB = 2**20
 GROWTH = {"memory": 1.1, "disk": 1.5}  # steady growth from nothing would give 2.3
 WRITE_BUFFERS = 96  # MiB, which RocksDB fills between restarts, in memory and in its log
 QUARTERS = ("first quarter", "second quarter", "third quarter", "last quarter")
-CALM = "no kills"
+CALM = tuple(f"no kills, {third} third" for third in ("first", "second", "last"))
 
 
 class Usage(NamedTuple):
@@ -29,7 +29,7 @@ def measure(monitor):
 def growth(samples):
     """A line for each resource that has not levelled off. Windows fill in the first quarter."""
     for name, allowed in GROWTH.items():
-        early, late, calm = (_of(samples[part], name) for part in (*QUARTERS[1::2], CALM))
+        early, late, calm = (_of(samples[part], name) for part in (*QUARTERS[1::2], CALM[-1]))
         if not (early and late and calm):
             yield f"too few samples of {name}: use more kills"
         elif median(late) > allowed * median(early):

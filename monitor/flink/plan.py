@@ -18,7 +18,7 @@ _MODEL_KEYS = {"windows", "bands", "alerts", "threshold"}
 _MODEL_KEYS |= {"wait", "missing_label", "positive", "negative", "segments"}
 _TOP_KEYS = _MODEL_KEYS | {"limits", "state_dir", "listen", "kafka", "predictions", "labels"}
 _TOP_KEYS |= {"lateness", "models", "ignore_models", "only_models"}
-_KAFKA_KEYS = {"bootstrap_servers", "start", "group"}
+_KAFKA_KEYS = {"bootstrap_servers", "start", "group", "readers"}
 _SECTION_KEYS = {"topic", "fields", "where"}
 _FIELD_KEYS = {
     "predictions": {"id", "score", "model", "version", *ONLY_WHEN_NAMED},

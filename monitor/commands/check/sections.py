@@ -16,6 +16,7 @@ from monitor.engine.settings import Settings
 from monitor.sources.kafka.background import in_background
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.options import OAUTH
+from monitor.sources.kafka.readers import reader_count
 from monitor.sources.kafka.topic_sampler import TopicSampler
 from monitor.sources.kafka.topics import TopicMissing
 
@@ -45,7 +46,7 @@ def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[S
     except Exception as failure:  # noqa: BLE001 - codec errors, for one, are not KafkaErrors
         yield Section("Kafka", [error(f"cannot read from Kafka: {clients.explain(failure)}")])
     else:
-        yield from _sample_chapters(sample, run_config.settings)
+        yield from _sample_chapters(sample, run_config)
 
 
 def _config_findings(run_config: RunConfig) -> Iterator[Finding]:
@@ -60,7 +61,8 @@ def _config_findings(run_config: RunConfig) -> Iterator[Finding]:
         yield warning("`token_url` is not https, so the client secret is sent unencrypted")
 
 
-def _sample_chapters(sample: Sample, settings: Settings) -> Iterator[Section]:
+def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Section]:
+    settings = run_config.settings
     for name, topic in sample.topics.items():
         kept = retention_findings(sample.retention[name], settings.longest_wait)
         yield Section(f"Topic {name}", [*_topic_findings(topic), *kept])
@@ -75,7 +77,8 @@ def _sample_chapters(sample: Sample, settings: Settings) -> Iterator[Section]:
     if others := list(_other_models(sample, settings, len(names))):
         yield Section("Other models", others)
     if sample.rate and names:
-        yield Section("Sizing", sizing_findings(seen, sample.rate, settings))
+        readers = reader_count(run_config.kafka)
+        yield Section("Sizing", sizing_findings(seen, sample.rate, settings, readers))
 
 
 def _topic_findings(topic: TopicSample) -> Iterator[Finding]:

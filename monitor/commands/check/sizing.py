@@ -8,20 +8,20 @@ from monitor.engine.rows import pair_dtype, row_dtype
 from monitor.engine.settings import Settings, WindowRule
 from monitor.timespan import SECOND
 
-_BASE_MEMORY, _BASE_DISK = 400e6, 600e6
+_BASE_MEMORY, _BASE_DISK, _MEMORY_OF_A_READER = 350e6, 600e6, 150e6
 _MEMORY_OF_A_PAIR, _MEMORY_OF_AN_ID, _DISK_OF_AN_ID = 100, 2, 110
 _WAITS_OF_AN_ID = 4  # at most: its epoch of two, and the next
 
 
 def sizing_findings(
-    models: Mapping[str, ModelSample], rate: float, settings: Settings
+    models: Mapping[str, ModelSample], rate: float, settings: Settings, readers: int
 ) -> Iterator[Finding]:
     """`rate` is of all models' predictions, in a microsecond. Each is taken to get a label."""
     sampled, most = (
         sum(model.predictions for model in models.values()),
         settings.limits.window_pairs,
     )
-    memory, disk, cut_short = _BASE_MEMORY, _BASE_DISK, []
+    memory, disk, cut_short = _BASE_MEMORY + readers * _MEMORY_OF_A_READER, _BASE_DISK, []
     for name, model in models.items():
         if settings.ignores(name):
             continue
