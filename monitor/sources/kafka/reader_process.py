@@ -4,7 +4,6 @@ Fetching and decoding cost more than all the counting, and in threads they would
 process can also be killed at once, whatever the network is doing.
 """
 
-import gc
 import pickle
 import signal
 import socket
@@ -78,7 +77,6 @@ def main() -> None:
     # A signal to the whole group is the parent's to act on. This ends when the parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    gc.set_threshold(200_000)  # parsed messages are many, brief and free of cycles
     with suppress(EOFError, OSError):
         _serve(socket.socket(fileno=sys.stdin.fileno()))
 
