@@ -4,6 +4,7 @@ import json
 import random
 import tracemalloc
 from copy import deepcopy
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -384,3 +385,17 @@ def test_a_skipped_batch_is_one_reject_and_a_gap_of_its_size():
     assert release.batch.label.tolist()[99:] == ["too_large"]
     assert merge.positions()[A].offset == 599
     assert not merge.release(NOW).gaps
+
+
+def test_many_partitions_are_released_in_bounded_batches(monkeypatch):
+    monkeypatch.setattr("monitor.sources.kafka.merge._BATCH", 500)
+    partitions = [Partition("a", n) for n in range(40)]
+    merge = merge_of(dict.fromkeys(partitions, Position("id", 0)), START - HOUR)
+    logs = {p: log_of([START + n * SECOND for n in range(100)]) for p in partitions}
+    ends, confirmed = dict.fromkeys(partitions, 100), dict.fromkeys(partitions, NOW)
+    merge.accept(fetched(messages=logs, read_to=ends, confirmed=confirmed, surveyed=NOW), NOW)
+    releases = [merge.release(NOW) for _ in range(4)]
+    assert [len(release.batch) for release in releases] == [1040, 1040, 1040, 880]
+    for release, following in pairwise(releases):
+        assert release.watermark <= following.batch.watermark.min()
+    assert merge.current_at == NOW
