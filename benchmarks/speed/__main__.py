@@ -93,8 +93,9 @@ def through_kafka(cluster, parts, waiting):
         large = workloads.to_join(cluster, 10 * waiting)
         run = monitor(large, restart=True)
         yield row(f"{large.pairs:,} waiting", large, run, "join", rate)
-        run = monitor(large, restart=True, windows=[10 * WINDOW])
-        yield row("the same, ten times the window", large, run, "join", rate)
+        of_one = large.messages / run.seconds
+        large = workloads.to_join(cluster, 10 * waiting, form=forms.MANY_MODELS)
+        yield row(f"the same for {forms.MODELS} models", large, monitor(large), "that", of_one)
 
 
 def scraping(cluster, singles):

@@ -43,7 +43,7 @@ def _times(cluster, directory, rows):
 
 def pages(cluster, directory):
     sizes = 1, 200
-    yield "page", *(f"{models} models of five windows" for models in sizes)
+    yield "page", *(f"{5 * models:,} windows" for models in sizes)
     columns = []
     for models in sizes:
         backlog = workloads.many_models(cluster, 0, models)

@@ -32,6 +32,7 @@ class Form(NamedTuple):
 
 
 PLAIN = Form()
+MANY_MODELS = Form(lambda id, _: {"model": f"m{id % MODELS}"})
 
 
 def others(registry):
@@ -43,7 +44,7 @@ def others(registry):
         fields={"weight": "weight", "group": "user"},
     )
     yield "weights and groups", weighted
-    yield f"{MODELS} models", Form(lambda id, _: {"model": f"m{id % MODELS}"})
+    yield f"{MODELS} models", MANY_MODELS
 
 
 def _class_scores(id, score):
