@@ -23,9 +23,11 @@ def variance(ranking: Ranking) -> float:
         return math.nan
     # The negative of rank n wins against the positives that have at most n negatives below them.
     # So the negatives' placements are a staircase, with a step for each half of a positive.
-    ranks = np.sort(np.concatenate([[0], ranking.below, ranking.up_to, [negatives]]), kind="stable")
-    widths, heights = np.diff(ranks), np.arange(2 * positives + 1) / (2 * positives)
-    squares = float(np.square(heights - (1 - ranking.auc)) @ widths)
+    ranks = np.empty(2 * positives + 2)
+    ranks[0], ranks[1:-1:2], ranks[2::2], ranks[-1] = 0, ranking.below, ranking.up_to, negatives
+    ranks.sort(kind="stable")  # only ties are out of order
+    heights = np.linspace(ranking.auc - 1, ranking.auc, 2 * positives + 1)  # less their mean
+    squares = float(np.einsum("i,i,i", heights, heights, np.diff(ranks)))
     return variance_of_mean(ranking.placements) + squares / (negatives - 1) / negatives
 
 
