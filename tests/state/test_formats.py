@@ -14,7 +14,7 @@ from tests.support.rig import Rig
 from tests.support.scrape import Scrape
 from tests.support.traffic import apart, joined
 
-RELEASED = [1]
+RELEASED = [1, 2]
 # What an alert makes of its pairs may differ between releases; its state and its level may not.
 ESTIMATES = ("detectable_drop", "usual_auc_lower", "usual_auc_upper")
 STATES = ("_drift", "alert_state", "alert_transitions_total")
