@@ -10,6 +10,7 @@ from monitor.timespan import SECOND
 
 _BASE_MEMORY, _BASE_DISK, _MEMORY_OF_A_READER = 350e6, 600e6, 150e6
 _MEMORY_OF_A_PAIR, _MEMORY_OF_AN_ID, _DISK_OF_AN_ID = 100, 2, 110
+_COPIES_ON_DISK = 2  # of a pair, until compaction has caught up
 _WAITS_OF_AN_ID = 4  # at most: its epoch of two, and the next
 
 
@@ -32,7 +33,7 @@ def sizing_findings(
         ids, columns = _WAITS_OF_AN_ID * waiting, len(rules.targets)
         memory += _MEMORY_OF_AN_ID * ids + _MEMORY_OF_A_PAIR * columns * sum(held)
         disk += _DISK_OF_AN_ID * ids + row_dtype(columns, len(rules.segments)).itemsize * waiting
-        disk += pair_dtype(columns, rules.long_pairs).itemsize * max(held)
+        disk += _COPIES_ON_DISK * pair_dtype(columns, rules.long_pairs).itemsize * max(held)
         cut_short += [
             warning(
                 f"the window of {window.name} of {quoted(name)} will hold only about"
