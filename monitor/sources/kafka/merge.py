@@ -144,8 +144,8 @@ class Merge:
             if not (buffer.is_at_end and buffer.confirmed):
                 last = int(known[-1]) if len(known) else -NEVER
                 limit, vouched = min(limit, (last, order)), min(vouched, last)
-        if len(every := np.concatenate(frontiers)) > (most := 2 * _BATCH):  # of many partitions
-            last = int(np.partition(every, most)[most])
+        if sum(map(len, frontiers)) > (most := 2 * _BATCH):  # of many partitions
+            last = int(np.partition(np.concatenate(frontiers), most)[most])
             limit, vouched = min(limit, (last, len(buffers))), min(vouched, last)
         parts, found = [], list[Gap]()
         for order, (buffer, known) in enumerate(zip(buffers, frontiers, strict=True)):

@@ -38,11 +38,12 @@ _OVERLAP = 100  # offsets
 class Share(NamedTuple):
     """One of so many readers. Partitions are dealt out in turn, and each topic begins one on."""
 
+    topics: list[str]
     reader: int
     readers: int
 
-    def has(self, partition: Partition, topics: list[str]) -> bool:
-        return (topics.index(partition.topic) + partition.number) % self.readers == self.reader
+    def has(self, partition: Partition) -> bool:
+        return (self.topics.index(partition.topic) + partition.number) % self.readers == self.reader
 
 
 @dataclass
@@ -57,13 +58,11 @@ class Reader:
     def __init__(
         self,
         clients: Clients,
-        topics: list[str],
         share: Share,
         positions: Mapping[Partition, Position],
         from_latest: bool,
     ) -> None:
         self._clients = clients
-        self._topics = topics
         self._share = share
         self._from_latest = from_latest
         self._progress = {p: _Progress(at.topic_id, at.offset) for p, at in positions.items()}
@@ -125,8 +124,8 @@ class Reader:
         return fetched
 
     def _layout(self) -> dict[Partition, str]:
-        layout = find_partitions(self._admin, self._topics)
-        return {p: id for p, id in layout.items() if self._share.has(p, self._topics)}
+        layout = find_partitions(self._admin, self._share.topics)
+        return {p: id for p, id in layout.items() if self._share.has(p)}
 
     def _follow(
         self,

@@ -84,10 +84,9 @@ def main() -> None:
 def _serve(parent: socket.socket) -> None:
     config, share, cursors = _receive(parent)
     run_config, clients = _set_up(config, parent)
-    kafka, topics = run_config.kafka, run_config.topics
     positions = {partition: cursor.position for partition, cursor in cursors.items()}
-    reader = Reader(clients, [*topics], share, positions, kafka.start == "latest")
-    backlogs = Backlogs(topics, cursors, share.readers)
+    reader = Reader(clients, share, positions, run_config.kafka.start == "latest")
+    backlogs = Backlogs(run_config.topics, cursors, share.readers)
     while True:
         request, clock = _receive(parent)
         fetched = reader.read(request, backlogs.begun, backlogs.full)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import KafkaSection
@@ -26,9 +25,8 @@ class Readers:
 
     def __init__(self, run_config: RunConfig, cursors: Mapping[Partition, Cursor]) -> None:
         count, self._processes = reader_count(run_config.kafka), []
-        for share in (Share(reader, count) for reader in range(count)):
-            has = partial(share.has, topics=[*run_config.topics])
-            own = {partition: cursors[partition] for partition in filter(has, cursors)}
+        for share in (Share([*run_config.topics], reader, count) for reader in range(count)):
+            own = {p: cursor for p, cursor in cursors.items() if share.has(p)}
             self._processes.append(ReaderProcess(Brief(run_config.config, share, own)))
         self._done: dict[ReaderProcess, PollResult] = {}
 
