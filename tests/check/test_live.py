@@ -56,10 +56,11 @@ def test_it_sizes_the_monitor_by_the_traffic(kafka, monitors, check):
     packed = [{"id": [*range(n, n + 1000)], "score": [0.5] * 1000} for n in range(0, 100_000, 1000)]
     kafka.send([(scores, 0, began + n * 10_000, message) for n, message in enumerate(packed)])
     monitor = monitors(kafka, scores, labels, wait="10d", windows=["1d", "7d"])
+    monitor.config["kafka"]["readers"] = 1
     said = " ".join(check(monitor.config).split())
     assert re.search(r"about (9[5-9]|100) predictions a second", said)
     # 86 million wait, four times as many ids are kept, and the windows hold 8.6 and 20 million.
-    assert re.search(r"allow (3\.9|4|4\.[1-4]) GB of memory and 4[2-6] GB of disk", said)
+    assert re.search(r"allow (4|4\.1) GB of memory and 4[2-5] GB of disk", said)
     assert re.search(r"the window of 7d of 'default' will hold only about (5[6-9]h|3d)", said)
     assert "window of 1d" not in said
 
