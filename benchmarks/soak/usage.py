@@ -1,6 +1,5 @@
 """Whether memory and disk level off."""
 
-from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
@@ -19,17 +18,14 @@ class Usage(NamedTuple):
 
 
 def measure(monitor):
-    disk = 0
-    for path in (monitor.directory / "state").rglob("*"):
-        with suppress(FileNotFoundError):  # compacted away
-            disk += path.stat().st_size
-    return Usage(monitor.process.usage("VmRSS") / 1024, disk / MIB)
+    return Usage(monitor.process.usage("VmRSS") / 1024, monitor.disk / MIB)
 
 
 def growth(samples):
     """A line for each resource that has not levelled off. Windows fill in the first quarter."""
     for name, allowed in GROWTH.items():
-        early, late, calm = (_of(samples[part], name) for part in (*QUARTERS[1::2], CALM[-1]))
+        early, late = (_of(samples[part], name) for part in QUARTERS[1::2])
+        calm = [value for part in CALM for value in _of(samples[part], name)]
         if not (early and late and calm):
             yield f"too few samples of {name}: use more kills"
         elif median(late) > allowed * median(early):

@@ -5,7 +5,6 @@ import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -32,14 +31,6 @@ def _values(text, name, labels=""):
 
 def _total(text, name):
     return _values(text, name, 'segment="",version=""')
-
-
-def _disk(monitor):
-    sizes = 0
-    for path in (monitor.directory / "state" / "db").iterdir():
-        with suppress(FileNotFoundError):
-            sizes += path.stat().st_size
-    return sizes
 
 
 def _engine_seconds(monitor):
@@ -75,7 +66,7 @@ def read_backlog(cluster, backlog, directory, restart=False, readers="auto", **c
             text, elapsed = monitor.get("/metrics")[1], time.perf_counter() - began
             assert text and elapsed < _GIVE_UP_SECONDS, monitor.log
             run.memory = max(run.memory, 1024 * monitor.process.usage("VmHWM"))
-            run.disk = max(run.disk, _disk(monitor))
+            run.disk = max(run.disk, monitor.disk)
             if (
                 restart
                 and not run.restart

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from tests.servers.process import Process, free_port, http_get, wait_for
@@ -88,6 +89,15 @@ class Monitor:
     @property
     def log(self):
         return self.process.output
+
+    @property
+    def disk(self):
+        """The bytes that its state takes."""
+        size = 0
+        for path in (self.directory / "state").rglob("*"):
+            with suppress(FileNotFoundError):  # compacted away
+                size += path.stat().st_size
+        return size
 
     def get(self, path):
         return http_get(f"http://{self.address}{path}")
