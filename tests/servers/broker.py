@@ -30,6 +30,7 @@ listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
 controller.quorum.bootstrap.servers=127.0.0.1:{controller}
 log.dirs={data}
 log.retention.ms=-1
+log.cleaner.backoff.ms=1000
 log.cleaner.dedupe.buffer.size=4194304
 log.message.timestamp.after.max.ms=9223372036854775807
 offsets.topic.replication.factor=1

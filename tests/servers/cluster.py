@@ -79,6 +79,10 @@ class Cluster:
         with self.admin() as admin:
             admin.delete_records({TopicPartition(topic, partition): offset})
 
+    def segments(self, topic, partition=0):
+        """The files of a partition's log."""
+        return sorted((self._directory / "data" / f"{topic}-{partition}").glob("*.log"))
+
     def set_quota(self, client_id, bytes_a_second):
         tool = [*broker.JAVA, "-cp", f"{broker.jars()}/*", "kafka.admin.ConfigCommand"]
         quota = ["--alter", "--add-config", f"consumer_byte_rate={bytes_a_second}"]

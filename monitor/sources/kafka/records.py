@@ -84,7 +84,8 @@ class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
         self.leader_epoch = batch.leader_epoch
         if batch.has_producer_id():
             self._consume_aborted_transactions_up_to(batch.last_offset)
-            if self._contains_abort_marker(batch):
+            # The cleaner of a compacted topic leaves control batches that have lost their marker.
+            if batch.records_count and self._contains_abort_marker(batch):
                 self.aborted_producer_ids.discard(batch.producer_id)
         return not (batch.is_control_batch or self._is_batch_aborted(batch))
 
