@@ -4,7 +4,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 FLINK := FLINK_HOME=$(CURDIR)/.cache/flink/pyflink
 
-.PHONY: demo test test-flink test-integration lint bench bench-alerts bench-flink soak broker install pins deploy-files deploy-tools
+.PHONY: demo test test-flink test-integration lint bench bench-alerts bench-labels bench-flink soak broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -49,6 +49,9 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/constraints.txt \
 		-r benchmarks/$*/peers.txt -e '.[avro,protobuf]'
 	@touch $@
+
+bench-labels: $(VENV)  ## The figures of docs/labels.md; try ARGS=--help
+	$(BIN)/python -m benchmarks.labels $(ARGS)
 
 bench-flink: $(VENV) .cache/flink/installed  ## The Flink job's figures in docs/scaling.md
 	$(FLINK) $(BIN)/python -m benchmarks.flink

@@ -70,6 +70,15 @@ groups:
             and ignoring (reason) wait:auc_monitor_in_use:banded
           )
 
+      # With these two reasons there is no band, but the drop alert goes on unless it is held.
+      - record: model:auc_monitor_unwatched:current
+        expr: |
+          model:auc_monitor_blind:current{reason!~"label_drift|late_labels"}
+          or model:auc_monitor_blind:current and on (namespace, job, model) (
+            auc_monitor_alert_held{kind="auc_drop", version="", segment=""} == 1
+            and ignoring (kind, version, segment) wait:auc_monitor_in_use:banded
+          )
+
       - record: model:auc_monitor_label_drift_start:first
         expr: |
           bottomk by (namespace, job, model) (1,
@@ -367,6 +376,7 @@ groups:
           description: The pause is far longer than its usual one.
           runbook: docs/runbook.md#modelpredictionsstopped
 
+      # The monitor calls labels silent once predictions are held for them.
       # The second case is a feed that was dead from the start: no model has ever had a label.
       - alert: ModelLabelsStopped
         expr: |
@@ -393,7 +403,7 @@ groups:
           summary: >-
             {{ $labels.model }} has had no label
             {{- if not $labels.alertname }} for {{ humanizeDuration $value }}{{ end }}.
-          description: Its label feed is dead. Predictions that need it are held for a backfill.
+          description: Its label feed is dead, and predictions are being held for a backfill.
           runbook: docs/runbook.md#modellabelsstopped
 
       - alert: ModelLabelsLate
@@ -431,7 +441,7 @@ groups:
           summary: >-
             {{ $labels.model }} has had no label from {{ $labels.source }}
             {{- if not $labels.alertname }} since {{ (toTime $value).Format "2006-01-02 15:04 MST" }}{{ end }}.
-          description: Its other sources go on. Predictions that need this one are held for a backfill.
+          description: The pause is far longer than usual. Predictions that come to need its labels are held.
           runbook: docs/runbook.md#modellabelsourcesilent
 
       - alert: ModelLabelDrift
@@ -457,15 +467,15 @@ groups:
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "A drop of {{ $labels.model }} could not be seen now: {{ $labels.reason }}."
-          description: It has no band. If that lasts 6 hours, it pages.
+          summary: "The AUC of {{ $labels.model }} cannot be trusted now: {{ $labels.reason }}."
+          description: It has no band. If a drop could not be seen for 6 hours, it pages.
           runbook: docs/runbook.md#modelblind
 
       # Neither a change of reason nor a restart sets the hours back. A dead feed that has paged
       # does, or this would page as the feed catches up.
       - alert: ModelBlindForHours
         expr: |
-          group by (namespace, job, model) (max_over_time(model:auc_monitor_blind:current[15m]))
+          group by (namespace, job, model) (max_over_time(model:auc_monitor_unwatched:current[15m]))
             unless on (namespace, job, model) (
               ALERTS{alertname="ModelLabelsStopped", alertstate="firing"}
               unless on (namespace, job, model) ALERTS{alertname="ModelBlindForHours", alertstate="firing"}
@@ -476,7 +486,7 @@ groups:
         annotations:
           summary: >-
             For over 6 hours a drop of {{ $labels.model }} could not have been seen
-            {{- range printf "topk(1, model:auc_monitor_blind:current{namespace=%q, job=%q, model=%q})" $labels.namespace $labels.job $labels.model | query -}}
+            {{- range printf "topk(1, model:auc_monitor_unwatched:current{namespace=%q, job=%q, model=%q})" $labels.namespace $labels.job $labels.model | query -}}
             : {{ .Labels.reason }}{{ end }}.
           description: The model may have failed meanwhile. Mend its labels.
           runbook: docs/runbook.md#modelblindforhours

@@ -66,10 +66,12 @@ class Monitor(Collector):
             with blaming("lateness"):
                 is_set = given.lateness != "auto"
                 self._lateness = Span.parse(str(given.lateness)).micros if is_set else 0
+        feeds = (Feed.PREDICTIONS, predictions), (Feed.LABELS, labels)
         self._decoders = {
             feed: Decoder(settings, selections=[_selection(feed, s) for s in sections], source=feed)
-            for feed, sections in ((Feed.PREDICTIONS, predictions), (Feed.LABELS, labels))
+            for feed, sections in feeds
         }
+        self._dated = {feed for feed, sections in feeds if any(s.fields.time for s in sections)}
         self._lock = Lock()
         self._posting: Posting | None = None
         self._store: RocksStore | None = None
@@ -163,7 +165,10 @@ class Monitor(Collector):
         arrival = (EPOCH + timedelta(microseconds=clock)).isoformat()
         for record in records:
             record[_OWN_TIME] = record.get("time", record.get("timestamp", arrival))
-        return self._decoders[feed].from_values(records, np.full(len(records), clock))
+        batch = self._decoders[feed].from_values(records, np.full(len(records), clock))
+        if feed not in self._dated and any(record[_OWN_TIME] is arrival for record in records):
+            batch.stated = batch.time != clock
+        return batch
 
     def _posted(self) -> Posting:
         with self._lock:

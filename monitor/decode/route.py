@@ -180,6 +180,7 @@ class Route:
                 model=model,
                 source=renamed(Names.all(self._source, len(id)), late, ""),
                 delay=np.where(late, delay, UNSTATED),
+                stated=np.ones(len(id), bool) if "time" in fields else None,
             )
             batch = rejected(batch, unlabelled & ~late, Reason.NO_LABEL)
             batch = rejected(batch, bad_name, Reason.BAD_NAME)

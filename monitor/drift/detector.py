@@ -3,7 +3,7 @@
 from enum import StrEnum
 from itertools import accumulate
 from statistics import fmean
-from typing import Generic
+from typing import Generic, Protocol
 
 from msgspec import Struct, field
 
@@ -23,6 +23,15 @@ class AlertState(StrEnum):
     WARMING_UP = "warming_up"
     HEALTHY = "healthy"
     FIRING = "firing"
+
+
+class Excuses(Protocol):
+    """What is known to have moved a stream's values at some times, through no fault of its own."""
+
+    def touch(self, began: int, ended: int) -> bool: ...
+
+    def rise(self, began: int, ended: int, level: float) -> float:
+        """By how much a stretch's value is to be expected above the usual level."""
 
 
 class Aftermath(Struct, array_like=True):
@@ -68,22 +77,35 @@ class Detector(Struct, Generic[S]):
     pyramid: Pyramid[S] = field(default_factory=Pyramid)  # since it last fired or resolved
     runs: dict[int, list[Chunk[S]]] = field(default_factory=dict)
     episode: Episode[S] | None = None  # the latest
+    in_doubt: bool = False  # An excuse touched the last block.
 
-    def observe(self, block: Block[S], policy: Policy[S], borrowed: Usual | None = None) -> bool:
+    def observe(
+        self,
+        block: Block[S],
+        policy: Policy[S],
+        borrowed: Usual | None = None,
+        excuses: Excuses | None = None,
+    ) -> bool:
         """Weigh a block, and say whether the state changed.
 
         A version borrows what is usual for its model, so that a bad release cannot become its own.
+        A block that has an excuse is tested with it, and teaches nothing.
         """
         usual, before = borrowed or self.usual, self.state
+        was_in_doubt = self.in_doubt
+        self.in_doubt = bool(excuses and excuses.touch(block.chunk.began, block.chunk.ended))
+        if was_in_doubt and not self.in_doubt and before is not AlertState.FIRING:
+            self.pyramid = Pyramid()  # The runs keep their evidence.
+            self.usual.interrupt()
         closed = self.pyramid.add(block.chunk, policy)
         if before is AlertState.FIRING:
-            self._test_recovery(closed, usual, policy)
+            self._test_recovery(closed, usual, policy, excuses)
             return self.state is not before
         if limits := usual.limits:
             for scale, chunk in enumerate(closed[: limits.top + 1]):
-                if self._fires(scale, chunk, limits, policy):
+                if self._fires(scale, chunk, limits, policy, excuses):
                     return True
-        if not borrowed:
+        if not (borrowed or self.in_doubt):
             usual.learn(block, closed, self.pyramid, policy)
         if usual.limits:
             self.state = AlertState.HEALTHY
@@ -104,7 +126,7 @@ class Detector(Struct, Generic[S]):
         if episode := self.episode:
             whole = _joined(self.since_onset(), policy)
             self.episode = Episode(whole, episode.blocks + self.pyramid.blocks)
-            if episode.recurs:
+            if episode.recurs and not self.in_doubt:
                 self.usual.recovered(whole.value, self.episode.blocks, policy)
         self.state, self.pyramid = AlertState.HEALTHY, Pyramid()
 
@@ -114,35 +136,51 @@ class Detector(Struct, Generic[S]):
             return []
         return [self.episode.onset, *self.pyramid.chunks * (self.state is AlertState.FIRING)]
 
-    def _fires(self, scale: int, chunk: Chunk[S], limits: Limits, policy: Policy[S]) -> bool:
+    def _fires(
+        self,
+        scale: int,
+        chunk: Chunk[S],
+        limits: Limits,
+        policy: Policy[S],
+        excuses: Excuses | None,
+    ) -> bool:
         reference = limits.reference(scale)
         slack = reference + _SLACK * limits.limits[scale + 3]
         run = self.runs.pop(scale, None)
-        if run is None and chunk.value <= slack:
+        if run is None and _value(chunk, limits, excuses) <= slack:
             return False
         run = [*(run or ()), chunk][-LONGEST_RUN:]
-        sums = [*accumulate((c.value - slack for c in reversed(run)), initial=0.0)]
+        values = [_value(each, limits, excuses) for each in run]
+        sums = [*accumulate((value - slack for value in reversed(values)), initial=0.0)]
         if not (length := sums.index(max(sums))):
             return False
-        run = self.runs[scale] = run[-length:]
+        run, values = run[-length:], values[-length:]
+        self.runs[scale] = run
         if length < SHORTEST_RUN:
             return False
         needed = length * limits.limit_for(length << scale, sum(c.noise for c in run) / length**2)
-        if sum(min(c.value - reference, _MOST_FROM_A_CHUNK * needed) for c in run) <= needed:
+        if sum(min(value - reference, _MOST_FROM_A_CHUNK * needed) for value in values) <= needed:
             return False
         onset = _joined(run, policy)
-        if fires := policy.matters(onset.value, length << scale, limits.level):
+        excused = fmean(each.value - value for each, value in zip(run, values, strict=True))
+        if fires := policy.matters(onset.value - excused, length << scale, limits.level):
             self.fire(onset, length << scale)
         return fires
 
-    def _test_recovery(self, closed: list[Chunk[S]], usual: Usual, policy: Policy[S]) -> None:
+    def _test_recovery(
+        self, closed: list[Chunk[S]], usual: Usual, policy: Policy[S], excuses: Excuses | None
+    ) -> None:
         episode, limits = self.episode, usual.limits
         if not (episode and limits):
             return
         for scale, chunk in enumerate(closed[_RECOVERY_SCALE:], _RECOVERY_SCALE):
-            if episode.ends_with(scale, chunk.value, limits):
+            if episode.ends_with(scale, _value(chunk, limits, excuses), limits):
                 self.resolve(policy)
                 return
+
+
+def _value(chunk: Chunk[S], limits: Limits, excuses: Excuses | None) -> float:
+    return chunk.value - (excuses.rise(chunk.began, chunk.ended, limits.level) if excuses else 0)
 
 
 def _joined(chunks: list[Chunk[S]], policy: Policy[S]) -> Chunk[S]:

@@ -24,7 +24,7 @@ UNSTATED = -1
 ASSUMED = -2  # no label came, and whoever joined the row took it for a negative
 
 _ARRAYS = ("kind", "time", "stamp", "watermark", "id", "delay")
-_OPTIONAL = {"weight": np.float64(1), "group": np.uint64(0)}
+_OPTIONAL = {"weight": np.float64(1), "group": np.uint64(0), "stated": np.False_}
 _NAMES = ("label", "model", "version", "source")
 
 
@@ -144,6 +144,7 @@ class Batch(Struct, eq=False):
     segments: dict[str, Names]  # by field; a field may be left out where all its values are ""
     weight: Floats | None = None  # None where all are 1
     group: NDArray[np.uint64] | None = None  # a hash of its name, or 0; None where all are 0
+    stated: Mask | None = None  # whether the event itself gave its time; None where none did
 
     @classmethod
     def of(cls, kind: NDArray[np.int8], time: Ints, **columns: Any) -> "Batch":

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from monitor.engine import reconcile
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Reason, Stamp
+from monitor.engine.join.holds import Holds
 from monitor.engine.join.index import Index, StoredIndex
 from monitor.engine.join.join import Decided, Join, JoinState, Matched
 from monitor.engine.model_view import history_of, view_of
@@ -114,18 +115,14 @@ class Engine:
         if gap.kind is not GapKind.NEW_TOPIC:  # it concerns the models that are yet to come too
             state.gaps.append((began, gap))
         for model in self._models:
-            source = model.health.state.feed.sources.get(gap.source)
-            share = (
-                source.labels / max(state.labels.get(gap.source, 0), source.labels) if source else 0
-            )
-            model.health.note_gap(gap, began, share)
+            model.health.gaps.note(gap, began, state.labels.get(gap.source, 0))
             model.unsaved = True
 
     def settle(self) -> bool:
         """Do one bounded round of the work that has fallen due, and say whether more is left."""
         state, budget = self._state, _ROUND
         now, first_waiting = state.joined_until, NEVER
-        budget -= self._join.expire_labels(now, budget)
+        budget -= self._join.expire_labels(now, budget, self._holds)
         for model in self._models:
             budget -= model.settle(now, budget)
             if not budget:
@@ -142,7 +139,11 @@ class Engine:
         return is_behind
 
     def flush(self) -> None:
-        """No more events will come, so a burst that is held has ended."""
+        """No more events will come, so a burst that is held has ended, and so has a backfill."""
+        for model in self._models:
+            model.health.feed.release(self._state.joined_until)
+        while self.settle():
+            pass
         for model in self._models:
             model.end_bursts(NEVER)
             model.end_retired(self._state.joined_until)
@@ -159,21 +160,19 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         state = self._state
-        holes = (hole for model in self._models for hole in model.health.state.holes)
         unmatched = state.counts.unmatched_labels + state.counts.labels_before_history
         models = sorted(self._models, key=lambda model: model.name)
         live = self._settings.live
         room = fair_share(models, self._settings.limits.shown_windows) if live else NEVER
         views = [view_of(model, state.joined_until, unmatched, live, room) for model in models]
-        calendars = (h.slices.calendar for model in models for h in model.all_horizons)
         return Snapshot(
             clock=None if self.watermark is None else state.joined_until,
             models=views,
             counts=deepcopy(state.counts),
             last_label=state.last_label,
-            gap_ends=max((hole.ended for hole in holes), default=None),
+            gap_ends=max(filter(None, (model.health.gaps.end for model in models)), default=None),
             history={view.name: history_of(m, view) for m, view in zip(models, views, strict=True)},
-            periods=[period for calendar in calendars if calendar for period in calendar.views()],
+            periods=[period for model in models for period in model.periods(state.joined_until)],
         )
 
     def take_alert_changes(self) -> list[AlertChange]:
@@ -189,6 +188,10 @@ class Engine:
         self._models.save(changes)
         changes[ENGINE_KEY] = encode(self._state)
         return changes
+
+    @property
+    def _holds(self) -> Holds:
+        return {serial: model.holds for serial, model in self._by_serial.items()}
 
     def _join_next(self) -> None:
         """Take the events that the watermark has passed through the join, to their models."""
@@ -224,7 +227,7 @@ class Engine:
             )
         if len(places):
             self._count_repeats(matched, serials[places], to_join.watermark)
-            self._hand_out(self._join.decide(to_join, matched), to_join.watermark)
+            self._hand_out(self._join.decide(to_join, matched, self._holds), to_join.watermark)
 
     def _count_repeats(self, matched: Matched, serials: Ints, seen: Ints) -> None:
         again = np.flatnonzero(matched.repeated | matched.recurring)
@@ -245,5 +248,5 @@ class Engine:
             model.health.state.last_unreadable, model.unsaved = time, True
         for label in decided.recalled:
             if recalling := self._by_serial.get(label.model):
-                recalling.health.state.overlong.note(seen.item(label.place), label.delay)
+                recalling.health.state.far.note(seen.item(label.place), label.delay)
                 recalling.unsaved = True

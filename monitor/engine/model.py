@@ -1,20 +1,25 @@
 """One model: its predictions on their way from the join to its horizons."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
+from monitor.drift.labels.table import delay_ranges
 from monitor.engine.batch import ASSUMED, Batch, Kind, Stamp
 from monitor.engine.history.archive import Archive
+from monitor.engine.join.holds import Hold, counted_at, due_before
 from monitor.engine.join.join import Join
 from monitor.engine.join.labelling import Labelling
+from monitor.engine.join.tally import MOST_BIASED
 from monitor.engine.join.waiting import Waiting
 from monitor.engine.labels.health import LabelHealth
 from monitor.engine.model_state import ModelState, model_key, waiting_name
-from monitor.engine.rows import NO_ID, NO_LABEL, TOTAL, band_of, row_dtype
+from monitor.engine.periods import within
+from monitor.engine.rows import NO_ID, NO_LABEL, TOTAL, row_dtype
 from monitor.engine.settings import LONGEST_HOLD, NEGATIVE, NO_WAIT, Settings
-from monitor.engine.snapshot import SCORE_DRIFT, AlertChange
+from monitor.engine.snapshot import SCORE_DRIFT, AlertChange, PeriodView
 from monitor.engine.storage import Changes, Store, encode
 from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.horizon import Horizon
@@ -43,7 +48,8 @@ class Model:
         dtype = row_dtype(len(rules.targets), state.segment_columns)
         self.roster = Roster(state.roster, settings.limits, rules, state.counts, settings.live)
         queue = store, waiting_name(state.serial), dtype, state.waiting
-        self.waiting = Waiting(join, state.serial, len(rules.waits), *queue)
+        sources = state.health.feed.sources.keys()
+        self.waiting = Waiting(join, state.serial, sources, len(rules.waits), *queue)
         self.health = LabelHealth(state.health, rules, state.counts, join, self.waiting)
         self._settings = settings
         self.archive = Archive(store, state.serial, bounded=settings.live)
@@ -58,6 +64,7 @@ class Model:
             window_pairs=settings.limits.window_pairs if settings.live else NEVER,
             dtype=dtype,
             slices=self.roster.names,
+            sources=sources,
             archive=self.archive,
             chart_step=chart_step,
             announce=self._announce,
@@ -87,11 +94,15 @@ class Model:
         return [self.main_horizon] if self.main_horizon is self.joined else self.all_horizons
 
     @property
+    def holds(self) -> list[Hold]:
+        return self.health.feed.holds
+
+    @property
     def idle_from(self) -> int:
         """When it may retire: a day after its predictions are overdue and have been counted."""
         predictions, wait = self.state.predictions, self.rules.longest_wait
-        hold = LONGEST_HOLD * bool(self.state.health.feed.outages)
-        return predictions.last + predictions.patience(0) + wait + hold + DAY
+        hold = LONGEST_HOLD * bool(self.holds)
+        return predictions.last + predictions.patience + wait + hold + DAY
 
     def add(self, batch: Batch, places: Ints, labelling: Labelling | None) -> None:
         """Take its rows that stand, at these places of a batch, and its labels' news."""
@@ -103,19 +114,21 @@ class Model:
         if len(places):
             rows = self._admit(batch if len(places) == len(batch) else batch[places])
         waiting = chosen(rows, waits := kinds == Kind.PREDICTION)
-        self.health.note(waiting, places[waits], self.state.waiting.end, labelling)
+        before = self.state.waiting.end
         self.waiting.extend(waiting)
+        self.health.note(waiting, places[waits], before, labelling)
         if len(waiting) < len(rows):
             self._count_joined(chosen(rows, ~waits), batch.delay[places[~waits]])
 
     def settle(self, watermark: int, most: int) -> int:
         """Count up to `most` of the predictions whose wait is over, and say how many there were."""
         done = 0
+        self.unsaved |= self.health.watch(watermark)
         for column, horizon in enumerate(self.horizons):
             state, before = horizon.state, self._due_before(horizon, watermark)
             if done < most and self.waiting.seen_at(state.cursor) < before:
-                rows = self.waiting.due(column, state.cursor, before, most - done)
-                left_out, state.short = self.health.judge(rows, horizon.wait.micros)
+                rows = self.waiting.due(column, state.cursor, before, most - done, self.holds)
+                left_out, state.short = self.health.left_out(rows, horizon.wait.micros)
                 state.cursor += len(rows)
                 self.waiting.drop_before(min(each.state.cursor for each in self.horizons))
                 done += len(rows)
@@ -128,10 +141,6 @@ class Model:
     def tidy(self, watermark: int) -> None:
         """Let go of retired slices and past trouble. Nothing may be due, and no burst over."""
         main = self.main_horizon
-        if self.state.health.feed.outages:
-            self.unsaved = True
-            for news in self.health.shortages.stopped_sources(watermark):
-                main.census.note_source(*news)
         counted_until = self.counted_until(main, watermark)
         self.health.tidy(min(counted_until, main.bursts.held_since))
         if counted_until < watermark - main.wait.micros:
@@ -200,6 +209,11 @@ class Model:
     def counted_until(self, horizon: Horizon, watermark: int) -> int:
         return min(self.first_waiting(horizon), watermark - horizon.wait.micros)
 
+    def periods(self, watermark: int) -> Iterator[PeriodView]:
+        for horizon in self.all_horizons:
+            if calendar := horizon.slices.calendar:
+                yield from calendar.views(partial(self._is_biased, horizon, watermark))
+
     def save(self, changes: Changes) -> None:
         for horizon in self.all_horizons:  # a snapshot may have slid their windows
             horizon.save(changes)
@@ -221,20 +235,26 @@ class Model:
             told = change.time
             if change.kind != SCORE_DRIFT and change.stream.wait:
                 [wait] = (w.micros for w in self.rules.waits if w.text == change.stream.wait)
-                told = self.health.shortages.counted_at(change.time, wait)
+                told = counted_at(self._holds_at(wait), change.time, wait)
             self.archive.note(change := replace(change, told=told))
             self._tell(change)
 
     def _due_before(self, horizon: Horizon, watermark: int) -> int:
-        if horizon.is_early_look or not self.state.health.feed.outages:
-            return watermark - horizon.wait.micros
-        return self.health.shortages.hold(watermark)[0]
+        return due_before(self._holds_at(horizon.wait.micros), watermark, horizon.wait.micros)
+
+    def _holds_at(self, wait: int) -> list[Hold]:
+        """Early looks hold nothing."""
+        return self.holds if wait == self.rules.longest_wait else []
+
+    def _is_biased(self, horizon: Horizon, watermark: int, times: Ints) -> bool:
+        is_late = within(times, self.health.late_spells(watermark)).mean() > MOST_BIASED
+        return bool(is_late) or horizon.labels.biases(times, ever=True)
 
     def _admit(self, batch: Batch) -> Rows:
         state, labels = self.state, self.rules.labels
         slices = self.roster.admit(batch, state.predictions.last)
         state.counts.predictions += len(batch)
-        list(state.predictions.tick(batch.watermark, DAY))
+        state.predictions.tick(batch.watermark)
         rows = np.zeros(len(batch), self._context.dtype)
         rows["time"], rows["seen"] = batch.time, batch.watermark
         rows["key"], rows["key_2"] = np.where(batch.id[:, 0], batch.id[:, 0], NO_ID), batch.id[:, 1]
@@ -257,16 +277,14 @@ class Model:
     def _count_joined(self, rows: Rows, delays: Ints) -> None:
         horizon = self._joined_horizon()
         assumed = (delays == ASSUMED) & (rows["label"] == NEGATIVE) & (not self.rules.classes)
-        horizon.state.census.assumes |= bool(how_many(assumed))
-        rows["band"] = band_of(delays) if how_many(delays > 0) else 0
-        rows["band"][assumed | (rows["label"] == NO_LABEL)] = NO_LABEL
-        self.health.mark_joined(rows)
+        horizon.state.labels.assumes |= bool(how_many(assumed))
+        rows["origin"] = delay_ranges(delays) if how_many(delays > 0) else 0
+        rows["origin"][assumed | (rows["label"] == NO_LABEL)] = NO_LABEL
         self._count(horizon, rows, rows["seen"].item(-1))
 
     def _count(self, horizon: Horizon, rows: Rows, until: int) -> None:
         self.unsaved = True
-        normals = self.health.new_normals(horizon.wait.micros)
-        for counted, fit in horizon.count(rows, until, normals):
+        for counted, fit in horizon.count(rows, until):
             if horizon is self.main_horizon:
                 if counted.again:
                     self.scores.forget_calibration()

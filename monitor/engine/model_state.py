@@ -2,8 +2,8 @@
 
 from msgspec import Struct, field
 
+from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
-from monitor.engine.labels.cadence import Cadence
 from monitor.engine.labels.health import HealthState
 from monitor.engine.settings import ModelRules, Settings
 from monitor.engine.storage import Extent

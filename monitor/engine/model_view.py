@@ -2,8 +2,11 @@
 
 from copy import copy, deepcopy
 
+from msgspec.structs import replace
+
 from monitor.engine.history.episodes import up_to_date
 from monitor.engine.history.lines import NO_POINTS, extended
+from monitor.engine.labels.pause import Pause
 from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.model import Model
 from monitor.engine.shown import foremost
@@ -20,8 +23,8 @@ def view_of(model: Model, watermark: int, unmatched: int, live: bool, room: int)
     """`room` is for the windows of its versions and segments."""
     state, health, every = model.state, model.health, model.roster.shown(watermark)
     slices = foremost(model, every, room)
-    feed, late, predictions = health.state.feed, health.state.late, state.predictions
-    overdue = watermark - predictions.last - predictions.patience(0)
+    predictions = state.predictions
+    overdue = watermark - predictions.last - predictions.patience
     streams: list[StreamView] = []
     waits: list[WaitView] = []
     for horizon in model.shown_horizons:
@@ -39,7 +42,8 @@ def view_of(model: Model, watermark: int, unmatched: int, live: bool, room: int)
             filter(None, verdicts), key=lambda v: v.reason is Blind.RECOVERING, default=None
         )
         waits.append(_wait_view(model, horizon, watermark, gravest))
-    silent = health.shortages.silent(watermark)
+    silent, all_silent = _silences(model, watermark)
+    late_share, late_labels = health.lateness(watermark, predictions.last)
     return ModelView(
         name=model.name,
         streams=streams,
@@ -51,15 +55,13 @@ def view_of(model: Model, watermark: int, unmatched: int, live: bool, room: int)
         last_prediction=predictions.last,
         usual_prediction_gap=predictions.usual_gap,
         predictions_overdue=overdue,
-        last_label=feed.last_label,
-        labels_silent=any(not feed.others_flow(o.source, watermark) for o in silent),
-        silent_sources={
-            o.source: o.began for o in silent if not health.shortages.is_accepted(o, watermark)
-        },
+        last_label=max((source.last for source in health.feed.sources.values()), default=None),
+        labels_silent=all_silent,
+        silent_sources=silent,
         band_edges=model.rules.band_edges,
-        late_share=health.late_share(watermark),
-        late_labels=health.of_late_labels(watermark),
-        times_biased=0 if model.rules.missing_is_negative else late.times_biased,
+        late_share=late_share,
+        late_labels=late_labels,
+        times_biased=0 if model.rules.missing_is_negative else health.state.late.times_biased,
     )
 
 
@@ -73,24 +75,42 @@ def history_of(model: Model, view: ModelView) -> History:
 
 
 def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -> Verdict | None:
-    health, settled, wait = model.health, horizon.state.settled, horizon.wait.micros
+    health, settled = model.health, horizon.state.settled
     if horizon is not model.joined:
         if verdict := health.of_ids():
             return verdict
-        if not horizon.is_early_look:
-            outage = health.shortages.hold(watermark)[1]
-            if outage and model.first_waiting(horizon) < watermark - wait:
-                until = outage.held_from(wait) + wait + outage.bound
-                return Verdict(Blind.LABELS_OVERDUE, outage.began, outage.source, until)
+        for pause in () if horizon.is_early_look else _costly_pauses(model, watermark):
+            until = pause.overdue + pause.bound
+            return Verdict(Blind.LABELS_OVERDUE, pause.began, pause.source, until)
     unlabelled = settled.unlabelled + settled.assumed_negative
     if not (settled.labelled or horizon.is_early_look) and unlabelled >= _FEWEST_UNLABELLED:
-        return health.of_no_labels(unmatched)
+        return health.of_no_labels(watermark, unmatched)
     if horizon.state.short:
         return horizon.state.short
-    late = None if model.rules.missing_is_negative else health.of_late_bias(watermark, wait)
-    if not late and (change := horizon.census.bias):
-        return Verdict(Blind.LABEL_DRIFT, change.since, change=change)
-    return late
+    trouble = horizon.labels.trouble
+    sees_drops = not (trouble and trouble.hides_drops)
+    if late := health.of_late_bias(watermark, model.state.predictions.last):
+        return replace(late, sees_drops=late.sees_drops and sees_drops)  # It says what to mend.
+    if change := horizon.labels.change:
+        return Verdict(Blind.LABEL_DRIFT, change.since, change=change, sees_drops=sees_drops)
+    return None
+
+
+def _costly_pauses(model: Model, watermark: int) -> list[Pause]:
+    """A pause costs nothing as long as no prediction is held for it."""
+    deadline = model.first_waiting(model.main_horizon) + model.rules.longest_wait
+    return model.health.feed.costly(watermark) if deadline < watermark else []
+
+
+def _silences(model: Model, watermark: int) -> tuple[dict[str, int], bool]:
+    """Since when each silent source is so, and whether all are and predictions suffer for it."""
+    feed, silent = model.health.feed, {}
+    paused = {(pause.source, pause.began) for pause in _costly_pauses(model, watermark)}
+    sources = feed.counted_on(watermark)
+    for name, source in sources.items():
+        if (name, source.last) in paused or source.is_silent(watermark, model.rules.longest_wait):
+            silent[name] = source.last
+    return silent, len(silent) == len(sources) and not paused.isdisjoint(silent.items())
 
 
 def _of_window(

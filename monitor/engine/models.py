@@ -119,12 +119,12 @@ class Models:
         new = ModelState.new(state.last_serial, settings.rules(name), settings, time)
         model = self._open(name, new)
         for start, gap in state.gaps:
-            model.health.note_gap(gap, start, 1.0)
+            model.health.gaps.note(gap, start, 0)
 
     def _open(self, name: str, state: ModelState) -> Model:
         model = Model(self._store, self._join, name, self._settings, state, *self._hooks)
         self.by_serial[state.serial], self._state.models[name] = model, state.serial
-        self._join.serve(state.serial, name, model.rules, model.health.shortages.holds)
+        self._join.serve(state.serial, name, model.rules)
         return model
 
     def _reopen(self, name: str, state: ModelState) -> None:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from monitor.engine.batch import EVERY_MODEL, Batch, Kind
 from monitor.engine.history.archive import history_name
-from monitor.engine.labels.delays import DelayProfile
-from monitor.engine.labels.feed import LabelFeed
+from monitor.engine.labels.feed import FeedState
 from monitor.engine.labels.late import LateLabels
 from monitor.engine.model import Model
 from monitor.engine.model_state import Fingerprint, ModelState, model_key, waiting_name
@@ -94,7 +93,7 @@ def refit_horizons(
             erase(state.horizons.pop(wait).name(state.serial), changes)
         missed = [time for time in (last_unknown_label, health.last_unreadable) if time]
         if missed and rules.labels.keys() - old.labels.keys():
-            health.blind_until = max(*missed, health.blind_until or 0)
+            health.gaps.blind_until = max(*missed, health.gaps.blind_until or 0)
             yield "predictions whose label may have been rejected as unknown are left out"
 
     wanted = {wait.micros for wait in rules.waits}
@@ -110,12 +109,12 @@ def refit_horizons(
     if rules.longest_wait != old_longest:
         health.late = LateLabels(times_biased=health.late.times_biased)
         for source in health.feed.sources.values():
-            source.delays = DelayProfile()  # its bins are shares of the wait
+            source.change_wait(old_longest, rules.longest_wait)
         for members in state.roster.all_members():
             for member in members.values():
                 member.retires_at = NEVER  # it is worked out again, by the new wait
         if not rules.waits:
-            health.feed = LabelFeed()
+            health.feed = FeedState()
             waiting = state.waiting.end - still_waiting
             yield f"it has no wait now, so its {waiting} waiting predictions go"
 

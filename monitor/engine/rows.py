@@ -5,20 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from monitor.drift.labels.table import BAND_EDGES
 from monitor.engine.batch import name_hash
-from monitor.stats.arrays import Ints, Rows
+from monitor.stats.arrays import Rows
 
 NO_LABEL = -1
 NO_ID = name_hash("")
 TOTAL = 0  # the slice of every pair; among a row's slices, none
-VERDICT = np.dtype([("label", "i1"), ("band", "i1")])  # NO_LABEL in both if there is none
-
-_BAND_EDGES = np.array(BAND_EDGES)
-
-
-def band_of(delays: Ints) -> Ints:
-    return _BAND_EDGES.searchsorted(delays)
 
 
 @cache
@@ -37,10 +29,10 @@ def row_dtype(columns: int, segments: int) -> np.dtype[Any]:
     """A pair, and after it what is needed only until it is counted.
 
     `seen` is the watermark at which it entered the join: its time, unless it came late. `slices`
-    has its version's and its segments'. That is last, so that stored rows can be widened. `band`
-    says how long its label took.
+    has its version's and its segments'. That is last, so that stored rows can be widened. `origin`
+    says where its label came from, and how long that took.
     """
-    more = [("band", "i1"), ("key_2", "<u8"), ("seen", "<i8"), ("slices", "<i4", (1 + segments,))]
+    more = [("origin", "i1"), ("key_2", "<u8"), ("seen", "<i8"), ("slices", "<i4", (1 + segments,))]
     return np.dtype([*pair_dtype(columns, long=True).descr, *more])
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
-from monitor.drift.labels.table import LabelChange
+from monitor.drift.labels.change import LabelChange
 from monitor.engine.counts import Counts, ModelCounts, Settled
 from monitor.engine.labels.verdict import Verdict
 from monitor.stats.arrays import Floats

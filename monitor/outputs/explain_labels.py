@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
-from monitor.drift.labels.table import NEW_NORMAL_AFTER, LabelChange, What
+from monitor.drift.labels.change import LabelChange
 from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.snapshot import ModelView
 from monitor.timespan import iso, rounded_up
 
 When = Callable[[int], str]
+
+_STOPPED = 0.1  # of what is usual
 
 COMPOSITE_ID = (
     "Name the fields that make one prediction's id: `fields: {id: [account, month]}` on both"
@@ -56,10 +58,14 @@ def why_blind(model: ModelView, when: When = iso) -> str:
                 f"{labels} are missing{since}, so the predictions that now fall due are not judged."
             )
         case Verdict(change=LabelChange() as change):
+            outcome = (
+                "The drop alert goes on, and allows for that"
+                if verdict.sees_drops
+                else "The pairs that are left may not show a drop"
+            )
             return (
-                f"Its labels have changed: {change_in_words(change, when)}. If"
-                f" that lasts {rounded_up(NEW_NORMAL_AFTER)} it is the new normal;"
-                " `alerts.learn_from` accepts it now."
+                f"Its labels have changed: {change_in_words(change, when)}. {outcome}. If the"
+                " change is meant, set `alerts.learn_from`."
             )
         case Verdict(reason=Blind.LATE_LABELS):
             return _late(model, verdict, "its AUC is biased")
@@ -85,22 +91,28 @@ def _late(model: ModelView, verdict: Verdict, effect: str) -> str:
 
 def change_in_words(change: LabelChange, when: When = iso) -> str:
     """
-    >>> change_in_words(LabelChange(What.COVERAGE, 0, 1.0, 0.12))
-    'the share of predictions with a label went from 100% to 12% since 1970-01-01T00:00:00Z'
+    >>> change_in_words(LabelChange(0, 0.2, 0.1, "positive"))
+    "'positive' labels have thinned (from 20% to 10% of predictions) since 1970-01-01T00:00:00Z"
     """
     return f"{what_changed(change)} since {when(change.since)}"
 
 
 def what_changed(change: LabelChange) -> str:
-    shares = f"from {100 * change.usual:.3g}% to {100 * change.now:.2g}%"
-    of_class = change.of_class and f"{change.of_class!r} "
-    if change.what is What.SOURCE:
-        return f"none has come from {change.source!r}"
-    if change.what is What.COVERAGE:
-        return f"the share of predictions with a label went {shares}"
-    if change.what is What.CLASSES:
-        return f"the share of {of_class}labels went {shares}"
+    words = [repr(change.of_class), "labels"] if change.of_class else ["labels"]
+    if change.source:
+        words.append(f"from {change.source!r}")
     low, high = (delay and rounded_up(delay) for delay in change.delays)
-    took = f"{low} to {high}" if low and high else f"over {low}" if low else f"up to {high}"
-    kind = f"{of_class}labels" + f" that take {took}" * bool(low or high)
-    return f"{kind} have {change.what} ({shares} of predictions)"
+    if low or high:
+        took = f"{low} to {high}" if low and high else f"over {low}" if low else f"up to {high}"
+        words.append(f"that take {took}")
+    if change.now <= _STOPPED * change.usual:
+        words.append("have stopped")
+    else:
+        words.append("have thinned" if change.now < change.usual else "have grown")
+    if change.usual:
+        words.append(f"(from {_percent(change.usual)} to {_percent(change.now)} of predictions)")
+    return " ".join(words)
+
+
+def _percent(share: float) -> str:
+    return f"{round(100 * share, 0 if share >= 0.1 else 2 if share < 0.01 else 1):g}%"

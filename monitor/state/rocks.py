@@ -20,9 +20,9 @@ from rocksdict import (
 )
 
 from monitor.engine.storage import Changes, DamagedState, StateError
-from monitor.state import format_1
+from monitor.state import format_1, format_2
 
-FORMAT = 2
+FORMAT = 3
 _FORMAT_KEY = b"format"
 _SAVES_KEY = b"saves"
 _LINK = b"link/"
@@ -59,9 +59,7 @@ class RocksStore:
             self._saves = self._verify(witness)
             witness.touch()
             self._witness = opened.enter_context(witness.open("r+b", buffering=0))
-            if self.read([_FORMAT_KEY]) == [b"1"]:
-                for changes, is_last in format_1.migrate(self):
-                    self.write(changes | {_FORMAT_KEY: b"%d" % FORMAT} if is_last else changes)
+            self._migrate()
             self._opened = opened.pop_all()
 
     def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
@@ -82,6 +80,13 @@ class RocksStore:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _migrate(self) -> None:
+        for format, migrate in enumerate((format_1.migrate, format_2.migrate), 1):
+            if self.read([_FORMAT_KEY]) == [b"%d" % format]:
+                for changes, is_last in migrate(self):
+                    raised = {_FORMAT_KEY: b"%d" % (format + 1)} if is_last else {}
+                    self.write(changes | raised)
 
     def _close_database(self) -> None:
         # Every save is on disk already, and an error here would hide the one that caused it.

@@ -9,6 +9,7 @@ from prometheus_client import generate_latest
 from monitor.outputs.web.metrics import metric_families
 from monitor.status import SourceStatus, Status
 from tests.deploy.timeline import Timeline
+from tests.support.feeds import DAYS, HEALTHY
 from tests.support.payments import Payments, play
 from tests.support.rig import Rig, micros
 from tests.support.scrape import Scrape
@@ -71,17 +72,18 @@ def test_a_30_day_wait_with_nightly_loads_is_quiet_from_its_first_start(missing,
     timeline.only(state="firing|pending").check(tmp_path)
 
 
-def test_the_same_model_pages_as_a_dead_feed_when_its_loads_stop(tmp_path):
+def test_the_same_model_warns_and_then_pages_as_a_dead_feed_when_its_loads_stop(tmp_path):
     rig, events = first_start("negative", labels_end=28)
-    watch(rig, events, 7, 42, hours=6).only("ModelLabelsStopped", "ModelBlind").check(tmp_path)
+    timeline = watch(rig, events, 7, 42, hours=6)
+    timeline.only("ModelLabelSourceSilent", "ModelLabelsStopped", "ModelBlind").check(tmp_path)
 
 
-def test_a_collapse_pages_on_time_during_a_harmless_pause(tmp_path):
+def test_a_collapse_pages_on_time_during_a_pause_that_only_warns(tmp_path):
     world = Payments(62, fraud=0.2, collapse=26)
     jobs = {name: job.paused(52.5, 70) for name, job in world.usual_jobs("negative").items()}
     rig = Rig(wait="32d", missing_label="negative", windows=[30_000])
     timeline = watch_payments(rig, world.events(jobs, one_topic=True), 52, 61)
-    timeline.only("ModelLabelsStopped", "ModelAUCDropped").check(tmp_path)
+    timeline.only("ModelLabelSourceSilent", "ModelAUCDropped").check(tmp_path)
 
 
 def test_a_source_that_stops_warns_and_then_pages_as_blind(tmp_path):
@@ -89,7 +91,7 @@ def test_a_source_that_stops_warns_and_then_pages_as_blind(tmp_path):
     jobs = world.usual_jobs("ignore")
     events = world.events(jobs | {"clearing": jobs["clearing"].losing(70)})
     timeline = watch_payments(Rig(wait="32d"), events, 72, 82)
-    warnings = "ModelLabelSourceSilent", "ModelLabelDrift", "ModelBlind"
+    warnings = "ModelLabelSourceSilent", "ModelBlind"
     timeline.only(*warnings, "ModelBlindForHours").check(tmp_path)
 
 
@@ -102,6 +104,17 @@ def test_labels_that_are_all_too_late_name_the_wait_that_would_do(missing, tmp_p
     timeline.fires("ModelLabelsLate", 1440, summary, model="default")
     timeline.only("ModelLabelsLate", "ModelBlind", "ModelBlindForHours", "ModelAUCUndefined")
     timeline.check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["reviewers with a summer shutdown", "a long tail of delays, loaded on workdays"]
+)
+def test_a_year_of_untidy_labels_pages_nobody(name, tmp_path):
+    feed, timeline = HEALTHY[name], Timeline(step=720, scrape_every=4)
+    rig = feed.rig()
+    for day in play(rig, feed.events(feed.world()), 0, DAYS, 0.5):
+        timeline.add(round(day * 1440), scraped(rig, day * DAY))
+    timeline.never_pages().check(tmp_path)
 
 
 def batches(days):

@@ -164,7 +164,7 @@ FIRING = {
     "ModelBlind": (
         always(blind="overtaken", total=RANDOM | {"held": 1}),
         OF_MODEL | {"reason": "overtaken"},
-        f"A drop of {MODEL} could not be seen now: overtaken.",
+        f"The AUC of {MODEL} cannot be trusted now: overtaken.",
     ),
     "ModelAUCUndefined": (
         always(total={"interval": None, "band": UNKNOWN}),
@@ -384,6 +384,13 @@ def test_hours_of_blindness_page_whatever_the_reasons_and_restarts(tmp_path):
     summary = f"For over 6 hours a drop of {MODEL} could not have been seen: labels_missing."
     timeline.fires("ModelBlindForHours", 365, summary, **OF_MODEL)
     timeline.stands("ModelBlindForHours", since=365).check(tmp_path)
+
+
+@pytest.mark.parametrize("reason", ["label_drift", "late_labels"])
+def test_labels_in_doubt_page_only_if_they_could_hide_a_drop(reason, tmp_path):
+    hours(always(blind=reason), 7).only("ModelBlind").check(tmp_path)
+    hidden = always(blind=reason, total={"held": 1})
+    hours(hidden, 7).only("ModelBlind", "ModelBlindForHours").check(tmp_path)
 
 
 def test_a_dead_feed_does_not_page_again_as_it_catches_up(tmp_path):

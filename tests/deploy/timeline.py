@@ -52,6 +52,11 @@ class Timeline:
         query = f"group by (alertname) (count_over_time({alerts}))"
         return self._expect(query, self.end, {f'{{alertname="{name}"}}': 1 for name in names})
 
+    def never_pages(self):
+        """No critical alert is even pending, from the first step on."""
+        query = f'count_over_time(ALERTS{{severity="critical"}}[{self.end - self._step}m1s])'
+        return self._expect(query, self.end, {})
+
     def stands(self, name, since):
         """One alert of that name fires in every round from then on."""
         rounds = (self.end - since) // self._step + 1

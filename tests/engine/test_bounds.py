@@ -10,8 +10,10 @@ from tests.support.traffic import apart, in_time_order, joined
 
 
 def stored_bytes(rig):
+    """Without the sample of rows, which fills up slowly."""
     rig.save()
-    return sum(len(key) + len(value) for key, value in rig.store.values.items())
+    values = rig.store.values.items()
+    return sum(len(key) + len(value) for key, value in values if b"/sample/" not in key)
 
 
 def test_a_million_names_stay_under_the_caps():

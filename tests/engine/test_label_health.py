@@ -1,12 +1,15 @@
 """Label jobs that pause, backfill and stop, over months, against the true labels."""
 
+import random
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from monitor.decode.admission import renamed
 from monitor.engine.batch import ASSUMED, Batch, GapKind, Kind
-from monitor.engine.labels.census import Census
 from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
 from monitor.timespan import DAY, iso
 from tests.support.batches import rows
@@ -81,17 +84,76 @@ def test_predictions_are_held_for_a_backfill(missing, nightly, own_times):
     assert (rig.model().counts.labels.late, rig.engine.snapshot().counts.unmatched_labels) == (0, 0)
 
 
-def test_backfills_of_real_flights_lose_no_label_and_are_no_change_in_the_labels(public_data):
-    flights = pq.read_table(public_data / "flights.parquet").sort_by("time")[:130_000]
-    times, world = flights["time"].cast("int64").to_numpy(), Payments(130)
+def flights(public_data):
+    table = pq.read_table(public_data / "flights.parquet").sort_by("time")
+    times, world = table["time"].cast("int64").to_numpy(), Payments(1, a_day=len(table))
     world.times, world.days = (times - times[0]) / DAY, (times[-1] - times[0]) / DAY
-    world.truth, world.scores = flights["label"].to_numpy() > 0, flights["score"].to_numpy()
+    world.truth, world.scores = table["label"].to_numpy() > 0, table["score"].to_numpy()
+    return world
+
+
+def test_backfills_of_real_flights_lose_no_label_and_are_no_change_in_the_labels(public_data):
+    world = flights(public_data)
     job = world.job(world.ids, 0.04, 0.3)  # it rests at night, as the airports do
     for start in (30.3, 61.5, 95.2, 130.4):
         job = job.paused(start, start + 3)
-    rig = run(Rig(wait="1d"), world.events({"labels": job}), 0, world.days, 20)
+    rig = run(Rig(wait="1d"), world.events({"labels": job}), 0, 180, 20)
     assert settled(rig).labelled > 125_000 and settled(rig).unlabelled == 0
-    assert not [alert for alert in fired(rig.label_alerts) if alert.change.biases]
+    assert not rig.label_alerts
+
+
+@both_modes
+def test_a_hold_ends_with_its_backfill_though_all_traffic_then_stops(missing):
+    world = Payments(35, fraud=0.2)
+    world.days += 1 / 144  # The backfill takes ten minutes.
+    events = world.events({"labels": quick_job(world, missing).paused(29.5, 35)})
+    rig = run(Rig(wait="2d", missing_label=missing, windows=[50_000]), events, 0, world.days)
+    assert rig.blind() == "labels_overdue"
+    assert (rig.feed(until=world.days * SECONDS + 60).blind(), band(rig)) == (None, "good")
+    assert rig.figures().auc == pytest.approx(world.true_auc(0, world.days - 2), abs=1e-4)
+
+
+@both_modes
+def test_a_backfill_may_follow_the_restart_of_its_job_by_hours(missing):
+    world = Payments(50, fraud=0.2)
+    job = quick_job(world, missing)
+    missed = (job.sent >= 30) & (job.sent < 35)
+    job = replace(job, sent=np.where(missed, 35.25 + job.sent / 1e4, job.sent))
+    rig = Rig(wait="2d", missing_label=missing, windows=[50_000])
+    run(rig, world.events({"labels": job}), 0, 50, 7)
+    assert rig.figures().auc == pytest.approx(world.true_auc(0, 48), abs=1e-12)
+
+
+@both_modes
+def test_a_label_that_states_a_time_past_the_wait_is_late_even_in_a_hold(missing):
+    world = Payments(50, fraud=0.2)
+    job = quick_job(world, missing).paused(30, 35)
+    events = world.events({"labels": job})
+    events.stated = events.kind == Kind.LABEL
+    rig = run(Rig(wait="2d", missing_label=missing), events, 0, 50, 7)
+    delays = job.sent - world.times[job.ids]
+    assert rig.model().counts.labels.late == (delays > 2).sum() > 500
+    assert not fired(rig.alerts)
+
+
+def test_the_bound_of_a_hold_does_not_depend_on_batches_at_a_high_rate():
+    """A burst of 500 a second, and then an outage that outlasts the bound for that rate."""
+    rng, events = random.Random(0), []
+    times = [n * 0.002 for n in range(5200)] + [11 + 60 * n for n in range(4000)]
+    for n, time in enumerate(times):
+        label = int(rng.random() < 0.4)
+        sent = time + 0.001 if n < 5000 or time > 2 * SECONDS else 2 * SECONDS + n * 1e-4
+        events.append({"id": str(n), "score": rng.gauss(1.5 * label, 1), "time": time})
+        events.append({"id": str(n), "label": label, "time": sent})
+    events.sort(key=lambda event: event["time"])
+    snapshots = []
+    for size in len(events), 100:
+        rig = Rig(wait="10s", windows=[20_000])
+        for start in range(0, len(events), size):
+            rig.feed(events[start : start + size])
+        snapshots.append(rig.feed(until=4 * SECONDS).engine.snapshot())
+    assert snapshots[0] == snapshots[1]
+    assert 0 < settled(rig).unlabelled < 2880
 
 
 @both_modes
@@ -107,7 +169,7 @@ def test_the_hold_ends_after_seven_days(missing):
 
 
 @both_modes
-def test_what_is_never_backfilled_is_not_judged(missing):
+def test_what_is_never_backfilled_is_no_drop(missing):
     world = Payments(50, fraud=0.2)
     events = world.events({"labels": quick_job(world, missing).losing(30, 34)})
     rig = run(Rig(wait="2d", missing_label=missing, windows=[5000]), events, 0, 30)
@@ -115,7 +177,7 @@ def test_what_is_never_backfilled_is_not_judged(missing):
         if band(rig) != "unknown":
             assert rig.figures().auc == pytest.approx(0.845, abs=0.025)
     assert (rig.blind(), fired(rig.alerts)) == (None, [])
-    assert 43_000 < rig.stream().pairs < 44_200
+    assert rig.stream().pairs == pytest.approx(48_000 - 4000, abs=1000)  # and the delays
 
 
 @both_modes
@@ -157,10 +219,9 @@ def test_a_source_that_stops_is_named_and_is_no_drop(missing, stopped, words, on
         if band(rig) != "unknown":
             assert rig.figures().auc == pytest.approx(world.latest_auc(day - 32, 10_000), abs=0.03)
     [alert] = fired(rig.label_alerts)
-    assert (words if one_topic else f"none has come from '{stopped}'") in change_in_words(
-        alert.change
-    )
-    assert day_of(alert.change.since) == pytest.approx(lacking if one_topic else 70, abs=1.1)
+    said = change_in_words(rig.stream().alerts[1].change)
+    assert (words if one_topic else f"labels from '{stopped}' have stopped") in said
+    assert day_of(alert.change.since) == pytest.approx(lacking, abs=1.1)
     assert rig.scrape().value("drift", kind="label_drift") == 1
     assert (band(rig), fired(rig.alerts)) == ("unknown", [])
 
@@ -189,30 +250,71 @@ def test_learn_from_accepts_a_change_at_once(one_topic):
 
 
 @both_modes
-def test_when_most_chargebacks_stop_it_warns_and_a_drop_says_so(missing):
-    world = Payments(150, fraud=0.08, collapse=110)
-    chargebacks = world.job(world.truth, 2, 20, nightly=True).losing(80, share=0.8)
-    jobs = {"chargebacks": chargebacks}
+def test_when_most_chargebacks_stop_it_warns_and_a_collapse_still_fires(missing):
+    world = Payments(150, fraud=0.08, collapse=105)
+    jobs = world.usual_jobs("negative")
+    jobs["chargebacks"] = jobs["chargebacks"].losing(90, share=0.8)
     if missing == "ignore":
-        jobs["clearing"] = world.job(~np.isin(world.ids, chargebacks.ids), 24, 24, True, labels=0)
-    rig = run(Rig(wait="32d", missing_label=missing), world.events(jobs), 0, 115)
-    [warning] = fired(rig.label_alerts)
-    assert "'positive' labels" in change_in_words(warning.change)
-    assert 60 < day_of(warning.change.since) < 80
-    assert not rig.stream().alerts[0].held and not fired(rig.alerts)
-    assert len(fired(run(rig, world.events(jobs), 115, 150).alerts)) == 1
+        told = np.concatenate([job.ids for job in jobs.values()])
+        jobs["clearing"] = world.job(~np.isin(world.ids, told), 24, 24, True, labels=0)
+    rig = run(Rig(wait="32d", missing_label=missing), world.events(jobs), 0, 135)
+    assert "'positive' labels from 'chargebacks' have thinned" in why_blind(rig.model())
+    assert not fired(rig.alerts)
+    [drop] = fired(run(rig, world.events(jobs), 135, 150).alerts)
+    assert day_of(drop.time) > 105
 
 
-@both_modes
-def test_a_drop_during_label_drift_mentions_it(missing):
-    world = Payments(60, fraud=0.3, collapse=45)
-    told = world.job(world.truth, 0.1, 0.9).losing(40, share=0.8)
-    jobs = {"chargebacks": told}
-    if missing == "ignore":
-        jobs["clearing"] = world.job(~np.isin(world.ids, told.ids), 1, 1, labels=0)
-    rig = run(Rig(wait="2d", missing_label=missing), world.events(jobs), 0, 60)
-    [drop] = fired(rig.alerts)
-    assert drop.change.of_class == "positive"
+def test_a_drop_on_top_of_missing_labels_fires_and_mentions_them():
+    world = Payments(100, fraud=0.1, collapse=60)
+    jobs = world.usual_jobs("ignore")
+    events = world.events(jobs | {"clearing": jobs["clearing"].losing(70)}, one_topic=True)
+    [drop] = fired(run(Rig(wait="32d"), events, 0, 100).alerts)
+    assert (drop.change.of_class, 60 < day_of(drop.time) < 65) == ("negative", True)
+
+
+def test_labels_that_hide_the_models_mistakes_never_become_normal():
+    world = Payments(160, fraud=0.1)
+    jobs = world.usual_jobs("ignore")
+    events = world.events(jobs | {"chargebacks": jobs["chargebacks"].losing(60)}, one_topic=True)
+    rig = run(Rig(wait="32d"), events, 0, 160)
+    assert (rig.blind(), band(rig), rig.stream().alerts[0].held) == ("label_drift", "unknown", True)
+    assert "may not show a drop" in why_blind(rig.model())
+
+
+@pytest.mark.parametrize("collapse", [np.inf, 55])
+def test_a_new_normal_lowers_the_baseline_by_what_the_labels_explain_and_no_more(collapse):
+    def reviews_lost(world):
+        jobs = world.usual_jobs("ignore")
+        return world.events(jobs | {"reviews": jobs["reviews"].losing(40)}, one_topic=True)
+
+    healthy = Payments(400, fraud=0.1, seed=1)
+    left = healthy.scores <= 1.4
+    explained = roc_auc_score(healthy.truth[left], healthy.scores[left])
+    rig = run(Rig(wait="32d"), reviews_lost(Payments(130, fraud=0.1, collapse=collapse)), 0, 130)
+    alert = rig.stream().alerts[0]
+    assert explained - 0.012 < alert.baseline < (explained + 0.012 if collapse > 130 else 0.86)
+    assert alert.state == ("healthy" if collapse > 130 else "firing")
+
+
+def test_a_given_baseline_stays_and_so_does_the_doubt():
+    world = Payments(130, fraud=0.1)
+    jobs = world.usual_jobs("ignore")
+    events = world.events(jobs | {"reviews": jobs["reviews"].losing(40)}, one_topic=True)
+    rig = run(Rig(wait="32d", alerts={"baseline": 0.845}), events, 0, 130)
+    assert (rig.blind(), rig.stream().alerts[0].baseline) == ("label_drift", 0.845)
+    assert not fired(rig.alerts)
+
+
+def test_a_window_is_recovering_only_while_it_could_be_off_by_the_tolerance():
+    world = Payments(110, fraud=0.1)
+    jobs = world.usual_jobs("ignore")
+    events = world.events(jobs | {"reviews": jobs["reviews"].losing(40, 46)}, one_topic=True)
+    rig = run(Rig(wait="32d", windows=[10_000, 60_000]), events, 0, 82)
+    short, long = rig.stream().windows
+    assert (rig.blind(), short.band, long.band) == ("recovering", "unknown", "good")
+    assert long.figures.auc == pytest.approx(world.true_auc(0, 50), abs=0.01)
+    assert short.figures.auc < world.true_auc(40, 50) - 0.01
+    assert run(rig, events, 82, 88).blind() is None
 
 
 @both_modes
@@ -346,7 +448,7 @@ def test_an_outage_behind_another_join_is_no_drop():
     assert (rig.blind(), band(rig)) == ("label_drift", "unknown")
     run(rig, events, 36, 50)
     assert (band(rig), fired(rig.alerts)) == ("good", [])
-    assert 4000 < settled(rig).in_gap < 7000
+    assert settled(rig).in_gap == pytest.approx(6000, abs=1500)
 
 
 @both_modes
@@ -366,18 +468,11 @@ def test_late_positives_leave_a_band_but_name_the_wait_that_would_do():
     assert rig.scrape().value("sufficient_wait_seconds") == 23 * 3600
 
 
-def test_the_swings_of_real_flights_never_hold_the_drop_alert(replay, public_data, monkeypatch):
-    held, stretches = [], Census.stretches
-
-    def watched(census, rows):
-        for stretch in stretches(census, rows):
-            held.append(bool(stretch.change and stretch.change.biases))
-            yield stretch
-
-    monkeypatch.setattr(Census, "stretches", watched)
-    report = replay(public_data / "flights.parquet")
-    assert sum(alert["kind"] == "label_drift" for alert in report["alerts"]) <= 3
-    assert held and not any(held)
+def test_the_swings_of_real_flights_are_no_change_in_the_labels(public_data):
+    world = flights(public_data)
+    events = world.events({"delays": world.job(world.truth, 0.04, 0.3)})
+    rig = run(Rig(wait="1d", missing_label="negative"), events, 0, world.days, 50)
+    assert (rig.label_alerts, settled(rig).in_gap) == ([], 0)
 
 
 def random_schedule(seed):

@@ -23,8 +23,10 @@ def test_predictions_whose_labels_were_due_in_a_gap_are_left_out(missing):
     rig.gap(until=500).restart()
     assert rig.scrape().value("gaps_total", feed="labels") == 1
     rig.feed([e for e in events if e["time"] >= 400], until=2000)
-    kept = [(p["label"], p["score"]) for p in pairs if not 395 <= p["time"] <= 495]
-    assert (settled(rig).in_gap, settled(rig).labelled) == (101, 899)
+    # Under `negative`, so are the few that were held until the labels had plainly come back.
+    first, last = (395, 495) if missing == "ignore" else (394, 503)
+    kept = [(p["label"], p["score"]) for p in pairs if not first <= p["time"] <= last]
+    assert (settled(rig).in_gap, settled(rig).labelled) == (1000 - len(kept), len(kept))
     assert rig.figures().auc == pair_count_auc(kept)
     assert rig.scrape().value("gap_end_timestamp_seconds") is None
 

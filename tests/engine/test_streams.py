@@ -39,7 +39,7 @@ def test_an_undefined_auc_is_left_out_and_the_counts_say_why():
     assert scrape.total("band", band="unknown") == 1
 
 
-def test_late_labels_make_the_band_unknown_and_hold_the_alert():
+def test_late_labels_make_the_band_unknown_and_raise_no_alert():
     """Once the wait is too short for the easy negatives, the window looks far worse than it is."""
     rng = random.Random(0)
     pairs = joined(rng, 30_000, 0.86)
@@ -52,7 +52,7 @@ def test_late_labels_make_the_band_unknown_and_hold_the_alert():
     rig.feed([e for e in events if e["time"] < 19_000])
     stream = rig.stream()
     assert stream.windows[0].figures.auc < 0.65
-    assert (stream.windows[0].band, stream.alerts[0].held) == ("unknown", True)
+    assert (stream.windows[0].band, rig.blind()) == ("unknown", "late_labels")
     assert rig.model().blind.delay == 130_000_000
     rig.feed([e for e in events if 19_000 <= e["time"] < 21_000]).restart()
     assert (rig.model().biased, rig.stream().windows[0].band) == (False, "unknown")

@@ -69,18 +69,18 @@ class Payments:
 
     def events(self, jobs, one_topic=False, own_times=False, model="default"):
         """In the order of their arrival, which is also their time unless labels have their own."""
-        predictions = rows(_micros(self.times), self.scores, model=model)
+        predictions = rows(micros_of(self.times), self.scores, model=model)
         predictions.id, predictions.watermark = self.keys, predictions.time
         parts = [predictions]
         for name, job in jobs.items():
             parts.append(
-                told := rows(_micros(job.known if own_times else job.sent), None, job.labels)
+                told := rows(micros_of(job.known if own_times else job.sent), None, job.labels)
             )
-            told.id, told.watermark = self.keys[job.ids], _micros(job.sent)
+            told.id, told.watermark = self.keys[job.ids], micros_of(job.sent)
             told.source = Names.all("labels" if one_topic else name, len(told))
         events = Batch.concat(parts)
         events = events[events.watermark.argsort(kind="stable")]
-        return events[events.watermark < _micros(self.days)]
+        return events[events.watermark < micros_of(self.days)]
 
     def true_auc(self, start, end):
         """Of the payments of those days."""
@@ -97,7 +97,7 @@ def play(rig, events, start, end, step=None):
     """Feeds the events of those days, and yields the day after each step."""
     for day in np.arange(start, end, step or end - start).tolist():
         until = min(day + (step or end - start), end)
-        first, last = events.watermark.searchsorted(_micros(np.array([day, until])))
+        first, last = events.watermark.searchsorted(micros_of(np.array([day, until])))
         rig.add(events[first:last], until * SECONDS)
         yield until
 
@@ -118,5 +118,5 @@ def _auc(truth, scores):
     return negatives.searchsorted(scores[truth]).mean() / len(negatives)
 
 
-def _micros(days):
+def micros_of(days):
     return (micros(0) + np.asarray(days) * DAY).astype(np.int64)

@@ -121,7 +121,7 @@ class Matching:
         asked = np.flatnonzero(np.isin(self._waiting.id[:, 0], labels.id[:, 0]))
         serials = np.append(self._serials[asked], np.full(len(labels), LABEL))
         records, places = self._records(Batch.concat([self._waiting[asked], labels]), serials)
-        records.entries["recurs"][recurring(records, self._endless)] = True
+        records.entries["strict"][recurring(records, self._endless)] = True
         found = match(records, self._endless)
         in_reach = found.delays >= -self._rules.longest[found.models]
         found = found.where(in_reach & (found.classes != NO_LABEL))

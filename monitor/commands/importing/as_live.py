@@ -53,6 +53,7 @@ def taken_apart(batch: Batch, settings: Settings, source: str) -> Batch:
         label=labels.label,
         model=labels.model,
         source=Names.all(source, len(labels)),
+        stated=np.ones(len(labels), bool),
     )
     kind = np.where(joined, np.int8(Kind.PREDICTION), batch.kind)
     return Batch.concat(

@@ -32,12 +32,20 @@ def on_labels(settings: Settings, snapshot: Snapshot, files: Files) -> Iterator[
             f"The label {spelling!r} ({count:,} of them) was read as no label;"
             " if it is a class, name it with --negative or --classes."
         )
-    unmatched = snapshot.counts.unmatched_labels + snapshot.counts.labels_before_history
-    if unmatched and files.labels is not files.predictions:
+    counts = snapshot.counts
+    unmatched = counts.unmatched_labels + counts.labels_before_history + counts.labels_too_late
+    if not unmatched or files.labels is files.predictions:
+        return
+    if unknown := min(files.labels_of_unknown_ids(), unmatched):
         predictions, labels = files.predictions[0], files.labels[0]
         rejected = sum(file.rejects.counts.total() for file in files.predictions)
         of_rejects = f" They may be for those that were rejected ({rejected:,})." * bool(rejected)
         yield (
-            f"Some labels ({unmatched:,}) match no prediction.{of_rejects} Ids are text, so 042 is"
+            f"Some labels ({unknown:,}) match no prediction.{of_rejects} Ids are text, so 042 is"
             f" not 42; the files begin with {predictions.first_id()!r} and {labels.first_id()!r}."
+        )
+    if unmatched > unknown:
+        yield (
+            f"Some labels ({unmatched - unknown:,}) have a prediction's id, but came over twice the"
+            " wait after it or over a wait before it, or name another model."
         )

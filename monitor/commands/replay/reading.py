@@ -101,6 +101,14 @@ class Files:
             if self.joins
         ]
 
+    def labels_of_unknown_ids(self) -> int:
+        """The engine forgets ids, and can only estimate this."""
+        told = " UNION ALL ".join(file.ids({Kind.LABEL}, self.until) for file in self.labels)
+        kinds = {Kind.PREDICTION, Kind.JOINED}
+        scored = " UNION ALL ".join(file.ids(kinds, self.until) for file in self.predictions)
+        query = f"SELECT count(*) FROM ({told}) ANTI JOIN ({scored}) USING (id)"
+        return int(self._space.rows(query)[0][0])
+
     def source_of(self, name: str) -> str:
         """A folder of labels is one source, as are files whose names differ only in numbers."""
         stems = {file.table.name: stem(str(self._given[file.table])) for file in self.labels}

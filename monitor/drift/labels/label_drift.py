@@ -1,193 +1,210 @@
-"""Cuts predictions into blocks, and looks for three changes in their labels.
+"""Weighs the labels of a stream of due predictions, block by block.
 
-- A kind of label runs short.
-- Fewer predictions get a label at all.
-- The classes' shares move. They also do so in the world, so this alone holds no alert.
+The recent blocks are weighed together, back to the last sudden change in how many predictions get
+a label of each class. So a lasting shortage is measured well, and its start and its end show at
+once. A block teaches the usual table when it is no longer recent, unless it is in doubt or
+the model has become worse.
+
+A block is as long as the drop test's, which needs three to fire. So a shortage is known before the
+drop that it would cause. While nothing changes, blocks are merged and weighed less often.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.drift.detector import AlertState, Detector
-from monitor.drift.labels.shortfall import Shortfall, lacks_a_kind
-from monitor.drift.labels.table import BANDS, LabelChange, Rules, Usual, What
-from monitor.drift.pyramid import Block, Chunk, Growth
-from monitor.stats.arrays import Floats, Ints, how_many
-from monitor.timespan import MINUTE
+from monitor.drift.blocks import OF_EACH_CLASS
+from monitor.drift.labels import table
+from monitor.drift.labels.blocks import FEWEST_ROWS, Block, OpenBlock
+from monitor.drift.labels.change import LabelChange, change_of
+from monitor.drift.labels.doubts import Doubt, Doubts, ended_at
+from monitor.drift.labels.shortage import ranks_worse, weigh
+from monitor.drift.labels.table import NEGATIVES, POSITIVES
+from monitor.drift.labels.thinning import Shortage
+from monitor.stats.arrays import Floats
+from monitor.timespan import DAY, NEVER
 
-_OF_EACH_CLASS, _FEWEST_ROWS, _MOST_ROWS = 25, 100, 100_000  # in a block
-_GROWTH = Growth(1000, 4000, 15 * MINUTE)
-_WARM_UP, _LAG = 8, 4  # blocks
+_MOST_ROWS = 100_000  # in a block
+_WARM_UP, _TO_END = 8, 6  # blocks. Fewer might show no shortage by chance.
+_MOST_MERGED, _MOST_RECENT = 6, 10
+_MEMORY, _LEAST_MEMORY = 90 * DAY, 200  # of the usual table, as a span and in blocks
+_SLIGHT, _NOTABLE, _SUDDEN = 2.5, 9.0, 20.0  # G statistics
+_Z_TO_BEGIN, _Z_TO_GO_ON = (4.5, 4.0), (2.0, 1.0)  # of the effect, and of the evidence
+_LEAST_MOVED, _MOST_MOVED = 0.5, 2.5  # times the effect
+_PRECISION = 0.003  # of an effect
+_NEXT_TO_NONE = 0.02  # of a class's labels
+_STOPPED, _MOSTLY_GONE, _GOES_ON = 0.1, 0.3, 0.5  # of a kind's
+_LONG_WORSE = 8  # judgements
+_MOST_DOUBTS = 200
 
 
-class _Policy(NamedTuple):
-    """The detector's view of one measure of a table."""
+class Rules(NamedTuple):
+    missing_is_negative: bool
+    tolerance: float  # the effect that is harmless
+    useless: float  # the AUC below which a model is no better than random
+    classes: tuple[str, str]  # the names of the negatives and the positives
+    sources: list[str]
 
-    measure: Callable[[Floats], float]
-    least: float  # that is worth reporting
-    timed: bool = True
-    given: float = 0.0
 
-    @property
-    def unseen_cycle(self) -> float:
-        return self.least
+class Trouble(Struct, frozen=True):
+    """The shortage that stands now."""
 
-    def merge(self, first: Floats, second: Floats) -> Floats:
-        return first + second
+    change: LabelChange
+    effect: float
+    has_pairs: bool  # Neither class has lost all its labels.
+    hides_drops: bool
 
-    def tolerance(self, level: float) -> float:
-        return 0.75 * self.least
 
-    def matters(self, value: float, blocks: int, level: float) -> bool:
-        return value >= self.least
+class Tables(Struct):
+    """The large part of the test, which changes only when a block closes."""
+
+    usual: Floats = field(default_factory=lambda: table.empty().astype(float))
+    blocks: float = 0.0  # in the usual table, faded as it is
+    is_learned: bool = False
+    worse: int = 0  # It grows while blocks rank worse than usual with no excuse, and else shrinks.
+    recent: list[Block] = field(default_factory=list)
 
 
 class LabelDrift(Struct):
-    usual: Usual | None = None
-    unlearned: list[Chunk[Floats]] = field(default_factory=list)
-    shortfalls: list[Shortfall] = field(default_factory=list)  # none while it warms up
-    detectors: dict[What, Detector[Floats]] = field(default_factory=dict)
-    changes: dict[What, LabelChange] = field(default_factory=dict)  # that the detectors found
-    block: Chunk[Floats] | None = None  # the open one
-    part_rows: int = 0  # it is made of parts, each with enough of each class
-    part: Floats | None = None  # the table of the open one
-    rows: int = 0  # in the blocks before it
-    calm: int = 0  # the latest blocks whose coverage was usual
-    has_pairs: bool = False  # of two classes, in the last block
+    block: OpenBlock = field(default_factory=OpenBlock)
+    block_rows: int = FEWEST_ROWS
+    is_armed: bool = False
+    trouble: Trouble | None = None
+    doubts: Doubts = ()
+    normal_from: int = -NEVER  # Earlier doubts are only history.
 
-    @property
-    def state(self) -> AlertState:
-        is_armed = AlertState.HEALTHY if self.shortfalls else AlertState.WARMING_UP
-        return AlertState.FIRING if self.change else is_armed
-
-    @property
-    def change(self) -> LabelChange | None:
-        """The gravest."""
-        found = [*(each.change for each in self.shortfalls), *self.changes.values()]
-        return max(filter(None, found), key=lambda c: (c.holds, c.biases), default=None)
-
-    def fill(self, cells: Ints, times: Ints, rules: Rules) -> int:
-        """Take rows up to the end of a block, and say how many.
-
-        A busy stream's blocks are long, but end early with a part that lacks a kind of label. The
-        drop test must not see the effect first.
-        """
-        if (block := self.block) is None:
-            block = self.block = Chunk(np.zeros((1 + BANDS, rules.classes)), 0.0, times.item(0), 0)
-            self.part_rows, self.part = self._fewest_rows(rules), None
-        size, held = self.part_rows, int(block.sample.sum())
-        count = min(max(-(-_GROWTH.rows(self.rows) // size), 1) * size - held, len(cells))
-        numbers, width = (held % size + np.arange(count)) // size, block.sample.size
-        parts = np.bincount(
-            numbers * width + cells[:count], minlength=(numbers.item(-1) + 1) * width
-        )
-        tables = parts.reshape(-1, width).astype(float)
-        new = tables.cumsum(axis=0)
-        if self.part is not None:
-            tables[0] += self.part
-        ends = np.arange(size - held % size, count + 1, size)
-        is_last = (held + ends >= _GROWTH.rows(self.rows)) | (
-            times[ends - 1] >= block.began + _GROWTH.patience
-        )
-        if self.usual and len(ends) and not is_last[0]:
-            is_last |= lacks_a_kind(tables[: len(ends)], self.usual, rules)
-        last = int(is_last.argmax()) if is_last.any() else None
-        taken = count if last is None else ends.item(last)
-        block.sample = block.sample + new[-1 if last is None else last].reshape(block.sample.shape)
-        block.ended, self.part = (
-            times.item(taken - 1),
-            tables[-1] if len(ends) < len(tables) else None,
-        )
-        if last is not None:
-            self.block, self.rows = None, self.rows + held + taken
-            self._weigh(block, rules)
-        return taken
-
-    def _fewest_rows(self, rules: Rules) -> int:
-        if not self.usual:
-            return _FEWEST_ROWS
-        table = self.usual.table
-        rows = _OF_EACH_CLASS * table.sum() / (_rarest(rules.pairs(table)) + 1)
-        return int(min(max(rows, _FEWEST_ROWS), _MOST_ROWS))
-
-    def _weigh(self, block: Chunk[Floats], rules: Rules) -> None:
-        self.has_pairs = how_many(rules.pairs(block.sample) > 0) > 1
-        if not (usual := self.usual):
-            self.usual = Usual.of(block.sample) if block.sample[1:].any() else None
-        elif not self.shortfalls:
-            usual.learn(block)
-            self.shortfalls = Shortfall.all(rules.classes) if usual.blocks >= _WARM_UP else []
-        else:
-            self._test(block, usual, rules)
-            # A change shows only after some blocks, which must not have been learned by then.
-            self.unlearned = [] if self.change else [*self.unlearned, block]
-            if len(self.unlearned) > _LAG:
-                usual.learn(self.unlearned.pop(0))
-
-    def _test(self, block: Chunk[Floats], usual: Usual, rules: Rules) -> None:
-        for shortfall in self.shortfalls:
-            shortfall.weigh(block, usual, rules, bool(self.changes))
-            if shortfall.change and shortfall.change.holds:
-                return  # which says it all
-        self._test_classes(block, usual, rules)
-        if not rules.missing_is_negative:
-            self._test_coverage(block, usual)
-
-    def _test_coverage(self, block: Chunk[Floats], usual: Usual) -> None:
-        def coverage(table: Floats) -> float:
-            return float(1 - table[0, 0] / table.sum())
-
-        level, rows = coverage(usual.table), block.sample.sum()
-        policy = _Policy(lambda table: 1 - math.sqrt(coverage(table) / level), least=0.05)
-        if onset := self._observe(What.COVERAGE, block, (1.01 - level) / level / rows, policy):
-            change = LabelChange(What.COVERAGE, onset.began, level, coverage(onset.sample))
-            self.changes[What.COVERAGE] = change
-        # The detector is slow to resolve, and meanwhile no drop could be seen.
-        self.calm = (self.calm + 1) * (policy.measure(block.sample) < policy.least / 2)
-        if self.calm >= _LAG and What.COVERAGE in self.changes:
-            del self.changes[What.COVERAGE]
-            self.detectors[What.COVERAGE].resolve(policy)
-
-    def _test_classes(self, block: Chunk[Floats], usual: Usual, rules: Rules) -> None:
-        if not (pairs := rules.pairs(block.sample).sum()):
+    def observe(self, block: Block, tables: Tables, rules: Rules) -> None:
+        recent = tables.recent
+        if len(block.table) > len(tables.usual):
+            tables.usual = table.grown(tables.usual, len(block.table))
+            for each in recent:
+                each.table = table.grown(each.table, len(block.table))
+        if not tables.is_learned:
+            self._warm_up(block, tables, rules)
             return
-        counts = rules.pairs(usual.table) + 0.5
-        level, rarest = counts / counts.sum(), _rarest(counts) / counts.sum()
-        roots = np.sqrt(level)
+        if len(recent) > 2 and recent[-1].parts < _MOST_MERGED and not _changes(recent[-1], block):
+            recent[-1].merge(block)
+            if not _changes(recent[-2], recent[-1]):
+                return
+        else:
+            recent.append(block)
+        # A young table needs its blocks sooner.
+        most = int(tables.blocks / _MOST_MERGED / 2) + 3 if not self.trouble else _MOST_RECENT
+        for _ in range(max(len(recent) - min(most, _MOST_RECENT), _last_change(recent, _SUDDEN))):
+            oldest = recent.pop(0)
+            if not (tables.worse or (self.doubts and oldest.ended < self.doubts[-1].end)):
+                self._learn(oldest, tables, rules)
+        self._judge(tables, rules)
 
-        def moves(table: Floats) -> Floats:
-            """Each class's, with the same noise, and relative to the rarest class."""
-            counts = rules.pairs(table)
-            found: Floats = np.abs(np.sqrt(counts / counts.sum()) - roots) / math.sqrt(rarest)
-            return found
+    def accept(self, tables: Tables, rules: Rules) -> None:
+        """Make the present trouble the new normal."""
+        self.normal_from = tables.recent[-1].ended + 1
+        self.end_trouble(self.normal_from)
+        tables.usual, tables.blocks = 0 * tables.usual, 0
+        while tables.recent:
+            self._learn(tables.recent.pop(0), tables, rules)
 
-        policy = _Policy(lambda table: float(moves(table).max()), least=0.2)
-        if onset := self._observe(What.CLASSES, block, 1 / (rarest * pairs), policy):
-            counts = rules.pairs(onset.sample)
-            moved = 1 if rules.classes == 2 else int(moves(onset.sample).argmax())
-            shares = float(level[moved]), float(counts[moved] / counts.sum())
-            self.changes[What.CLASSES] = LabelChange(
-                What.CLASSES, onset.began, *shares, rules.names[moved], holds=False, biases=False
-            )
+    def end_trouble(self, time: int) -> None:
+        self.trouble, self.doubts = None, ended_at(self.doubts, time)
 
-    def _observe(
-        self, what: What, block: Chunk[Floats], variance: float, policy: _Policy
-    ) -> Chunk[Floats] | None:
-        """Gives the onset when it fires. A root has a quarter of the relative `variance`."""
-        if what not in self.detectors:
-            self.detectors[what] = Detector()
-        detector, value = self.detectors[what], policy.measure(block.sample)
-        chunk = Chunk(block.sample, value, block.began, block.ended, float(variance) / 4)
-        if not detector.observe(Block(chunk, int(block.sample.sum())), policy):
+    def _warm_up(self, block: Block, tables: Tables, rules: Rules) -> None:
+        if any(block.outcomes[1:]):
+            self._learn(block, tables, rules)
+        enough = _rarest(tables.usual, rules) >= _WARM_UP * OF_EACH_CLASS
+        tables.is_learned = enough or bool(tables.usual.sum() >= _WARM_UP * _MOST_ROWS)
+        self.is_armed |= tables.is_learned
+
+    def _learn(self, block: Block, tables: Tables, rules: Rules) -> None:
+        kept = 1 - min((block.ended - block.began) / _MEMORY, block.parts / _LEAST_MEMORY)
+        tables.usual = kept * tables.usual + block.table
+        tables.blocks = kept * tables.blocks + block.parts
+        # A class that has hardly shown as yet must not make the next block endless.
+        rows = OF_EACH_CLASS * tables.usual.sum() / (_rarest(tables.usual, rules) + 5)
+        self.block_rows = int(min(max(rows, FEWEST_ROWS), _MOST_ROWS))
+
+    def _judge(self, tables: Tables, rules: Rules) -> None:
+        recent, start = tables.recent, tables.recent[0].began
+        # Trouble begins within a block, which then understates it.
+        blocks = recent[1:] if self.trouble and len(recent) > 1 else recent
+        found = np.sum([block.table for block in blocks], axis=0, dtype=float)
+        is_worse = not self.trouble and ranks_worse(tables.usual, found, rules.missing_is_negative)
+        tables.worse = (
+            min(tables.worse + 1, 2 * _LONG_WORSE) if is_worse else max(tables.worse - 1, 0)
+        )
+        shortage = weigh(tables.usual, found, rules.missing_is_negative)
+        trouble = shortage and self._trouble_in(shortage, tables, rules)
+        if trouble and not (self.trouble and _are_alike(self.trouble, trouble)):
+            doubts = *ended_at(self.doubts, start), Doubt(start, NEVER, trouble.effect)
+            self.trouble, self.doubts = trouble, doubts[-_MOST_DOUBTS:]
+        elif self.trouble and not trouble and sum(block.parts for block in blocks) >= _TO_END:
+            self.end_trouble(start)
+
+    def _trouble_in(self, shortage: Shortage, tables: Tables, rules: Rules) -> Trouble | None:
+        effect, kept, usual = shortage.effect, shortage.kept, tables.usual.sum(axis=1)
+        has_pairs = all(
+            usual[kinds] @ kept[kinds] >= _NEXT_TO_NONE * usual[kinds].sum()
+            for kinds in (NEGATIVES, POSITIVES)
+        )
+        left = kept[POSITIVES][usual[POSITIVES] > _NEXT_TO_NONE * usual[POSITIVES].sum()]
+        one_has_stopped = bool(left.min(initial=1) < _STOPPED and left.max() > _GOES_ON)
+        is_sure = one_has_stopped or not rules.missing_is_negative
+        if not (is_sure or self.trouble) and has_pairs and tables.worse > _LONG_WORSE:
+            return None  # A model that has long been worse sends other positives to be labelled.
+        if has_pairs and not self._matters(shortage, is_sure, rules):
             return None
-        self.changes.pop(what, None)
-        return detector.since_onset()[0] if detector.state is AlertState.FIRING else None
+        flatters = effect > 0 and bool(left.min(initial=1) < _MOSTLY_GONE)
+        hides_drops = not has_pairs or flatters or shortage.level + effect < rules.useless
+        since = self.trouble.change.since if self.trouble else tables.recent[0].began
+        change = change_of(usual / usual.sum(), kept, since, rules.classes, rules.sources)
+        return Trouble(change, effect, has_pairs, hides_drops)
+
+    def _matters(self, shortage: Shortage, is_sure: bool, rules: Rules) -> bool:
+        """`is_sure` says that labels are missing, and that the world has not just changed."""
+        z, least_evidence = _Z_TO_GO_ON if self.trouble else _Z_TO_BEGIN
+        if abs(shortage.effect) <= max(rules.tolerance, z * shortage.error):
+            return False
+        moved = shortage.seen / shortage.effect
+        if not is_sure and (shortage.evidence < least_evidence or moved > _MOST_MOVED):
+            return False  # Positives have become scarce, or something else is at work.
+        return bool(self.trouble) or moved > _LEAST_MOVED  # Until then the figures are not wrong.
 
 
-def _rarest(counts: Floats) -> float:
-    """Of several classes, some may hardly occur."""
-    return float(counts.min() if len(counts) == 2 else counts.mean())
+def _rarest(usual: Floats, rules: Rules) -> float:
+    unlabelled, negatives, positives = table.outcomes(usual)
+    return min(positives, negatives + unlabelled * rules.missing_is_negative)
+
+
+def _changes(earlier: Block, later: Block) -> bool:
+    lacks_more = later.outcomes[0] * sum(earlier.outcomes) > earlier.outcomes[0] * sum(
+        later.outcomes
+    )
+    return bool(_last_change([earlier, later], _SLIGHT if lacks_more else _NOTABLE))
+
+
+def _last_change(blocks: list[Block], least: float) -> int:
+    """The place from which the blocks' outcomes differ most from those before, or 0 if none do."""
+    earlier = [0.0, 0.0, 0.0]
+    later = [sum(counts) for counts in zip(*(block.outcomes for block in blocks), strict=True)]
+    best, place = _likelihood(later) + least / 2, 0
+    for end, block in enumerate(blocks[:-1], 1):
+        for outcome, count in enumerate(block.outcomes):
+            earlier[outcome] += count
+            later[outcome] -= count
+        if (apart := _likelihood(earlier) + _likelihood(later)) > best:
+            best, place = apart, end
+    return place
+
+
+def _likelihood(counts: list[float]) -> float:
+    rows, logarithm = sum(counts), 0.0
+    for count in counts:
+        if count:
+            logarithm += count * math.log(count / rows)
+    return logarithm
+
+
+def _are_alike(old: Trouble, new: Trouble) -> bool:
+    is_same_kind = (old.has_pairs, old.hides_drops) == (new.has_pairs, new.hides_drops)
+    return is_same_kind and abs(new.effect - old.effect) <= _PRECISION

@@ -1,97 +1,67 @@
-"""Some predictions as a table of counts, by how long their labels took and by class."""
+"""Due predictions as a table of counts: a row for each kind of label, a column for each range of
+scores.
 
-from enum import StrEnum
-from typing import NamedTuple
+A kind is a class and an origin. An origin is a source and a range of delays, which tells reviews
+from chargebacks even on one topic. Row 0 has the predictions without a label, and then negatives
+and positives take turns.
+"""
 
 import numpy as np
-from msgspec import Struct
 
-from monitor.drift.pyramid import Chunk
-from monitor.stats.arrays import Floats, Ints, Mask
+from monitor.stats.arrays import Floats, Ints, Mask, Rows
 from monitor.timespan import DAY, HOUR, MINUTE, SECOND
 
-BAND_EDGES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 21 * DAY)
-BANDS = len(BAND_EDGES) + 1  # the table's rows, after one for the predictions without a label
-DELAYED = BANDS  # in the place of a band: a pause held the label up, so its delay says nothing
-NEW_NORMAL_AFTER = 28 * DAY
+DELAY_EDGES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 21 * DAY)
+DELAY_RANGES = len(DELAY_EDGES) + 1
+MOST_SOURCES = 12  # An origin must fit in a byte, so any further sources share the last place.
+NEGATIVES, POSITIVES = slice(1, None, 2), slice(2, None, 2)
+COLUMNS = 48
 
-_MEMORY, _LEAST_MEMORY = 90 * DAY, 40  # and in blocks
-
-
-class What(StrEnum):
-    STOPPED = "stopped"
-    THINNED = "thinned"
-    COVERAGE = "coverage"
-    CLASSES = "classes"
-    SOURCE = "source"  # which only the labels' arrival shows
+_DELAY_EDGES = np.array(DELAY_EDGES)
+# The columns are narrowest at the ends, where rare positives and reviewed cases are.
+_QUANTILES = np.sin(np.linspace(0, np.pi / 2, COLUMNS + 1)[1:-1]) ** 2
 
 
-class LabelChange(Struct, frozen=True):
-    what: What
-    since: int
-    usual: float = 0.0  # shares of the predictions, or for the classes, of the pairs
-    now: float = 0.0
-    of_class: str = ""
-    delays: tuple[int | None, int | None] = None, None  # of the labels that are short
-    source: str = ""
-    holds: bool = True  # the pairs are unfit for the alert
-    biases: bool = True  # or at least for a band
+def delay_ranges(delays: Ints) -> Ints:
+    return _DELAY_EDGES.searchsorted(delays)
 
 
-class Rules(NamedTuple):
-    names: tuple[str, ...]  # of the classes
-    missing_is_negative: bool
-
-    @property
-    def classes(self) -> int:
-        return len(self.names)
-
-    def cells(self, classes: Ints, bands: Ints) -> Ints:
-        """Where rows go in the table. A band of -1 is for no label, whatever the class."""
-        return np.where(bands < 0, 0, (bands + 1) * self.classes + classes)
-
-    def pairs(self, table: Floats) -> Floats:
-        """Those that would be counted, by class."""
-        counts: Floats = np.add.reduce(table[1:])
-        counts[0] += self.missing_is_negative * table[0, 0]
-        return counts
+def origins_of(sources: Ints, ranges: Rows) -> Ints:
+    """`sources` has each label's place among its model's sources."""
+    origins: Ints = np.minimum(sources, MOST_SOURCES - 1) * DELAY_RANGES + ranges
+    return origins
 
 
-class Usual(Struct):
-    """Its old blocks fade, so a slow change becomes normal by itself."""
-
-    table: Floats
-    wander: Floats  # how far the roots of `totals` stray beyond chance, squared and summed
-    blocks: float = 1.0
-
-    @classmethod
-    def of(cls, table: Floats) -> "Usual":
-        return cls(table, 0 * totals(table))
-
-    def learn(self, block: Chunk[Floats]) -> None:
-        kept = 1 - min((block.ended - block.began) / _MEMORY, 1 / _LEAST_MEMORY)
-        expected = totals(self.expected(block.sample)) + 0.5
-        squares = (np.sqrt((totals(block.sample) + 0.5) / expected) - 1) ** 2
-        self.wander = kept * self.wander + np.minimum(squares, 1) - 0.25 / expected
-        self.table, self.blocks = kept * self.table + block.sample, kept * self.blocks + 1
-
-    def expected(self, table: Floats) -> Floats:
-        return self.table * float(table.sum() / self.table.sum())
-
-    def draw_bands(self, classes: Ints, shares: Floats) -> Ints:
-        """Bands as these classes' labels usually have them, for random shares from 0 to 1."""
-        below = self.table[1:].cumsum(axis=0)[:, classes]
-        bands: Ints = (below[:-1] <= shares * below[-1]).sum(axis=0)
-        return bands
-
-    def falls_short(self, found: Floats, expected: Floats) -> Mask:
-        """Of `totals`, by four times chance and three times what blocks usually wander."""
-        expected, wander = expected + 1e-9, np.maximum(self.wander / self.blocks, 0)
-        short: Mask = 1 - np.sqrt(found / expected) > np.sqrt(4 / expected + 9 * wander)
-        return short
+def kinds_of(origins: Rows, positive: Mask) -> Ints:
+    """A negative origin stands for no label."""
+    return np.maximum(2 * origins.astype(np.int64) + 1 + positive, 0)
 
 
-def totals(table: Floats) -> Floats:
-    """The labels of each class, and then of all."""
-    counts = np.add.reduce(table[1:])
-    return np.append(counts, counts.sum())
+def edges_of(scores: Floats) -> Floats:
+    edges: Floats = np.quantile(scores, _QUANTILES, method="lower")
+    return edges
+
+
+def counted(cells: Ints, onto: Rows) -> Rows:
+    """A table with some more predictions. A cell is its row times COLUMNS plus its column."""
+    counts = np.bincount(cells, minlength=onto.size)
+    if len(counts) > onto.size:
+        sources = (len(counts) - 1 - COLUMNS) // (2 * DELAY_RANGES * COLUMNS) + 1
+        return counted(cells, grown(onto, 1 + 2 * DELAY_RANGES * sources))
+    table: Rows = onto + counts.reshape(onto.shape).astype(onto.dtype)
+    return table
+
+
+def empty() -> Rows:
+    return np.zeros((1 + 2 * DELAY_RANGES, COLUMNS), np.int32)
+
+
+def grown(table: Rows, rows: int) -> Rows:
+    """With rows for the sources that it has not met."""
+    return np.pad(table, ((0, rows - len(table)), (0, 0))) if rows > len(table) else table
+
+
+def outcomes(table: Rows) -> list[float]:
+    """How many of its predictions have no label, a negative one and a positive one."""
+    kinds = np.add.reduce(table, axis=1).tolist()
+    return [kinds[0], sum(kinds[NEGATIVES]), sum(kinds[POSITIVES])]

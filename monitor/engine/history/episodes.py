@@ -26,6 +26,8 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
     ended = replace(
         old, dropped_auc=change.dropped_auc, ended=change, cause=change.cause or old.cause
     )
+    if change.kind == LABEL_DRIFT:  # What had changed is clearest at the end.
+        ended = replace(ended, change=labels)
     alike = [e for e in episodes if e.ended and e.stream.is_total == old.stream.is_total]
     gone = alike[0] if bounded and len(alike) >= MOST_ENDED else None
     return [*(e for e in episodes if e is not old and e is not gone), ended]
@@ -34,10 +36,13 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
 def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
     """In order. A drop that goes on has the figures that the metrics show."""
     now, found = {episode.alert: episode for episode in _still_firing(model)}, []
+    changes = {s.name: s.alerts[1].change for s in model.streams if s.name.is_total}
     for episode in episodes:
         if latest := None if episode.ended else now.pop(episode.alert, None):
             figures = {"baseline": latest.baseline, "dropped_auc": latest.dropped_auc}
             episode = replace(episode, **figures, cause=latest.cause or episode.cause)
+        elif episode.kind == LABEL_DRIFT and not episode.ended:
+            episode = replace(episode, change=changes.get(episode.stream, episode.change))
         found.append(episode)
     known = {episode.alert for episode in found}
     found += [episode for alert, episode in now.items() if alert not in known]

@@ -3,40 +3,37 @@
 Each id has a record in the index. A batch is joined in two steps:
 
 1. `match` reads the records of its ids and adds its rows to them as entries. `matching` finds the
-   repeats, and which prediction each label serves. The models then learn of both, and so whether
-   any of their labels were overdue.
-2. `decide` gives the label that each prediction would now be counted with, and writes the records
-   back.
+   repeats, and which prediction each label serves. The models learn of both.
+2. `decide` is given the models' holds. It gives the label that each prediction would now be counted
+   with, and writes the records back.
 
 The index forgets an entry after twice the longest wait, unless predictions are held for longer.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
+from monitor.drift.labels.table import delay_ranges
 from monitor.engine.batch import Batch, Keys
 from monitor.engine.counts import Counts
 from monitor.engine.join import matching
+from monitor.engine.join.holds import Hold, Holds, held
 from monitor.engine.join.index import Index, IndexState
 from monitor.engine.join.labelling import Labelling, labelling_of
 from monitor.engine.join.matching import MOST_PER_ID, Matches, Rules
 from monitor.engine.join.recall import Recalled, Stray
 from monitor.engine.join.records import LABEL, Records, distinct, entries_of
 from monitor.engine.join.strays import Strays, StraysState
-from monitor.engine.rows import NO_LABEL, VERDICT, band_of, concat
-from monitor.engine.settings import ENDLESS, LONGEST_HOLD, ModelRules, Settings
+from monitor.engine.rows import NO_LABEL, concat
+from monitor.engine.settings import ENDLESS, ModelRules, Settings
 from monitor.engine.storage import Changes, DamagedState, Store
 from monitor.stats.arrays import Ints, Mask, Rows, grouped
-from monitor.timespan import NEVER
+from monitor.timespan import NEVER, SECOND
 
-_MOST_HELD = 50_000_000  # events of all models, since the index forgets none during a hold
-
-# Of late labels, given when each was seen, its prediction's time, its delay and how long it was
-# waited for: whether the prediction was held then, and whether that excuses the label.
-Holds = Callable[[Ints, Ints, Ints, Ints], tuple[Mask, Mask]]
+VERDICT = np.dtype([("label", "i1"), ("delay_range", "i1"), ("source", "<i4")])
 
 
 class JoinState(Struct):
@@ -49,7 +46,10 @@ class JoinState(Struct):
 
 
 class Verdicts(NamedTuple):
-    """The labels that predictions would be counted with as things stand, a column a horizon."""
+    """The labels that predictions would be counted with as things stand, a column a horizon.
+
+    Each is a VERDICT, with NO_LABEL in every field where there is none.
+    """
 
     models: Ints
     rows: Ints
@@ -88,7 +88,6 @@ class Join:
         self._counts = counts
         self._strays = Strays(store, state.strays, self._patience, counts)
         self._models: dict[int, tuple[str, ModelRules]] = {}
-        self._holds: dict[int, Holds] = {}
         self._tables: Rules | None = None
         self._oldest = -NEVER  # nothing that was seen before this is needed
 
@@ -96,17 +95,12 @@ class Join:
     def in_memory(self) -> int:
         return self._index.in_memory + self._strays.queue.in_memory
 
-    def serve(self, serial: int, name: str, rules: ModelRules, holds: Holds) -> None:
-        self._models[serial], self._holds[serial], self._tables = (name, rules), holds, None
+    def serve(self, serial: int, name: str, rules: ModelRules) -> None:
+        self._models[serial], self._tables = (name, rules), None
 
     def dismiss(self, serial: int) -> None:
-        del self._models[serial], self._holds[serial]
+        del self._models[serial]
         self._tables = None
-
-    def longest_hold(self, now: int) -> int:
-        """It is halved until the events of so long fit."""
-        events = self.state.events * LONGEST_HOLD // max(now - self.state.began, 1)
-        return LONGEST_HOLD >> (events // _MOST_HELD).bit_length()
 
     def match(self, batch: Batch, models: Ints, next_rows: Ints) -> Matched:
         """`models` has each row's serial, or LABEL. `next_rows` has each queue's end, by serial."""
@@ -131,24 +125,28 @@ class Join:
         scored = np.flatnonzero((places >= 0) & (entries["model"] != LABEL))
         stands[places[scored]] = True
         entries["row"][scored] = _numbered(models, stands, next_rows)[places[scored]]
-        entries["recurs"][again := matching.recurring(records, rules)] = True
+        entries["strict"][again := matching.recurring(records, rules)] = True
         recurring[places[again[places[again] >= 0]]] = True
         if self.state.strays.history_began == NEVER and stands.any():
             self.state.strays.history_began = batch.watermark.item(stands.argmax())
-        self.state.events += len(batch)
         self.state.began = min(self.state.began, batch.watermark.item(0))
+        events = self.state.events + np.arange(len(batch))
+        paces = events / (batch.watermark - self.state.began).clip(SECOND)
+        self.state.events += len(batch)
 
         matches = matching.match(records, rules)
-        labelling = labelling_of(batch, entries, places, matches, rules)
+        labelling = labelling_of(batch, entries, places, matches, rules, paces)
         masks = stands, repeated, conflicting, recurring
         return Matched(*masks, labelling, keys, records, places, matches)
 
-    def decide(self, batch: Batch, matched: Matched) -> Decided:
+    def decide(self, batch: Batch, matched: Matched, holds: Holds) -> Decided:
         *_, keys, records, places, matches = matched
         entries, new = records.entries, places >= 0
-        matches = self._in_reach(entries, matches)
+        matches = self._in_reach(entries, matches, holds)
         readable, recalled = matches.where(matches.classes != NO_LABEL), []
         if self._patience != ENDLESS.micros:
+            is_late = readable.waited > self._rules.longest[readable.models]
+            self._strays.note_late(entries["seen"][readable.labels[is_late]])
             before = self.state.events - len(batch)
             recalled = self._strays.explain(batch, entries, places, readable, before)
         unserved = new & (entries["model"] == LABEL) & ~_served(records, readable)
@@ -166,9 +164,9 @@ class Join:
             recalled,
         )
 
-    def labels(self, model: int, first_row: int, keys: Keys) -> Rows:
+    def labels(self, model: int, first_row: int, keys: Keys, holds: Sequence[Hold]) -> Rows:
         """The verdicts on some of a model's queued predictions, read from their records."""
-        records, matches = self._read(keys)
+        records, matches = self._read(keys, {model: holds})
         entries = records.entries
         verdicts = _verdicts(entries, matches, matching.deciding(matches, self._rules))
 
@@ -182,9 +180,9 @@ class Join:
         labels[verdicts.rows[chosen] - first_row] = verdicts.labels[chosen]
         return labels
 
-    def expire_labels(self, watermark: int, most: int) -> int:
+    def expire_labels(self, watermark: int, most: int, holds: Holds) -> int:
         def find(keys: Keys) -> tuple[Rows, Mask]:
-            records, matches = self._read(keys)
+            records, matches = self._read(keys, holds)
             return records.entries, _served(records, matches.where(matches.classes != NO_LABEL))
 
         return self._strays.expire(watermark, most, find)
@@ -227,21 +225,22 @@ class Join:
         known = np.isin(records.entries["model"], [LABEL, *self._models], kind="table")
         return records.where(known & (records.entries["seen"] >= self._oldest))
 
-    def _read(self, keys: Keys) -> tuple[Records, Matches]:
+    def _read(self, keys: Keys, holds: Holds) -> tuple[Records, Matches]:
         records = self._find(distinct(keys)[0])
-        return records, self._in_reach(records.entries, matching.match(records, self._rules))
+        matches = matching.match(records, self._rules)
+        return records, self._in_reach(records.entries, matches, holds)
 
-    def _in_reach(self, entries: Rows, matches: Matches) -> Matches:
-        """Without the far labels that no prediction was held for."""
+    def _in_reach(self, entries: Rows, matches: Matches, holds: Holds) -> Matches:
+        """Without the far labels that no prediction was held for. Late ones may be excused."""
         waits = self._rules.longest[matches.models]
         if not len(late := np.flatnonzero(np.maximum(matches.delays, matches.waited) > waits)):
             return matches
         kept = ~matching.far(matches.delays, matches.waited, waits, self._patience)
         for serial, own in grouped(matches.models[late]):
-            own = late[own]
-            times = entries["seen"][matches.labels[own]], entries["time"][matches.predictions[own]]
-            held, excused = self._holds[serial](*times, matches.delays[own], matches.waited[own])
-            kept[own[held]], matches.excused[own] = True, excused
+            own, seen = late[own], entries["seen"]
+            times = seen[matches.predictions[own]], seen[matches.labels[own]]
+            own = own[held(holds.get(serial, ()), *times, self._rules.longest.item(serial))]
+            kept[own], matches.excused[own] = True, ~matches.past_wait[own]
         return matches.where(kept)
 
 
@@ -286,5 +285,6 @@ def _verdicts(entries: Rows, matches: Matches, deciding: list[Ints]) -> Verdicts
     rows = firsts.cumsum() - 1
     for column, chosen in enumerate(deciding):
         labels["label"][rows[chosen], column] = matches.classes[chosen]
-        labels["band"][rows[chosen], column] = band_of(matches.delays[chosen])
+        labels["delay_range"][rows[chosen], column] = delay_ranges(matches.delays[chosen])
+        labels["source"][rows[chosen], column] = entries["row"][matches.labels[chosen]]
     return Verdicts(matches.models[firsts], entries["row"][matches.predictions[firsts]], labels)

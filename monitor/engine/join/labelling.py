@@ -7,7 +7,7 @@ import numpy as np
 from monitor.engine.batch import Batch, Kind, Stamp
 from monitor.engine.join.matching import Classes, Matches, Rules, far
 from monitor.engine.rows import NO_LABEL
-from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
 
 class Labelling(NamedTuple):
@@ -15,6 +15,7 @@ class Labelling(NamedTuple):
 
     places: Ints  # in the batch, of whichever came last
     models: Ints
+    rows: Ints  # of the predictions, in their queues
     sources: Ints
     classes: Classes
     before: Classes  # what the prediction's last label had said
@@ -23,6 +24,8 @@ class Labelling(NamedTuple):
     delays: Ints
     waited: Ints
     far: Mask
+    past_wait: Mask
+    pace: Floats  # of the join so far, in events a microsecond
     guessed: Mask  # the label's time is not known
     further: Ints  # how many labels beyond its prediction's first it stands for
     changes: Ints  # and how many of those contradicted the one before
@@ -36,9 +39,9 @@ class Labelling(NamedTuple):
 
 
 def labelling_of(
-    batch: Batch, entries: Rows, places: Ints, matches: Matches, rules: Rules
+    batch: Batch, entries: Rows, places: Ints, matches: Matches, rules: Rules, paces: Floats
 ) -> Labelling:
-    """`places` has each entry's place in the batch, or -1 for an old one."""
+    """`places` has each entry's place in the batch, or -1 for an old one. `paces` go by place."""
     matches = matches.where(matches.classes != NO_LABEL)
     further, changes, outdone = np.zeros((3, len(matches.classes)), bool)
     further[1:] = matches.predictions[1:] == matches.predictions[:-1]
@@ -60,6 +63,7 @@ def labelling_of(
     return Labelling(
         places[last],
         models,
+        entries["row"][matches.predictions[booked]],
         entries["row"][matches.labels[booked]],
         matches.classes[booked],
         before[booked],
@@ -68,6 +72,8 @@ def labelling_of(
         delays,
         waited,
         far(delays, waited, rules.longest[models], rules.patience),
+        matches.past_wait[booked],
+        paces[places[last]],
         ((batch.stamp == Stamp.GUESSED) & (batch.kind == Kind.LABEL))[places[last]],
         *(count[new] for count in counts),
     )

@@ -41,6 +41,7 @@ class Matches(NamedTuple):
     classes: Classes  # NO_LABEL where the model cannot read the label
     delays: Ints  # by their own times
     waited: Ints  # by the watermark
+    past_wait: Mask  # by a time that says when the label was known, and not when it was sent
     excused: Mask  # late, but for a prediction that was held for it
 
     def where(self, chosen: Mask) -> "Matches":
@@ -120,10 +121,11 @@ def match(records: Records, rules: Rules) -> Matches:
         following = following[ours]
         serves &= (theirs < following) | (time[theirs] < time.take(following, mode="clip"))
         serves &= waited <= _reach(records, rules)[ours]
-    serves &= ~(prediction["recurs"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
+    serves &= ~(prediction["strict"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
     classes = rules.classes[models, label["value"]]
+    past_wait = (delays > wait) & (label["strict"] | (label["time"] < label["seen"]))
     excused = np.zeros(len(ours), bool)
-    return Matches(ours, theirs, models, classes, delays, waited, excused).where(serves)
+    return Matches(ours, theirs, models, classes, delays, waited, past_wait, excused).where(serves)
 
 
 def far(delays: Ints, waited: Ints, wait: Ints | int, patience: int) -> Mask:

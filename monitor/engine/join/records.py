@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.engine.batch import Batch, Keys, name_hash
+from monitor.engine.batch import Batch, Keys, Stamp, name_hash
 from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
 LABEL = 0  # in the place of a model
@@ -17,7 +17,9 @@ ENTRY = np.dtype(
         ("name", "<u8"),  # a hash of a prediction's version, or of the model that a label is for
         ("model", "<i4"),  # its serial
         ("value", "<u2"),  # a digest of a prediction's scores, or the number of a label's spelling
-        ("recurs", "?"),  # a prediction whose version had scored the id within twice the wait
+        # Set for a prediction whose version had scored the id within twice the wait, which takes no
+        # earlier label, and for a label that stated its time, which no hold excuses.
+        ("strict", "?"),
         ("unserved", "u1"),  # a `Stray`, for a label that served nobody when it came
     ]
 )
@@ -44,6 +46,8 @@ def entries_of(batch: Batch, models: Ints, spellings: Mapping[str, int]) -> Rows
     entries["name"] = np.where(is_label, *names)
     labels = batch.label.map(lambda label: spellings.get(label, 0), np.uint16)
     entries["value"] = np.where(is_label, labels, digest(batch.score) >> np.uint64(48))
+    if batch.stated is not None:
+        entries["strict"] = is_label & batch.stated & (batch.stamp == Stamp.OWN)
     return entries
 
 

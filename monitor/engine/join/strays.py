@@ -19,6 +19,7 @@ from monitor.timespan import NEVER
 
 UNMATCHED = np.dtype([("seen", "<i8"), ("id", "<u8", 2)])
 _MOST_LOST = 100  # periods
+_SHOWN_FOR = 50  # A sampled stray speaks for this fraction of the history.
 
 
 class StraysState(Struct):
@@ -28,6 +29,8 @@ class StraysState(Struct):
     overtaken: Tally = field(default_factory=Tally)  # labels too far behind to find a prediction
     cause_on_arrival: int = Stray.NOT_SAMPLED  # of the last one that was in the sample
     cause_on_expiry: int = Stray.UNKNOWN_ID
+    cause_seen: int = 0  # when that one came
+    first_late: int = NEVER  # when a label first missed a wait
 
 
 class Strays:
@@ -76,6 +79,10 @@ class Strays:
             state.overtaken.note(batch.time[at[is_behind & (likely != Stray.REPEATED)]])
         return recalled
 
+    def note_late(self, seen: Ints) -> None:
+        """Take the times of labels that found their predictions after the wait."""
+        self._state.first_late = int(seen.min(initial=self._state.first_late))
+
     def await_predictions(self, labels: Batch) -> None:
         rows = np.empty(len(labels), UNMATCHED)
         rows["seen"], rows["id"] = labels.watermark, labels.id
@@ -93,8 +100,7 @@ class Strays:
         strays = entries[is_due & (entries["unserved"] > 0) & ~served]
         strays = strays[strays["seen"].argsort(kind="stable")]
         if len(strays):
-            times, causes = strays["time"], filled(strays["unserved"], state.cause_on_expiry)
-            state.cause_on_expiry = int(causes[-1])
+            times, causes = strays["time"], self._causes(strays)
             unknown, of_old = (
                 causes == Stray.UNKNOWN_ID,
                 times - self._patience < state.history_began,
@@ -109,3 +115,15 @@ class Strays:
     def save(self, changes: Changes) -> None:
         self.queue.save(changes)
         self._recall.save(changes)
+
+    def _causes(self, strays: Rows) -> Rows:
+        """Wrong ids are blamed only while the sample goes on showing them, if lateness would do."""
+        state, seen = self._state, strays["seen"]
+        causes = filled(strays["unserved"], state.cause_on_expiry)
+        is_sampled = strays["unserved"] != Stray.NOT_SAMPLED
+        shown = np.maximum.accumulate(np.where(is_sampled, seen, 0).clip(state.cause_seen))
+        state.cause_on_expiry, state.cause_seen = int(causes[-1]), shown.item(-1)
+        # The sample thins as history grows, and so each of its strays speaks for longer.
+        is_stale = seen - shown > (seen - state.history_began).clip(0) // _SHOWN_FOR
+        causes[(causes == Stray.UNKNOWN_ID) & is_stale & (seen > state.first_late)] = Stray.TOO_LATE
+        return causes

@@ -1,16 +1,22 @@
 """A model's predictions until their deadlines."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
+from monitor.drift.labels.table import origins_of
 from monitor.engine.batch import Keys
+from monitor.engine.join.holds import Hold
 from monitor.engine.join.join import Join
 from monitor.engine.paged import Queue
-from monitor.engine.rows import NO_LABEL, VERDICT
+from monitor.engine.rows import NO_LABEL
 from monitor.engine.storage import Extent, Store
 from monitor.stats.arrays import Ints, Rows
 from monitor.stats.fifo import Fifo
+from monitor.timespan import NEVER
+
+_KEPT = np.dtype([("label", "i1"), ("origin", "i1")])  # of a verdict; NO_LABEL in both for none
 
 
 class Waiting(Queue):
@@ -23,6 +29,7 @@ class Waiting(Queue):
         self,
         join: Join,
         model: int,
+        sources: Collection[str],
         horizons: int,
         store: Store,
         name: str,
@@ -32,6 +39,7 @@ class Waiting(Queue):
         super().__init__(store, name, dtype, extent)
         self._join = join
         self._model = model
+        self._sources = sources  # of the model's labels
         self._dtype = np.dtype([("labels", np.int16, (max(horizons, 1),))])
         self._verdicts = Fifo(self._dtype, extent.end)
 
@@ -43,20 +51,29 @@ class Waiting(Queue):
     def decide(self, rows: Ints, labels: Rows) -> None:
         verdicts = self._verdicts
         kept, known = verdicts.rows(verdicts.start, verdicts.end)["labels"], rows >= verdicts.start
-        kept[rows[known] - verdicts.start] = labels.view(np.int16)[known, : kept.shape[1]]
+        kept[rows[known] - verdicts.start] = self._kept(labels).view(np.int16)[
+            known, : kept.shape[1]
+        ]
 
-    def due(self, horizon: int, start: int, before: int, most: int) -> Rows:
+    def due(self, horizon: int, start: int, before: int, most: int, holds: Sequence[Hold]) -> Rows:
         """The rows from `start` on that were seen before a time, with their labels."""
         rows = self.seen_before(before, start, most)
         old = min(max(self._verdicts.start - start, 0), len(rows))
-        labels = np.empty(len(rows), VERDICT)
+        labels = np.empty(len(rows), _KEPT)
         if old:
-            labels[:old] = self._join.labels(self._model, start, _keys(rows[:old]))[:, horizon]
+            verdicts = self._join.labels(self._model, start, _keys(rows[:old]), holds)
+            labels[:old] = self._kept(verdicts[:, horizon])
         if old < len(rows):
             kept = self._verdicts.rows(start + old, start + len(rows))["labels"]
             labels.view(np.int16)[old:] = kept[:, horizon]
-        rows["label"], rows["band"] = labels["label"], labels["band"]
+        rows["label"], rows["origin"] = labels["label"], labels["origin"]
         return rows
+
+    def time_of(self, row: int) -> int:
+        """When a prediction was seen. That is long ago if it has gone, and NEVER if to come."""
+        if row < self.extent.start:
+            return -NEVER
+        return self.rows(row, row + 1)["seen"].item() if row < self.extent.end else NEVER
 
     def count_between(self, start: int, end: int) -> int:
         return self.first_seen_from(end) - self.first_seen_from(start)
@@ -70,6 +87,15 @@ class Waiting(Queue):
     def drop_before(self, row: int) -> None:
         super().drop_before(row)
         self._verdicts.drop_before(max(row, self._verdicts.start))
+
+    def _kept(self, verdicts: Rows) -> Rows:
+        """The join numbers the sources of all models, and an origin only those of its own."""
+        own = {name: place for place, name in enumerate(self._sources)}
+        places = np.array([*(own.get(name, 0) for name in self._join.state.sources), 0])
+        kept = np.empty(verdicts.shape, _KEPT)
+        kept["label"] = verdicts["label"]
+        kept["origin"] = origins_of(places[verdicts["source"]], verdicts["delay_range"])
+        return kept
 
 
 def _keys(rows: Rows) -> Keys:

@@ -1,6 +1,10 @@
-"""Label health: wait for a feed that is overdue, count whatever comes, leave out only what is
-really missing, and never be blind in silence.
+"""Label health: wait for labels that are overdue, weigh those that never come, and keep testing.
 
-`feed` and `outage` watch labels as they arrive, and `census` watches predictions as they fall due.
-`health` puts them together, and `verdict` says whether a drop could be seen.
+- `source`, `pause` and `feed` watch labels arrive, and hold the predictions that a silent source
+  still owes theirs.
+- `drift_monitor` watches predictions fall due, and says what missing labels do to the AUC.
+- `gaps` leaves out the predictions whose labels Kafka lost.
+- `late` and `recurrence` notice a wait that is too short and ids that are not unique.
+
+`health` puts a model's together, and `verdict` has the reasons for which it can have no band.
 """

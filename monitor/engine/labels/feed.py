@@ -1,167 +1,184 @@
-"""Notices when a source of a model's labels is overdue while its predictions go on."""
+"""A model's sources of labels, and the holds for those that are silent.
 
-from typing import NamedTuple
+Whether a silence holds anything follows from what was known at the source's last label, and from
+the predictions' own times. So it does not depend on how events are cut into batches.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.labels.cadence import Cadence
-from monitor.engine.labels.delays import DelayProfile
-from monitor.engine.labels.outage import MISSED_LABELS, Outage, Told
-from monitor.stats.arrays import Ints
-from monitor.timespan import DAY, NEVER
-
-_MATTERS = 0.05  # of a class's labels
-
-
-class Made(NamedTuple):
-    """The predictions of a batch."""
-
-    seen: Ints
-    before: int  # how many the model had made by then
-    longest_hold: int
+from monitor.engine.join.holds import Hold, held
+from monitor.engine.join.labelling import Labelling
+from monitor.engine.join.waiting import Waiting
+from monitor.engine.labels.pause import Pause
+from monitor.engine.labels.source import Arrivals, Source, least_silence
+from monitor.engine.settings import NEW_NORMAL_AFTER, ModelRules
+from monitor.stats.arrays import Ints, grouped
+from monitor.timespan import NEVER
 
 
-class Source(Struct):
-    cadence: Cadence
-    first: int  # the time of its first label
-    labels: int = 0
-    predictions: int = 0  # that the model had made at its last label
-    idle: int = 0  # for how long it had then made none
-    delays: DelayProfile = field(default_factory=DelayProfile)
-
-    @property
-    def rate(self) -> float:
-        return self.labels / max(self.predictions, 1)
-
-    def learn(self, told: Told, wait: int, latest: Outage | None) -> None:
-        if len(told.seen):
-            self.labels += len(told.seen)
-            self.predictions, self.idle = told.predictions.item(-1), told.idle.item(-1)
-            usual = told.seen.searchsorted(latest.settled, "right") if latest else 0
-            self.delays.note(told.classes[usual:], told.took[usual:], wait)
-
-
-class LabelFeed(Struct):
+class FeedState(Struct):
     began: int | None = None  # the time of the model's first prediction
-    latest: int = 0  # and of its latest
-    sources: dict[str, Source] = field(default_factory=dict)
-    outages: list[Outage] = field(default_factory=list)
+    totals: list[int] = field(default_factory=lambda: [0, 0])  # as in `Arrivals`
+    sources: dict[str, Source] = field(default_factory=dict)  # in the order of their first labels
+    pauses: list[Pause] = field(default_factory=list)
+
+
+class LabelFeed:
+    def __init__(self, state: FeedState, rules: ModelRules, waiting: Waiting) -> None:
+        self._state = state
+        self._rules = rules
+        self._wait = rules.longest_wait
+        self._waiting = waiting
 
     @property
-    def last_label(self) -> int | None:
-        return max((source.cadence.last for source in self.sources.values()), default=None)
+    def sources(self) -> dict[str, Source]:
+        return self._state.sources
 
-    def note(self, made: Made, told: dict[str, Told], wait: int) -> None:
-        if self.began is None:
-            self.began = made.seen.item(0) if len(made.seen) else None
-        self.latest = made.seen.item(-1) if len(made.seen) else self.latest
-        for name, labels in told.items():
-            if name not in self.sources and len(near := labels.seen[~labels.far]):
-                began = near.item(0) if self.began is None else self.began
-                self.sources[name] = Source(Cadence.starting(began), near.item(0))
-        for name in self.sources:
-            if name in told:
-                self._take(name, told[name], made, wait)
-            elif not self._open(name):
-                self._watch(name, made, made.before + len(made.seen), NEVER, wait)
+    @property
+    def pauses(self) -> list[Pause]:
+        return self._state.pauses
 
-    def heir(self, outage: Outage) -> str | None:
-        """A far newer source that stands in, as a live topic does for a topic of history."""
-        firsts = ((name, source.first) for name, source in self.sources.items())
-        return next((name for name, at in firsts if outage.heirs_from < at < outage.ended), None)
+    @property
+    def holds(self) -> list[Hold]:
+        return [*map(self._hold, self.pauses)]
 
-    def others_flow(self, name: str, time: int) -> bool:
-        out = {outage.source for outage in self.outages if outage.overdue <= time < outage.ended}
-        return any(
-            other != name and other not in out and source.first <= time and self._matters(other)
-            for other, source in self.sources.items()
-        )
+    def take(self, labels: Labelling, made: Ints, names: list[str]) -> None:
+        """`made` has the model's predictions so far at each label, and `names` are the join's."""
+        state, wait = self._state, self._wait
+        positive, waited = labels.classes > 0, labels.waited.clip(0)
+        is_timely = (waited <= wait) & ~labels.far
+        totals = np.array([is_timely & ~positive, is_timely & positive]).cumsum(axis=1).T
+        totals += state.totals
+        arrivals = Arrivals(labels.seen, waited, labels.rows, made, positive, totals, labels.pace)
+        # The join sees a far label only if it happens to remember the prediction, or holds it.
+        near = np.flatnonzero(~labels.far)
+        by_source = [(names[number], near[own]) for number, own in grouped(labels.sources[near])]
+        for name, own in sorted(by_source, key=lambda each: each[1][0]):
+            if name not in state.sources:
+                first = labels.seen.item(own[0])
+                before = totals[own[0] - 1].tolist() if own[0] else state.totals
+                state.sources[name] = Source(first, min(state.began or first, first), before)
+        state.totals = totals[-1].tolist()
+        for name, own in by_source:
+            self._take_from(name, arrivals if len(own) == len(made) else arrivals.at(own))
+        self.watch(labels.seen.item(-1))
+
+        for pause in self.pauses:
+            heirs = self._heirs(pause.heirs_from)
+            since = {name: heir.first - 1 for name, heir in heirs.items()} | {pause.source: 0}
+            starts = np.array([max(since.get(name, NEVER), pause.overdue) for name in names])
+            unended = self._hold(pause)._replace(until=NEVER)
+            is_excused = (
+                held([unended], labels.seen - waited, labels.seen, wait) & ~labels.past_wait
+            )
+            counts = (is_timely | is_excused) & (labels.seen > starts[labels.sources])
+            counts &= labels.seen <= self._given_up(pause.overdue, pause.is_alone)
+            if counts.any():
+                pause.catch_up(arrivals.at(counts), wait, self._waiting)
+
+    def watch(self, now: int) -> bool:
+        """Begin the holds that are due by now, and say whether anything has changed."""
+        changes = [self._watch(name, source, now) for name, source in self.sources.items()]
+        return any(changes)
+
+    def costly(self, now: int) -> list[Pause]:
+        """The pauses for want of whose labels predictions are being held."""
+        return [pause for pause in self.pauses if pause.costly < now <= self._hold(pause).until]
+
+    def counted_on(self, now: int) -> dict[str, Source]:
+        """The sources that matter, without those that were replaced or are no longer waited for."""
+        return {
+            name: source
+            for name, source in self.sources.items()
+            if self._is_counted_on(source, now)
+            and not (
+                source.is_paused
+                and now > self._given_up(source.overdue(self._wait), source.is_alone)
+            )
+        }
+
+    def heirs_of(self, source: Source) -> dict[str, Source]:
+        """Far newer sources that stand in for it, as a live topic does for a topic of history."""
+        return self._heirs(self._heirs_from(source))
+
+    def release(self, now: int) -> None:
+        """No more labels will come, so only the holds stay that keep predictions from harm."""
+        for pause in self.pauses:
+            if pause.resumed != NEVER or now <= pause.costly:
+                pause.resumed, pause.ends = min(pause.resumed, now), min(pause.ends, now - 1)
+
+    def tidy(self, counted_until: int) -> None:
+        if self.pauses:
+            self._state.pauses = [
+                pause for pause in self.pauses if self._hold(pause).until >= counted_until
+            ]
 
     def rewind(self, time: int) -> None:
-        self.outages = []
+        self._state.pauses = []
         for source in self.sources.values():
-            source.cadence.rewind(time)
+            source.first, source.last = min(source.first, time), min(source.last, time)
+            source.silence, source.evident, source.is_paused = (0, 0), NEVER, False
 
-    def _take(self, name: str, told: Told, made: Made, wait: int) -> None:
-        """In stretches from one outage to the next, which say which far labels were taken."""
+    def _take_from(self, name: str, labels: Arrivals) -> None:
         source = self.sources[name]
-        for earlier in self.outages:
-            if earlier.source == name and earlier.ended != NEVER:
-                earlier.catch_up(told, wait)
-        while len(told.seen):
-            if outage := self._open(name):
-                taken = ~told.far | outage.holds(told.predicted, told.seen, wait)
-                if not taken.any():
-                    return
-                told = told.at(slice(int(taken.argmax()), None))
-                if told.seen.item(0) <= outage.overdue:
-                    self.outages.remove(outage)
-                else:
-                    outage.end(told.seen.item(0))
-                    outage.catch_up(told, wait)
-                list(source.cadence.tick(told.seen[:1], wait))
-                source.learn(told.at(slice(1)), wait, self._latest(name))
-                told = told.at(slice(1, None))
-            if not self._take_until_quiet(name, told, made, wait):
-                return
-            told = told.at(slice(told.seen.searchsorted(source.cadence.last, "right"), None))
+        silences = source.silences_in(labels, self._wait)
+        for start, end in pairwise(sorted({0, *silences, len(labels.seen)})):
+            if start in silences[:1] or start:
+                self._watch(name, source, labels.seen.item(start))
+                if source.evident < labels.seen.item(start):
+                    source.end_silence(labels.seen.item(start), self._wait)
+            source.take(labels.at(slice(start, end)), self._wait)
 
-    def _take_until_quiet(self, name: str, told: Told, made: Made, wait: int) -> bool:
-        """Says whether an outage has begun."""
-        source, latest, done = self.sources[name], self._latest(name), 0
-        near = told.at(~told.far) if told.far.any() else told
-        for place in source.cadence.tick(near.seen, wait):
-            source.learn(near.at(slice(done, place)), wait, latest)
-            done = place
-            if self._watch(name, made, near.predictions.item(place), near.seen.item(place), wait):
-                return True
-        source.learn(near.at(slice(done, None)) if done else near, wait, latest)
-        return self._watch(name, made, made.before + len(made.seen), NEVER, wait)
-
-    def _watch(self, name: str, made: Made, predictions: int, now: int, wait: int) -> bool:
-        """Begins an outage if a source is quiet for too many predictions, and too long by `now`."""
-        source = self.sources[name]
-        if not source.labels:
+    def _watch(self, name: str, source: Source, now: int) -> bool:
+        wait = self._wait
+        if source.is_paused or now <= source.last + least_silence(wait):
             return False
-        first = source.predictions + int(MISSED_LABELS / min(source.rate, 1))
-        if (first := max(first, made.before)) >= predictions:
-            return False
-        cadence, evident = source.cadence, made.seen.item(first - made.before)
-        overdue = max(evident, cadence.last + cadence.grace(wait))
-        if now <= overdue or not self._matters(name):
-            return False
-        began, delay = cadence.last + cadence.usual_gap, source.delays.moments(wait)
-        quickest, slowest = source.delays.range(0.001, wait)
-        # A model that is scored in batches has no labels to expect until some time after each.
-        lull = min(source.idle, int(sum(delay))) * 11 // 10
-        # A daily load has brought all that it owed. Any other feed may have stopped at once.
-        lost_from = began if cadence.usual_gap > DAY // 2 else cadence.last
-        self.outages.append(
-            Outage(
-                name,
-                began,
-                overdue,
-                alarming=max(evident + lull, cadence.last + cadence.patience(wait)),
-                bound=made.longest_hold,
-                exposed=min(lost_from - slowest, cadence.last - quickest),
-                spread=source.delays.range(0.05, wait),
-                rate=source.rate,
-                usual_gap=cadence.usual_gap,
-                usual_delay=delay,
-                heirs_from=source.first + min(wait, (cadence.last - source.first) // 2),
-            )
+        if has_changed := source.evident == NEVER:
+            source.evident = max(self._waiting.time_of(source.evident_row), source.last - wait)
+            if source.evident == NEVER:
+                return False
+        overdue = source.overdue(wait)
+        if now <= overdue or not self._is_counted_on(source, overdue):
+            return has_changed
+        source.is_paused = True
+        pause = Pause(
+            name,
+            began=source.last,
+            overdue=overdue,
+            costly=max(overdue, source.last + source.slack(wait)),
+            bound=source.longest_hold,
+            longest_lag=source.lag(1, wait)[1],
+            heirs_from=self._heirs_from(source),
+            rate=source.rate,
+            is_alone=source.is_alone,
         )
+        self._state.pauses = sorted([*self.pauses, pause], key=lambda p: (p.overdue, p.source))
         return True
 
-    def _matters(self, name: str) -> bool:
-        totals = np.sum([source.delays.totals for source in self.sources.values()], axis=0)
-        return bool(
-            (self.sources[name].delays.totals > _MATTERS * totals).any() or not totals.any()
+    def _is_counted_on(self, source: Source, now: int) -> bool:
+        has_heir = any(heir.first <= now for heir in self.heirs_of(source).values())
+        return source.matters and not has_heir
+
+    def _heirs_from(self, source: Source) -> int:
+        established = source.first + min(self._wait, (source.last - source.first) // 2)
+        return max(established, source.last - self._wait)
+
+    def _heirs(self, since: int) -> dict[str, Source]:
+        return {name: source for name, source in self.sources.items() if source.first > since}
+
+    def _hold(self, pause: Pause) -> Hold:
+        return Hold(
+            pause.overdue - self._wait,
+            min(pause.ends, self._given_up(pause.overdue, pause.is_alone)),
+            pause.bound,
         )
 
-    def _latest(self, name: str) -> Outage | None:
-        return next((outage for outage in reversed(self.outages) if outage.source == name), None)
-
-    def _open(self, name: str) -> Outage | None:
-        return outage if (outage := self._latest(name)) and outage.ended == NEVER else None
+    def _given_up(self, overdue: int, is_alone: bool) -> int:
+        """A source that stays away while others flow is not waited for for ever."""
+        if is_alone:
+            return NEVER
+        accepted = (self._rules.learn_from or 0) + self._wait
+        return min(overdue + NEW_NORMAL_AFTER, accepted if accepted > overdue else NEVER)

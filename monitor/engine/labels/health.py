@@ -1,25 +1,24 @@
-"""The account of a model's labels: what they meant, and which pairs they leave in doubt."""
+"""The account of a model's labels: what each one meant, and whether they can be trusted now."""
 
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.drift.labels.table import DELAYED
-from monitor.engine.batch import Batch, Gap, GapKind, Kind
+from monitor.engine.batch import Batch, Kind
 from monitor.engine.counts import Delays, ModelCounts
+from monitor.engine.join.holds import held
 from monitor.engine.join.join import Join
 from monitor.engine.join.labelling import Labelling
 from monitor.engine.join.tally import FEWEST, Stall, Tally
 from monitor.engine.join.waiting import Waiting
 from monitor.engine.labels import recurrence
-from monitor.engine.labels.feed import LabelFeed, Made
-from monitor.engine.labels.late import LateLabels, Overlong
-from monitor.engine.labels.outage import Told
+from monitor.engine.labels.feed import FeedState, LabelFeed
+from monitor.engine.labels.gaps import Gaps, GapsState
+from monitor.engine.labels.late import MOST_LATE, FarLabels, LateLabels
 from monitor.engine.labels.recurrence import Recurrence
-from monitor.engine.labels.shortage import Hole, Shortages, normal_from
 from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.periods import Period, within
 from monitor.engine.rows import NO_LABEL
-from monitor.engine.settings import ENDLESS, ModelRules
+from monitor.engine.settings import ENDLESS, NEW_NORMAL_AFTER, ModelRules
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
@@ -27,20 +26,20 @@ _MEANINGS = "early", "repeated", "late", "timely", "corrected"  # as in `LabelCo
 
 
 class HealthState(Struct):
-    feed: LabelFeed = field(default_factory=LabelFeed)
-    holes: list[Hole] = field(default_factory=list)
+    feed: FeedState = field(default_factory=FeedState)
+    gaps: GapsState = field(default_factory=GapsState)
     late: LateLabels = field(default_factory=LateLabels)
-    overlong: Overlong = field(default_factory=Overlong)
+    far: FarLabels = field(default_factory=FarLabels)
     recurrence: Recurrence = field(default_factory=Recurrence)
     overtaken: Tally = field(default_factory=Tally)  # counted before a timely label arrived
     guessed: Tally = field(default_factory=Tally)
     stall: Stall = field(default_factory=Stall)
     last_unreadable: int | None = None  # a label for its id that only other models could read
-    blind_until: int | None = None  # predictions up to this time may have lost their label
-    labels_begin_by: int | None = None  # the predictions before the first labelled one have none
 
 
 class LabelHealth:
+    """It hears of a model's predictions and labels as they pass the join."""
+
     def __init__(
         self,
         state: HealthState,
@@ -50,32 +49,36 @@ class LabelHealth:
         waiting: Waiting,
     ) -> None:
         self.state = state
-        self.shortages = Shortages(state.feed, state.holes, rules, waiting.count_between)
+        self.feed = LabelFeed(state.feed, rules, waiting)
+        self.gaps = Gaps(state.gaps, rules, self.feed, waiting)
         self._rules = rules
         self._wait = rules.longest_wait
+        self._late_after = self._wait or HOUR  # An earlier join does not say how long it waited.
         self._counts = counts
         self._join = join
 
     def note(self, rows: Rows, places: Ints, before: int, labelling: Labelling | None) -> None:
         """Take a batch's waiting predictions and their places, after `before` earlier ones."""
         state, wait, seen = self.state, self._wait, rows["seen"]
-        if wait != ENDLESS.micros:
-            hold = self._join.longest_hold(seen.item(-1)) if len(rows) else 0
-            told = self._told(labelling, seen, places, before) if labelling else {}
-            state.feed.note(Made(seen, before, hold), told, wait)
-        if labelling:
-            self._book(labelling)
         if len(rows):
+            state.feed.began = state.feed.began or seen.item(0)
             state.recurrence.note(wait, seen, recurrence.PREDICTIONS)
             state.guessed.note(rows["time"][rows["biased"]])
             state.stall.note(seen, rows["time"], wait)
+        if labelling:
+            news = labelling.at(labelling.news.nonzero()[0])
+            if wait != ENDLESS.micros and len(news.seen):
+                made = before + places.searchsorted(news.places, "right")
+                self.feed.take(news, made, self._join.state.sources)
+            self._book(labelling)
 
     def note_joined(self, batch: Batch, places: Ints) -> None:
         """Take rows that were joined elsewhere, and word of the labels that missed that join."""
         if len(places := places[batch.delay[places] >= 0]):
             batch, is_late = batch[places], batch.kind[places] == Kind.LATE
             self._counts.labels.late += how_many(is_late)
-            self.state.late.note(batch.watermark, batch.delay, is_late, HOUR)
+            seen, wait = batch.watermark, self._late_after
+            self.state.late.note(seen, seen - wait - 1, batch.delay, is_late, wait)
             classes = batch.label.map(
                 lambda label: self._rules.labels.get(label, NO_LABEL), np.int16
             )
@@ -86,69 +89,60 @@ class LabelHealth:
         self.state.recurrence.note(self._wait, conflicting, recurrence.CONFLICTS)
         self.state.recurrence.note(self._wait, recurring, recurrence.RECURRING)
 
-    def note_gap(self, gap: Gap, began: int, share: float) -> None:
-        if gap.kind is GapKind.LOST:
-            self.shortages.note_gap(gap, began, share)
-        elif gap.kind is GapKind.LATE_START:
-            self.state.labels_begin_by = gap.until
-        elif not self.state.feed.sources:
-            self.state.blind_until = began
+    def watch(self, watermark: int) -> bool:
+        """Let time pass, and say whether that has changed anything."""
+        return self.feed.watch(watermark) | self.state.late.review(watermark, self._late_after)
 
-    def judge(self, rows: Rows, wait: int) -> tuple[Mask, Verdict | None]:
-        """Mark the rows that alerts should skip. Gives those to drop, and the last's trouble."""
-        seen, rules = rows["seen"], self._rules
-        left_out, verdict = np.zeros(len(rows), bool), None
-        for short in self.shortages.among(seen.item(0), seen.item(-1), wait):
-            among = within(seen, [(short.start, short.end)])
-            verdict = short.verdict if among[-1] else verdict
-            if short.is_certain or rules.missing_is_negative:
-                left_out |= among
-            else:
-                rows["biased"] |= among
-        if not rules.missing_is_negative:
-            rows["biased"] |= within(seen, self._late_periods(wait))
-        if paused := self.shortages.pauses(wait):
-            rows["band"][within(seen, paused) & (rows["band"] != NO_LABEL)] = DELAYED
-        left_out |= (unfed := self._unfed(rows, wait))
-        return left_out, Verdict(Blind.LABELS_MISSING) if unfed[-1] else verdict
-
-    def mark_joined(self, rows: Rows) -> None:
-        rows["biased"] = not self._rules.missing_is_negative and within(
-            rows["seen"], self._late_periods(0)
-        )
-
-    def new_normals(self, wait: int) -> list[int]:
-        """The times of the predictions from which a lasting change has been accepted."""
-        periods = zip(self.state.late.periods, self._late_periods(wait), strict=True)
-        late = [cut for (_, end), (_, cut) in periods if cut < end - wait]
-        return [*self.shortages.new_normals(), *late * (not self._rules.missing_is_negative)]
+    def left_out(self, rows: Rows, wait: int) -> tuple[Mask, Verdict | None]:
+        """Which of some due rows are not to be counted, and why the last one is not."""
+        seen, verdict = rows["seen"], None
+        left_out = seen - rows["time"] > self._wait
+        if how_many(left_out):  # They came so late that their labels may have gone unmatched.
+            lost = self._join.state.strays.lost
+            left_out &= within(rows["time"], [(start - wait, end) for start, end in lost])
+            verdict = Verdict(Blind.LABELS_MISSING) if left_out[-1] else None
+        for lacking, why in self.gaps.among(rows, wait):
+            left_out |= lacking
+            verdict = why if lacking[-1] else verdict
+        return left_out, verdict
 
     def of_ids(self) -> Verdict | None:
         in_doubt = self.state.recurrence.is_in_doubt(self._rules.missing_is_negative)
         return Verdict(Blind.RECURRING_IDS) if in_doubt else None
 
-    def of_no_labels(self, unmatched: int) -> Verdict:
+    def of_no_labels(self, watermark: int, unmatched: int) -> Verdict:
         """Why a model has never had a label in time."""
-        delay = max(self.state.late.longest_delay, self.state.overlong.longest(-NEVER))
-        if delay:
+        lateness = self.state.late.at(watermark, self._late_after)
+        if delay := max(lateness.longest_delay if lateness else 0, self.state.far.longest(-NEVER)):
             return Verdict(Blind.LATE_LABELS, delay=delay, share=1.0)
         return Verdict(Blind.UNMATCHED_IDS if unmatched >= FEWEST else Blind.NO_LABELS)
 
-    def late_share(self, watermark: int) -> float | None:
-        return self._overlong_share(watermark) or self.state.late.late_share
+    def lateness(self, watermark: int, last_prediction: int) -> tuple[float | None, Verdict | None]:
+        """The share of labels that miss the wait, and a verdict while that is too many."""
+        near = self.state.late.at(watermark, self._late_after)
+        share = self._far_share(watermark, last_prediction) or (near.share if near else None)
+        if share is None or share <= MOST_LATE:
+            return share, None
+        delays = self.state.far.longest(self._lately(watermark)), near.longest_delay if near else 0
+        return share, Verdict(
+            Blind.LATE_LABELS, delay=max(delays), share=share, sees_drops=share < 0.5
+        )
 
-    def of_late_labels(self, watermark: int) -> Verdict | None:
-        late = self.state.late
-        if not (late.biased or self._overlong_share(watermark)):
-            return None
-        delay = max(late.longest_delay, self.state.overlong.longest(self._lately(watermark)))
-        return Verdict(Blind.LATE_LABELS, delay=delay, share=self.late_share(watermark))
+    def late_spells(self, watermark: int) -> list[Period]:
+        """The predictions that late labels have biased, until that became the new normal."""
+        if self._rules.missing_is_negative:
+            return []
+        accepted, spells = self._rules.learn_from or 0, []
+        for start, end in self.state.late.spells_at(watermark, self._late_after):
+            end = min(end, accepted) if accepted > start else end
+            spells.append((start, min(end, start + NEW_NORMAL_AFTER)))
+        return spells
 
-    def of_late_bias(self, watermark: int, wait: int) -> Verdict | None:
-        """The same, until late labels have become the new normal."""
-        is_news = self.state.late.biased and self._late_periods(wait)[-1][1] > watermark - wait
-        biases = is_news or self._overlong_share(watermark)
-        return self.of_late_labels(watermark) if biases else None
+    def of_late_bias(self, watermark: int, last_prediction: int) -> Verdict | None:
+        due = min(watermark - self._wait, last_prediction)
+        lasts = any(due < end for _, end in self.late_spells(watermark))
+        is_far = not self._rules.missing_is_negative and self._far_share(watermark, last_prediction)
+        return self.lateness(watermark, last_prediction)[1] if lasts or is_far else None
 
     def of_times(self, watermark: int, since: int, labelled: int, pairs: int) -> Verdict | None:
         """About a window that holds the pairs from a time on, of which so many had a label."""
@@ -164,73 +158,29 @@ class LabelHealth:
         self.state.recurrence = Recurrence()
 
     def tidy(self, counted_until: int) -> None:
-        if late := self.state.late.periods:
-            late[:] = [period for period in late if period[1] > counted_until]
-        self.shortages.tidy(counted_until)
+        self.feed.tidy(counted_until)
+        self.gaps.tidy(counted_until)
 
     def rewind(self, watermark: int) -> None:
         self.state.late = LateLabels(times_biased=self.state.late.times_biased)
-        self.state.feed.rewind(watermark)
-        for hole in self.state.holes:
-            hole.began, hole.ended = min(hole.began, watermark), min(hole.ended, watermark)
+        self.feed.rewind(watermark)
+        self.gaps.rewind(watermark)
 
     def _lately(self, watermark: int) -> int:
         return watermark - max(2 * self._wait, DAY)
 
-    def _overlong_share(self, watermark: int) -> float:
-        return self.state.overlong.share(self._lately(watermark), self._wait)
-
-    def _late_periods(self, wait: int) -> list[Period]:
-        """Of the predictions that fell due while labels were late, until that was normal."""
-        return [
-            (start - wait, min(end - wait, normal_from(start - wait, self._rules)))
-            for start, end in self.state.late.periods
-        ]
-
-    def _unfed(self, rows: Rows, wait: int) -> Mask:
-        """The predictions whose labels were never read, or were read too early."""
-        state, seen = self.state, rows["seen"]
-        unfed = seen <= (-NEVER if state.blind_until is None else state.blind_until)
-        if state.labels_begin_by is not None and seen.item(0) < state.labels_begin_by:
-            unfed |= (seen < state.labels_begin_by) & ~(rows["label"] != NO_LABEL).cumsum().astype(
-                bool
-            )
-            if not unfed[-1] and wait == self._wait:
-                state.labels_begin_by = None
-        if (late := seen - rows["time"] > self._wait).any():
-            lost = self._join.state.strays.lost
-            unfed |= late & within(rows["time"], [(start - wait, end) for start, end in lost])
-        return unfed
-
-    def _told(self, labelling: Labelling, seen: Ints, places: Ints, before: int) -> dict[str, Told]:
-        news = labelling.at(labelling.news.nonzero()[0])
-        made = places.searchsorted(news.places, "right")
-        told = Told(
-            news.seen,
-            before + made,
-            news.seen - np.append(self.state.feed.latest, seen)[made],
-            news.seen - np.maximum(news.waited, 0),
-            news.classes,
-            np.maximum(news.delays, news.waited),
-            news.far,
-        )
-        names = self._join.state.sources
-        return {
-            names[number]: told if len(own) == len(news.seen) else told.at(own)
-            for number, own in grouped(news.sources)
-        }
+    def _far_share(self, watermark: int, last_prediction: int) -> float:
+        is_predicting = watermark - last_prediction < self._wait
+        return self.state.far.share(self._lately(watermark), self._wait, is_predicting)
 
     def _book(self, labels: Labelling) -> None:
         state, wait = self.state, self._wait
         is_late = np.maximum(labels.delays, labels.waited) > wait
-        is_excused = np.zeros_like(is_late)
         if how_many(is_late):
-            held, is_excused = self.shortages.holds(
-                labels.seen, labels.predicted, labels.delays, labels.waited
-            )
-            kept = np.flatnonzero(held | ~labels.far)
-            labels, is_late, is_excused = labels.at(kept), is_late[kept], is_excused[kept]
-        is_late, news = is_late & ~is_excused, labels.news
+            is_held = held(self.feed.holds, labels.seen - labels.waited, labels.seen, wait)
+            kept = np.flatnonzero(is_held | ~labels.far)
+            labels, is_late = labels.at(kept), (is_late & (labels.past_wait | ~is_held))[kept]
+        news = labels.news
         cases = labels.delays < 0, ~news, is_late, labels.before == NO_LABEL, news
         undecided = np.ones_like(news)
         for name, case in zip(_MEANINGS, cases, strict=True):
@@ -245,8 +195,8 @@ class LabelHealth:
             state.recurrence.note(wait, labels.seen, recurrence.CHANGES, labels.changes)
         if len(places := news.nonzero()[0]):
             labels, is_late = labels.at(places), is_late[places]
-            delays = np.maximum(labels.delays, 0)
-            state.late.note(labels.seen, delays, is_late & (delays > wait), wait)
+            delays, made = np.maximum(labels.delays, 0), labels.seen - labels.waited.clip(0)
+            state.late.note(labels.seen, made, delays, is_late & (delays > wait), wait)
             state.overtaken.note(
                 labels.predicted[is_late & (labels.delays >= 0) & (delays <= wait)]
             )

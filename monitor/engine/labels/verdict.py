@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from monitor.drift.labels.table import LabelChange
+from monitor.drift.labels.change import LabelChange
 from monitor.timespan import Span, rounded_up
 
 _SLACK = 1.05
@@ -32,10 +32,11 @@ class Verdict(Struct, frozen=True):
     delay: int = 0  # the longest of the late labels
     share: float | None = None  # of the labels, that were late
     change: LabelChange | None = None
+    sees_drops: bool = False  # There is no band, but the drop alert can still be relied on.
 
     @property
     def holds_alerts(self) -> bool:
-        return self.reason in _HOLDING and (self.change is None or self.change.holds)
+        return self.reason in _HOLDING and not self.sees_drops
 
     @property
     def sufficient_wait(self) -> Span:

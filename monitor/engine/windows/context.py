@@ -1,6 +1,6 @@
 """What the parts of a model need to know of it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class ModelContext(NamedTuple):
     window_pairs: int
     dtype: np.dtype[Any]  # of its rows
     slices: Mapping[int, SliceKey]
+    sources: Collection[str]  # of its labels, in the order of their first ones
     archive: Archive
     chart_step: Callable[[], int]
     announce: Callable[[Iterable[AlertChange]], None]

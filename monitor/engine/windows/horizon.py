@@ -6,9 +6,8 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from monitor.drift.detector import AlertState
 from monitor.engine.counts import Coverage, Settled
-from monitor.engine.labels.census import Census, CensusState, Stretch
+from monitor.engine.labels.drift_monitor import DriftMonitor, DriftMonitorState, Stretch
 from monitor.engine.labels.verdict import Verdict
 from monitor.engine.rows import NO_LABEL, TOTAL
 from monitor.engine.settings import NEGATIVE
@@ -33,9 +32,8 @@ class HorizonState(Struct):
     last_time: int = -NEVER
     settled: Settled = field(default_factory=Settled)
     coverage: Coverage = field(default_factory=Coverage)
-    census: CensusState = field(default_factory=CensusState)
+    labels: DriftMonitorState = field(default_factory=DriftMonitorState)
     short: Verdict | None = None  # if the last prediction that fell due lacked labels
-    renewed: int = -NEVER  # when a change in the labels last became the new normal
     learned_from: int | None = None
 
     def name(self, model: int) -> str:
@@ -51,15 +49,22 @@ class Horizon:
         self._name = state.name(model.serial)
         self.bursts = Bursts(model.store, self._name, model.dtype, state.bursts)
         name = StreamName(model.name, "", "", wait.text)
-        self.census = Census(name, model.rules, state.census, model.announce)
+        self.labels = DriftMonitor(
+            model.store,
+            f"{self._name}/labels",
+            name,
+            model.rules,
+            model.sources,
+            state.labels,
+            model.announce,
+        )
         self.slices = Slices(model, self._name, wait, state.slices, self.is_biased)
         self._comparisons: dict[tuple[Window, Window], tuple[object, Comparison | None]] = {}
 
-    def count(self, rows: Rows, until: int, normals: list[int]) -> Iterator[tuple[Passed, Mask]]:
+    def count(self, rows: Rows, until: int) -> Iterator[tuple[Passed, Mask]]:
         """Take rows that have fallen due. All that were seen before `until` have now been given.
 
-        Yields the pairs that are counted, and which of them are fit to learn from. At each time of
-        `normals` a change in the labels becomes the new normal.
+        Yields the pairs that are counted, and which of them are fit to learn from.
         """
         if len(rows):  # a row that came late goes into time windows with its neighbours
             rows["time"] = np.maximum.accumulate(np.maximum(rows["time"], self.state.last_time))
@@ -68,25 +73,27 @@ class Horizon:
             if again:
                 self.slices.clear()
                 self._comparisons.clear()
-                self.census.restart(self.state.last_time, forget_taint=True)
-            for place, stretch in enumerate(self._stretches(due, normals)):
+                self.labels.restart(due["time"].item(0))
+            done = 0
+            for place, (stretch, new_normal) in enumerate(self._stretches(due)):
                 pairs = self._paired(stretch, Settled() if again else self.state.settled)
-                fit = self.slices.add(pairs, min(until, self.bursts.held_since), stretch.change)
+                so_far = min(until, self.bursts.held_since)
+                if (done := done + len(stretch)) < len(due):
+                    so_far = min(so_far, due["time"].item(done))
+                fit = self.slices.add(pairs, so_far, self.labels.change, self.labels.doubts)
                 yield Passed(pairs, again and not place), fit
-                if stretch.ends_in_new_normal:
-                    self.restart_alerts(firing_too=False)
-                for each in self.slices if stretch.ends_in_trouble else ():
-                    each.forget_evidence()
+                if new_normal:
+                    for each in self.slices:
+                        each.accept(new_normal)
 
-    def restart_alerts(self, firing_too: bool = True) -> None:
+    def restart_alerts(self) -> None:
         for each in self.slices:
-            if firing_too or each.alert_state is not AlertState.FIRING:
-                self._model.announce(each.restart_alerts())
+            self._model.announce(each.restart_alerts())
 
     def learn_from(self, time: int, version: int | None = None) -> None:
         """With a version, the one that all pairs since then are of, those still held count too."""
         self.state.learned_from, self.state.short = time, None
-        self.census.restart(time)
+        self.labels.restart(time)
         self.restart_alerts()
         if version is not None:
             for each in self.slices:
@@ -100,7 +107,7 @@ class Horizon:
         self.slices.slide(min(until, self.bursts.held_since), shown)
 
     def is_biased(self, window: Window) -> bool:
-        return window.is_biased or self.census.taints(window.rows)
+        return window.is_biased or self.labels.biases(window.rows["time"])
 
     def views(
         self, shown: dict[int, int | None], now: int, biased: list[bool], held: bool
@@ -122,40 +129,34 @@ class Horizon:
             windows = [self._window_view(each, n, rival, doubt) for n, doubt in enumerate(doubts)]
             alerts = [each.alert(now, held)]
             if each.name.is_total:
-                alerts = [replace(alerts[0], cause=self.slices.cause), self.census.alert()]
+                alerts = [replace(alerts[0], cause=self.slices.cause), self.labels.alert()]
             views.append(StreamView(each.name, each.pairs.end, windows, alerts, retired))
         return sorted(views, key=lambda view: (view.name.segment, view.name.version))
 
     def save(self, changes: Changes) -> None:
         self.bursts.save(changes)
+        self.labels.save(changes)
         self.slices.save(changes)
 
-    def _stretches(self, rows: Rows, normals: list[int]) -> Iterator[Stretch]:
-        state, given = self.state, self._model.rules.learn_from
-        starts = {time for time in normals if time > state.renewed}
-        for time in sorted(starts | {given} if given and given != state.learned_from else starts):
-            if (place := int(rows["time"].searchsorted(time))) == len(rows):
-                break
+    def _stretches(self, rows: Rows) -> Iterator[Stretch]:
+        given = self._model.rules.learn_from
+        if given and given != self.state.learned_from and how_many(rows["time"] >= given):
+            place = int(rows["time"].searchsorted(given))
             yield from self._checked(rows[:place])
-            rows, state.renewed = rows[place:], max(time, state.renewed)
-            if time == given:
-                self.learn_from(time)
-            else:
-                self.census.restart(time)
-                self.restart_alerts(firing_too=False)
+            self.learn_from(given)
+            rows = rows[place:]
         yield from self._checked(rows)
 
     def _checked(self, rows: Rows) -> Iterable[Stretch]:
         """Rows without times may be in any order, such as by their labels."""
-        return self.census.stretches(rows) if self._model.timed else [Stretch(rows)]
+        return self.labels.stretches(rows) if self._model.timed else [(rows, None)]
 
-    def _paired(self, stretch: Stretch, settled: Settled) -> Rows:
-        rows = stretch.rows
-        if stretch.is_unfit and self.census.missing_is_negative:
-            settled.in_gap += len(rows)
+    def _paired(self, rows: Rows, settled: Settled) -> Rows:
+        trouble = self.labels.trouble
+        if trouble and not trouble.has_pairs and self.labels.missing_is_negative:
+            settled.in_gap += len(rows)  # They would all pass for negatives.
             return rows[:0]
-        rows["biased"] |= stretch.is_unfit
-        told, missing = rows["band"] != NO_LABEL, rows["label"] == NO_LABEL
+        told, missing = rows["origin"] != NO_LABEL, rows["label"] == NO_LABEL
         settled.labelled += (labelled := how_many(told))
         if self._model.rules.missing_is_negative:
             rows["label"][missing] = NEGATIVE

@@ -9,9 +9,11 @@ from msgspec import Struct, field
 from monitor.drift.blocks import GROWTH, SEGMENT_GROWTH, OpenBlock
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy, DropTest, blocks_of
+from monitor.drift.labels.doubts import Doubts, Excuses
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
 from monitor.drift.usual import Usual
+from monitor.engine.labels.drift_monitor import NewNormal
 from monitor.engine.paged import load_rows, save_rows
 from monitor.engine.rows import pair_dtype, pairs_of
 from monitor.engine.settings import ModelRules
@@ -158,10 +160,13 @@ class Slice:
             self.pairs.drop_before(start)
             self.unsaved = True
 
-    def weigh(self, column: int, block: Block[Pool], pair: int) -> AlertChange | None:
+    def weigh(
+        self, column: int, block: Block[Pool], pair: int, doubts: Doubts = ()
+    ) -> AlertChange | None:
         test, policy, borrowed = self.tests[column], self._policies[column], self._borrowed(column)
         before, self._tests_unsaved = test.state, True
-        if not test.observe(block, policy, borrowed):
+        excuses = Excuses(doubts, may_raise=not self.name.segment) if doubts else None
+        if not test.observe(block, policy, borrowed, excuses):
             return None
         others = [other.state for other in self.tests if other is not test]
         if (state := self.alert_state) is not overall([before, *others]):
@@ -232,13 +237,12 @@ class Slice:
         self.unsaved = self._tests_unsaved = True
         return endings
 
-    def forget_evidence(self) -> None:
-        """Its latest pairs have turned out to be unfit."""
-        self.state.blocks = [OpenBlock(block.growth, block.before) for block in self.state.blocks]
-        for test in self.tests:
-            if test.state is not AlertState.FIRING:
-                test.detector.interrupt()
-        self.unsaved = self._tests_unsaved = True
+    def accept(self, new_normal: NewNormal) -> None:
+        """Move the baseline by what the labels explain. One that is too low rises by itself."""
+        for column, (test, policy) in enumerate(zip(self.tests, self._policies, strict=True)):
+            if column % len(self._targets) == new_normal.column:
+                test.lower_baseline(max(-new_normal.effect, 0), policy)
+        self._tests_unsaved = True
 
     def endings(self, after: AlertState | None) -> list[AlertChange]:
         firing, pair = AlertState.FIRING, self.pairs.end

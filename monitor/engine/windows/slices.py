@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
-from monitor.drift.labels.table import LabelChange
+from monitor.drift.labels.change import LabelChange
+from monitor.drift.labels.doubts import Doubts
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
 from monitor.engine.history.calendar import Calendar
@@ -43,6 +44,7 @@ class _Round(Struct):
 
     rows: Rows
     labels: LabelChange | None
+    doubts: list[Doubts]  # for each column of scores
     firing: Mask  # whether the total's alert was, at each
     sampled: int = 0
 
@@ -79,14 +81,14 @@ class Slices:
     def cause(self) -> Cause | None:
         return self._state.cause if self.total.pooled_state is AlertState.FIRING else None
 
-    def add(self, rows: Rows, until: int, labels: LabelChange | None) -> Mask:
+    def add(self, rows: Rows, until: int, labels: LabelChange | None, doubts: list[Doubts]) -> Mask:
         """Gives which of the rows are fit to learn from."""
         pairs, versions = (
             pairs_of(rows, self._model.rules.long_pairs),
             np.ascontiguousarray(rows["slices"][:, 0]),
         )
         round = _Round(
-            rows, labels, np.full(len(rows), self.total.alert_state is AlertState.FIRING)
+            rows, labels, doubts, np.full(len(rows), self.total.alert_state is AlertState.FIRING)
         )
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
@@ -104,7 +106,7 @@ class Slices:
         self._sample(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
-        fit: Mask = ~(round.firing | pairs["biased"])
+        fit: Mask = ~(round.firing | pairs["biased"] | bool(labels))
         return fit
 
     def slide(self, until: int, shown: Iterable[int]) -> None:
@@ -169,7 +171,8 @@ class Slices:
     def _weigh(
         self, target: Slice, round: _Round, place: int, column: int, pair: int, block: Block[Pool]
     ) -> None:
-        change, state = target.weigh(column, block, pair), self._state
+        doubts = round.doubts[column % len(round.doubts)]  # The GAUC has those of the first.
+        change, state = target.weigh(column, block, pair, doubts), self._state
         is_pooled = target is self.total and column < len(self._model.rules.targets)
         if is_pooled and (test := target.tests[column]).state is AlertState.FIRING:
             lasted = block.chunk.ended - (test.began or 0)
@@ -195,7 +198,7 @@ class Slices:
 
     def _sample(self, round: _Round, end: int) -> None:
         new, round.sampled = slice(round.sampled, end), end
-        self._causes.add(round.rows[new], ~round.firing[new])
+        self._causes.add(round.rows[new], ~(round.firing[new] | bool(round.labels)))
 
     def _slice(self, number: int) -> Slice:
         if number not in self.by_number:

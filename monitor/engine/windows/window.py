@@ -31,7 +31,7 @@ class Window:
 
     @property
     def is_biased(self) -> bool:
-        """Trouble with the labels is over only when its pairs have left the window."""
+        """Too many of its pairs have times that were guessed."""
         return self._biased_pairs > MOST_BIASED * (self.end - self.start)
 
     @property

@@ -147,7 +147,7 @@ class Verdict:
         if self._is_silent and not (blind and blind.reason is Blind.STALLED):
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
-        if (change := self._totals[0].alerts[1].change) and not change.biases:
+        if (change := self._totals[0].alerts[1].change) and not (blind and blind.change):
             yield f"Its labels have changed: {change_in_words(change, when)}."
         for source, since in model.silent_sources.items():
             if not (blind and blind.since == since):

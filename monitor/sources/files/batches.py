@@ -74,6 +74,8 @@ def fetched(
             given["score"] = np.column_stack([arrays[n] for n in arrays if n.startswith("score")])
         time = arrays["time"] if columns.time else FIRST_ROW + done + np.arange(len(rows))
         done += len(rows)
+        if columns.time and keyed:
+            given["stated"] = np.ones(len(rows), bool)
         yield Batch.of(arrays["kind"], time, **given), rows
 
 

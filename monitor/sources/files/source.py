@@ -119,6 +119,15 @@ class FileSource:
         queries = (labels, f"{scored} SEMI JOIN {labels} USING (id)")
         return all(self._space.rows(f"SELECT 1 FROM {query} LIMIT 1") for query in queries)
 
+    def ids(self, kinds: set[Kind], until: int) -> str:
+        """A query for the ids of its good rows of these kinds."""
+        chosen = f"{self._good} AND kind IN {[*map(int, kinds)]}"
+        if self.columns.time:
+            chosen += f" AND time <= {until}"
+        if Kind.LABEL not in kinds:
+            chosen += " AND isfinite(score0)"
+        return f"SELECT id FROM {self._staged.relation(chosen)}"
+
     def sorted(
         self,
         kinds: set[Kind],

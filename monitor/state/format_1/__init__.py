@@ -1,4 +1,4 @@
-"""Brings a state of format 1 up to date.
+"""Brings a state of format 1 to format 2.
 
 The waiting predictions and labels are copied first, page by page and under new keys, in as many
 writes as that takes. One last write changes the rest, deletes the old keys and raises the format.
@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 from monitor.engine.batch import Feed, Gap
 from monitor.engine.engine import ENGINE_KEY
-from monitor.engine.labels.outage import Outage
-from monitor.engine.labels.shortage import Hole
 from monitor.engine.model_state import model_key
 from monitor.engine.settings import LONGEST_HOLD
 from monitor.engine.storage import Changes, Store, decode, encode, erase, fetch
 from monitor.state.format_1 import alerts
 from monitor.state.format_1.join import OldJoin
-from monitor.timespan import NEVER
+from monitor.timespan import HOUR, NEVER
 
 Old = dict[str, Any]
 
@@ -98,18 +96,30 @@ def _model(old: Old, engine: Old) -> Old:
 
 def _feed(old: Old, gaps: list[tuple[int, int]], wait: int) -> Old:
     """It knew neither sources nor delays, so its one source has no name and any delay."""
-    holes = [Hole("", start, end, (0, wait)) for start, end in gaps]
+    anywhere = {"source": "", "spread": (0, wait)}
+    holes = [anywhere | {"began": start, "ended": end} for start, end in gaps]
     if not (old["cadence"] and old["labels"]):
         return {"holes": holes}
     cadence, predictions = old["cadence"], old["predictions_at_last_label"]
     source = {"cadence": cadence, "first": cadence["first"], "labels": old["labels"]}
-    outages = []
-    for silence in filter(None, [*old["outages"], old["silence"]]):
-        began, plain = silence["began"], silence["began"] + silence["patience"]
-        facts = plain, plain, LONGEST_HOLD, began - wait, (0, wait)
-        outages.append(outage := Outage("", began, *facts))
-        if silence["ended"] != NEVER:
-            outage.end(silence["ended"])
-            outage.backfilled = silence["ended"] <= began + wait // 10
+    silences = filter(None, [*old["outages"], old["silence"]])
+    outages = [anywhere | _outage(silence, wait) for silence in silences]
     sources = {"": source | {"predictions": predictions}}
     return {"holes": holes, "feed": {"sources": sources, "outages": outages}}
+
+
+def _outage(silence: Old, wait: int) -> Old:
+    began, ended = silence["began"], silence["ended"]
+    return {
+        "began": began,
+        "overdue": began + silence["patience"],
+        "bound": LONGEST_HOLD,
+        "exposed": began - wait,
+        "heirs_from": began if ended == NEVER else NEVER,
+        "rate": 0.0,
+        "ended": ended,
+        "step_ends": ended + min((ended - began) // 10 + 1, HOUR),
+        "backfilled": None if ended == NEVER else ended <= began + wait // 10,
+        "step_late": 0,
+        "caught_up": 0,
+    }

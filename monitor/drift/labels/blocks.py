@@ -1,0 +1,85 @@
+"""Cuts a stream of due predictions into blocks, and counts each into a table."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.drift.blocks import GROWTH
+from monitor.drift.labels import table
+from monitor.drift.labels.table import COLUMNS
+from monitor.stats.arrays import Floats, Ints, Rows
+
+FEWEST_ROWS = 100
+_SCORES_FOR_EDGES = 500
+_LONG_CROWDED = 16  # blocks
+
+
+class Block(Struct, array_like=True, gc=False):
+    table: Rows
+    began: int
+    ended: int
+    outcomes: list[float]  # as `table.outcomes` gives them
+    parts: int = 1
+
+    def merge(self, later: "Block") -> None:
+        self.table, self.ended = self.table + later.table, later.ended
+        self.outcomes = [sum(both) for both in zip(self.outcomes, later.outcomes, strict=True)]
+        self.parts += later.parts
+
+
+class OpenBlock(Struct):
+    """A block has the rows that it is asked for, or on a busy stream as many as the drop test's."""
+
+    edges: Floats | None = None  # of the columns
+    scores: Floats | None = field(default_factory=lambda: np.empty(0))  # towards new edges
+    columns: int = 0  # that scores can fall in, which are fewer if many are tied
+    crowded: int = 0  # blocks in a row whose scores fell in few of them
+    counts: Rows = field(default_factory=table.empty)
+    began: int = 0
+    rows: int = 0
+    before: int = 0  # the rows of earlier blocks
+
+    def fill(
+        self, kinds: Ints, scores: Floats, times: Ints, fewest: int
+    ) -> tuple[int, Block | None]:
+        """Take rows up to the end of a block. Gives how many, and the block if it has closed."""
+        if self.edges is None:
+            count = self._gather(scores)
+            self._draw_edges()
+            return count, None
+        if not self.rows:
+            self.began = times.item(0)
+        wanted = fewest - self.rows
+        if (grown := GROWTH.rows(self.before) - self.rows) > wanted:
+            wanted = max(
+                wanted, min(grown, int(times.searchsorted(self.began + GROWTH.patience)) + 1)
+            )
+        count = min(wanted, len(kinds))
+        cells = kinds[:count] * COLUMNS + self.edges.searchsorted(scores[:count])
+        self.counts, self.rows = table.counted(cells, self.counts), self.rows + count
+        if self.scores is not None:
+            self._gather(scores[:count])
+        return count, self._close(times.item(count - 1)) if count == wanted else None
+
+    def _close(self, time: int) -> Block:
+        block = Block(self.counts, self.began, time, table.outcomes(self.counts))
+        # Columns stand for quantiles, so a release on another scale needs only new edges.
+        is_crowded = 4 * np.count_nonzero(np.add.reduce(self.counts)) < self.columns
+        self.crowded = self.crowded + 1 if is_crowded else 0
+        if self.scores is not None:
+            self._draw_edges()
+        elif self.crowded >= _LONG_CROWDED:
+            self.scores = np.empty(0)
+        self.counts = np.zeros(self.counts.shape, self.counts.dtype)
+        self.before, self.rows = self.before + self.rows, 0
+        return block
+
+    def _gather(self, scores: Floats) -> int:
+        assert self.scores is not None
+        count = min(_SCORES_FOR_EDGES - len(self.scores), len(scores))
+        self.scores = np.append(self.scores, scores[:count])
+        return count
+
+    def _draw_edges(self) -> None:
+        if self.scores is not None and len(self.scores) == _SCORES_FOR_EDGES:
+            self.edges, self.scores = table.edges_of(self.scores), None
+            self.columns, self.crowded = len(np.unique(self.edges)), 0

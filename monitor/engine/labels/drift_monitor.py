@@ -1,0 +1,185 @@
+"""Runs `label_drift` on one horizon's predictions as they fall due, wherever they were joined."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.drift.detector import AlertState
+from monitor.drift.labels.change import LabelChange
+from monitor.drift.labels.doubts import Doubts, effects_at
+from monitor.drift.labels.label_drift import LabelDrift, Rules, Tables, Trouble
+from monitor.drift.labels.table import kinds_of
+from monitor.engine.settings import NEW_NORMAL_AFTER, ModelRules
+from monitor.engine.snapshot import LABEL_DRIFT, AlertChange, AlertView, StreamName
+from monitor.engine.storage import Changes, Store, decode, encode
+from monitor.stats.arrays import Ints, Rows
+from monitor.timespan import NEVER
+
+_LEAST_TOLERANCE = 0.01  # An effect is not known more finely.
+
+
+class DriftMonitorState(Struct):
+    tests: list[LabelDrift] = field(default_factory=list)  # one for each column of scores
+    transitions: dict[str, int] = field(default_factory=dict)
+    predictions: int = 0
+    assumes: bool = False  # An earlier join takes no label for a negative.
+
+
+class _Judgement(NamedTuple):
+    """What one test says, from some row on."""
+
+    is_armed: bool
+    trouble: Trouble | None
+    doubts: Doubts  # without those that have become the new normal
+
+    @classmethod
+    def of(cls, test: LabelDrift) -> "_Judgement":
+        doubts = tuple(doubt for doubt in test.doubts if doubt.end > test.normal_from)
+        return cls(test.is_armed, test.trouble, doubts)
+
+
+class NewNormal(NamedTuple):
+    column: int
+    effect: float
+
+
+Stretch = tuple[Rows, NewNormal | None]
+
+
+class _Turn(NamedTuple):
+    place: int
+    column: int
+    judgement: _Judgement
+    new_normal: NewNormal | None
+
+
+class DriftMonitor:
+    """What it says is always about the stretch of rows that it last gave."""
+
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        name: StreamName,
+        rules: ModelRules,
+        sources: Collection[str],
+        state: DriftMonitorState,
+        announce: Callable[[Iterable[AlertChange]], None],
+    ) -> None:
+        self._key, self._name, self._model, self._sources = key.encode(), name, rules, sources
+        self._state, self._announce = state, announce
+        state.tests = state.tests or [LabelDrift() for _ in self._model.targets]
+        [stored] = store.read([self._key])
+        self._tables = decode(stored, list[Tables]) if stored else [Tables() for _ in state.tests]
+        self._unsaved = False
+        self._judgements = [*map(_Judgement.of, state.tests)]
+
+    @property
+    def missing_is_negative(self) -> bool:
+        return self._model.missing_is_negative or self._state.assumes
+
+    @property
+    def trouble(self) -> Trouble | None:
+        """The gravest."""
+        troubles = filter(None, (judgement.trouble for judgement in self._judgements))
+        return max(troubles, key=lambda t: (t.hides_drops, abs(t.effect)), default=None)
+
+    @property
+    def change(self) -> LabelChange | None:
+        return trouble.change if (trouble := self.trouble) else None
+
+    @property
+    def doubts(self) -> list[Doubts]:
+        """For each column of scores."""
+        return [judgement.doubts for judgement in self._judgements]
+
+    def biases(self, times: Ints, ever: bool = False) -> bool:
+        """Whether the AUC of pairs of these times could be off by more than the tolerance.
+
+        With `ever`, that is so even if the change has since become the new normal.
+        """
+        every = [test.doubts for test in self._state.tests] if ever else self.doubts
+        effects = (effects_at(doubts, times).mean() for doubts in every if doubts and len(times))
+        return any(abs(effect) > self._tolerance for effect in effects)
+
+    def stretches(self, rows: Rows) -> Iterator[Stretch]:
+        """The rows, cut where the judgement changes. A new normal begins after its stretch."""
+        start, before = 0, self._state.predictions
+        self._state.predictions += len(rows)
+        turns = [turn for column in range(len(self._tables)) for turn in self._turns(rows, column)]
+        for place, column, judgement, new_normal in sorted(turns, key=lambda turn: turn[:2]):
+            if judgement.trouble != self._judgements[column].trouble or new_normal:
+                yield rows[start:place], new_normal
+                start = place
+            was = self._view()
+            self._judgements[column] = judgement
+            self._tell(was, before + place, rows["time"].item(place - 1))
+        if start < len(rows):
+            yield rows[start:], None
+
+    def restart(self, time: int) -> None:
+        """What is usual is learned afresh, and no earlier pair is in doubt any more."""
+        state, was = self._state, self._view()
+        for test in state.tests:
+            test.end_trouble(time)
+        state.tests = [LabelDrift(doubts=test.doubts, normal_from=time) for test in state.tests]
+        self._tables, self._unsaved = [Tables() for _ in state.tests], True
+        self._judgements = [*map(_Judgement.of, state.tests)]
+        self._tell(was, state.predictions, time)
+
+    def alert(self) -> AlertView:
+        (state, change), transitions = self._view(), dict(self._state.transitions)
+        return AlertView(LABEL_DRIFT, state, transitions=transitions, change=change)
+
+    def save(self, changes: Changes) -> None:
+        if self._unsaved:
+            changes[self._key], self._unsaved = encode(self._tables), False
+
+    @property
+    def _tolerance(self) -> float:
+        return max(self._model.tolerance, _LEAST_TOLERANCE)
+
+    def _turns(self, rows: Rows, column: int) -> Iterator[_Turn]:
+        model, test, tables = self._model, self._state.tests[column], self._tables[column]
+        target, done = model.targets[column], 0
+        names = ("other" if model.classes else "negative", model.class_names[target])
+        rules = Rules(
+            self.missing_is_negative, self._tolerance, model.band_edges[1], names, [*self._sources]
+        )
+        kinds = kinds_of(rows["origin"], rows["label"] == target)
+        scores, times = rows["score"][:, column], np.ascontiguousarray(rows["time"])
+        while done < len(rows):
+            taken, block = test.block.fill(
+                kinds[done:], scores[done:], times[done:], test.block_rows
+            )
+            done += taken
+            if block:
+                before, new_normal = (test.is_armed, test.trouble), None
+                test.observe(block, tables, rules)
+                self._unsaved = True
+                if test.trouble and block.ended >= self._normal_from(test.trouble):
+                    new_normal = NewNormal(column, test.trouble.effect)
+                    test.accept(tables, rules)
+                if before != (test.is_armed, test.trouble) or new_normal:
+                    yield _Turn(done, column, _Judgement.of(test), new_normal)
+
+    def _normal_from(self, trouble: Trouble) -> int:
+        """Only the user can accept a change that hides drops, or move a given baseline."""
+        stays = trouble.hides_drops or self._model.baselines
+        return NEVER if stays else trouble.change.since + NEW_NORMAL_AFTER
+
+    def _view(self) -> tuple[AlertState, LabelChange | None]:
+        if change := self.change:
+            return AlertState.FIRING, change
+        is_armed = any(judgement.is_armed for judgement in self._judgements)
+        return AlertState.HEALTHY if is_armed else AlertState.WARMING_UP, None
+
+    def _tell(self, was: tuple[AlertState, LabelChange | None], count: int, time: int) -> None:
+        (before, old), (after, new) = was, self._view()
+        if after is not before:
+            self._state.transitions[after] = self._state.transitions.get(after, 0) + 1
+            if old or new:
+                facts = self._name, LABEL_DRIFT, before, after, count, time
+                self._announce([AlertChange(*facts, change=new or old)])

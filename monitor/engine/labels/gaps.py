@@ -1,0 +1,114 @@
+"""The predictions that are left out, because it is known that their labels were never read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.engine.batch import Gap, GapKind
+from monitor.engine.join.waiting import Waiting
+from monitor.engine.labels.feed import LabelFeed
+from monitor.engine.labels.verdict import Blind, Verdict
+from monitor.engine.periods import within
+from monitor.engine.rows import NO_LABEL
+from monitor.engine.settings import ModelRules
+from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.timespan import NEVER
+
+_MOST_LOST = 0.02  # of the labels of the predictions that a gap touches
+_UNKNOWN_RATE = 0.01  # labels for each prediction, from a source that has sent none yet
+
+
+class Loss(Struct):
+    """Labels that Kafka lost."""
+
+    source: str
+    began: int
+    ended: int
+    spread: tuple[int, int]  # Their predictions were made at least and at most so long before.
+
+
+class GapsState(Struct):
+    losses: list[Loss] = field(default_factory=list)
+    blind_until: int | None = None  # Predictions up to this time may have lost their label.
+    labels_begin_by: int | None = None  # The predictions before the first labelled one have none.
+
+
+class Gaps:
+    def __init__(
+        self, state: GapsState, rules: ModelRules, feed: LabelFeed, waiting: Waiting
+    ) -> None:
+        self._state = state
+        self._rules = rules
+        self._feed = feed
+        self._waiting = waiting
+
+    @property
+    def end(self) -> int | None:
+        return max((loss.ended for loss in self._state.losses), default=None)
+
+    def note(self, gap: Gap, began: int, labels: int) -> None:
+        """`labels` is how many the gap's source has sent to all models."""
+        if gap.kind is GapKind.LOST:
+            self._note_loss(gap, began, labels)
+        elif gap.kind is GapKind.LATE_START:
+            self._state.labels_begin_by = gap.until
+        elif not self._feed.sources:
+            self._state.blind_until = began
+
+    def among(self, rows: Rows, wait: int) -> Iterator[tuple[Mask, Verdict]]:
+        """Which of some rows that fall due at a wait are to be left out, for each cause."""
+        state, seen, longest = self._state, rows["seen"], self._rules.longest_wait
+        if state.blind_until is not None:
+            yield seen <= state.blind_until, Verdict(Blind.LABELS_MISSING)
+        if state.labels_begin_by is not None and seen.item(0) < state.labels_begin_by:
+            has_begun = np.logical_or.accumulate(rows["label"] != NO_LABEL)
+            unfed = (seen < state.labels_begin_by) & ~has_begun
+            if not unfed[-1] and wait == longest:
+                state.labels_begin_by = None
+            yield unfed, Verdict(Blind.LABELS_MISSING)
+        for loss in state.losses:
+            if loss.spread[0] < wait:
+                period = loss.began - min(loss.spread[1], wait), loss.ended - loss.spread[0]
+                lost = within(seen, [period]) & self._is_served(loss, seen + wait)
+                yield lost, Verdict(Blind.LABELS_MISSING, loss.began, loss.source)
+        # Where no label means a negative, these would all be counted as one.
+        for pause in self._feed.pauses if self._rules.missing_is_negative else ():
+            if pause.is_alone and wait == longest:
+                lost = within(seen, [(pause.overdue - wait, pause.lost_until(wait))])
+                yield lost, Verdict(Blind.LABELS_MISSING, pause.began, pause.source)
+
+    def tidy(self, counted_until: int) -> None:
+        if self._state.losses:
+            self._state.losses = [
+                each for each in self._state.losses if each.ended >= counted_until
+            ]
+
+    def rewind(self, time: int) -> None:
+        for loss in self._state.losses:
+            loss.began, loss.ended = min(loss.began, time), min(loss.ended, time)
+
+    def _note_loss(self, gap: Gap, began: int, labels: int) -> None:
+        source, wait = self._feed.sources.get(gap.source), self._rules.longest_wait
+        spread, rate, share = (0, wait), _UNKNOWN_RATE, 1.0
+        if source:
+            longest = source.lag(1 - _MOST_LOST, wait)[1]
+            if source.evident < began:  # What was lost was owed since its last load.
+                longest += max(began - source.last, 0)
+            spread = source.lag(_MOST_LOST, wait)[0], min(longest, wait)
+            rate, share = source.rate, source.labels / max(labels, source.labels, 1)
+        touched = self._waiting.count_between(began - spread[1], gap.until - spread[0])
+        if gap.lost is None or gap.lost * share > _MOST_LOST * touched * rate:
+            self._state.losses.append(Loss(gap.source, began, max(gap.until, began), spread))
+
+    def _is_served(self, loss: Loss, deadlines: Ints) -> Mask | bool:
+        """A model that has had labels only from other sources, or had them there, has lost none."""
+        sources = self._feed.sources
+        others = [source for name, source in sources.items() if name != loss.source]
+        if not loss.source or "" in sources or not others:
+            return True
+        own = sources[loss.source].first if loss.source in sources else NEVER
+        for other in others:
+            if loss.source in self._feed.heirs_of(other) and other.last >= loss.began:
+                own = NEVER
+        return (deadlines >= own) | (deadlines < min(other.first for other in others))
