@@ -1,4 +1,4 @@
-"""A small state with something of everything. `python -m tests.state.fixture` writes a new one."""
+"""Small states with something of everything. `python -m tests.state.fixture` writes new ones."""
 
 import json
 import random
@@ -25,6 +25,7 @@ CONFIG = {
         "triage": {"classes": ["a", "b", "c"]},
     },
 }
+TROUBLED = {"wait": "1m", "windows": [3000], "models": {"clicks": {"missing_label": "negative"}}}
 
 
 def make_events():
@@ -47,21 +48,46 @@ def make_events():
     return in_time_order(events)
 
 
-def write_fixture():
-    events = make_events()
+def make_troubled_events():
+    """At the cut, three models are in a pause or its backfill, and two have bad labels."""
+    rng = random.Random(0)
+
+    def paused(end):
+        def delay(pair):
+            is_missed = 2200 <= pair["time"] + 5 < end
+            return end + (pair["time"] - 2195) / 100 - pair["time"] if is_missed else 5
+
+        return delay
+
+    delays = {
+        "paused": paused(2700),
+        "clicks": lambda pair: paused(2700)(pair) if pair["label"] else None,
+        "backfilling": paused(CUT - 1),
+        "thinned": lambda pair: 5 if pair["time"] < 1900 or rng.random() < 0.05 else None,
+        "late": lambda pair: rng.choice([5, 5, 80]),
+    }
+    events = []
+    for number, (model, delay) in enumerate(delays.items(), 1):  # Ids follow from the times.
+        pairs = joined(rng, 3000, 0.85, number / 8, positive_rate=0.5, model=model)
+        events += apart([pair | {"score": round(pair["score"], 2)} for pair in pairs], delay)
+    return in_time_order(events)
+
+
+def write_fixture(name, config, events):
     with tempfile.TemporaryDirectory() as scratch:
         state = Path(scratch) / "state"
         with closing(RocksStore(state)) as store:
-            rig = Rig(store, **CONFIG).feed([e for e in events if e["time"] < CUT], until=CUT)
+            rig = Rig(store, **config).feed([e for e in events if e["time"] < CUT], until=CUT)
             metrics = rig.scrape().text
             store.write(rig.engine.take_changes() | position_changes(POSITIONS))
-        story = {"config": CONFIG, "events": events, "metrics": metrics}
+        story = {"config": config, "events": events, "metrics": metrics}
         (Path(scratch) / "story.json").write_text(json.dumps(story))
-        with tarfile.open(FIXTURES / f"format-{FORMAT}.tar.xz", "x:xz") as archive:
+        with tarfile.open(FIXTURES / f"format-{FORMAT}{name}.tar.xz", "x:xz") as archive:
             for path in (*sorted(state.rglob("*")), Path(scratch) / "story.json"):
                 if not path.name.startswith("LOG"):  # RocksDB's diary names paths and the host
                     archive.add(path, path.relative_to(scratch), recursive=False)
 
 
 if __name__ == "__main__":
-    write_fixture()
+    write_fixture("", CONFIG, make_events())
+    write_fixture("-troubled", TROUBLED, make_troubled_events())

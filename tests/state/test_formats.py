@@ -10,6 +10,7 @@ import pytest
 from monitor.sources.kafka.positions import load_positions
 from monitor.state.rocks import RocksStore
 from tests.state.fixture import CUT, END, FIXTURES, POSITIONS
+from tests.support.oracle import pair_count_auc
 from tests.support.rig import Rig
 from tests.support.scrape import Scrape
 from tests.support.traffic import apart, joined
@@ -20,8 +21,8 @@ ESTIMATES = ("detectable_drop", "usual_auc_lower", "usual_auc_upper")
 STATES = ("_drift", "alert_state", "alert_transitions_total")
 
 
-def unpacked(format, directory):
-    with tarfile.open(FIXTURES / f"format-{format}.tar.xz") as archive:
+def unpacked(format, directory, name=""):
+    with tarfile.open(FIXTURES / f"format-{format}{name}.tar.xz") as archive:
         archive.extractall(directory, filter="data")
     return json.loads((directory / "story.json").read_text())
 
@@ -51,6 +52,35 @@ def test_a_stored_state_shows_what_it_showed_and_counts_on(format, tmp_path):
         now, expected = (values(r.scrape(), (*learned, *STATES)) for r in (rig, unbroken))
         assert now == pytest.approx(expected)
         assert rig.scrape().total("drift", model="fraud", wait="1m", kind="auc_drop") == 1
+
+
+@pytest.mark.parametrize("format", RELEASED)
+def test_a_state_from_the_middle_of_a_hold_takes_its_backfill(format, tmp_path):
+    story = unpacked(format, tmp_path, "-troubled")
+    then = Scrape(story["metrics"])
+    assert then.value("labels_silent", model="paused") == 1
+    with closing(RocksStore(tmp_path / "state")) as store:
+        rig = Rig(store, **story["config"])
+        now = values(rig.scrape())
+        # Format 1 held no predictions, and had another interval.
+        changed = ("labels_silent", "auc_lower", "auc_upper") if format == 1 else ()
+        shown = values(then, but=(*ESTIMATES, "alert_held", *changed))
+        assert {key: now.get(key) for key in shown} == pytest.approx(shown)
+        if format == 2:
+            reasons = [rig.blind(model) for model in ("paused", "thinned", "late")]
+            assert reasons == ["labels_overdue", "label_drift", "late_labels"]
+
+        rig.feed([event for event in story["events"] if event["time"] >= CUT], until=END)
+        for model in ("paused", "clicks", "backfilling"):
+            waiting = then.value("predictions_waiting", model=model)
+            pairs = then.total("pairs_total", model=model) + waiting + 3000 - CUT
+            assert (rig.stream(model).pairs, rig.blind(model)) == (pairs, None)
+            if format == 2:
+                pairs = [e for e in story["events"] if e.get("model") == model and "score" in e]
+                told = {e["id"]: e["label"] for e in story["events"] if "label" in e}
+                expected = pair_count_auc([(told.get(e["id"], 0), e["score"]) for e in pairs])
+                assert rig.figures(model=model).auc == expected
+        assert not [change for change in rig.alerts if change.after == "firing"]
 
 
 @pytest.mark.parametrize("pages", [1, 100])

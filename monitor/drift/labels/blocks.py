@@ -10,6 +10,7 @@ from monitor.stats.arrays import Floats, Ints, Rows
 
 FEWEST_ROWS = 100
 _SCORES_FOR_EDGES = 500
+_MOST_PARTS, _YOUNG = 24, 32  # A block is at most that fraction of the stream so far.
 _LONG_CROWDED = 16  # blocks
 
 
@@ -18,7 +19,7 @@ class Block(Struct, array_like=True, gc=False):
     began: int
     ended: int
     outcomes: list[float]  # as `table.outcomes` gives them
-    parts: int = 1
+    parts: int  # how many of the shortest blocks it stands for
 
     def merge(self, later: "Block") -> None:
         self.table, self.ended = self.table + later.table, later.ended
@@ -53,15 +54,21 @@ class OpenBlock(Struct):
             wanted = max(
                 wanted, min(grown, int(times.searchsorted(self.began + GROWTH.patience)) + 1)
             )
+        if not self.counts[0].any():
+            # No drop can be put down to labels as long as every prediction has one.
+            longest = max(min(self.before // _YOUNG, _MOST_PARTS * fewest) - self.rows, wanted)
+            unlabelled = np.flatnonzero(kinds[:longest] == 0)
+            wanted = max(wanted, unlabelled.item(0) + 1) if len(unlabelled) else longest
         count = min(wanted, len(kinds))
         cells = kinds[:count] * COLUMNS + self.edges.searchsorted(scores[:count])
         self.counts, self.rows = table.counted(cells, self.counts), self.rows + count
         if self.scores is not None:
             self._gather(scores[:count])
-        return count, self._close(times.item(count - 1)) if count == wanted else None
+        return count, self._close(times.item(count - 1), fewest) if count == wanted else None
 
-    def _close(self, time: int) -> Block:
-        block = Block(self.counts, self.began, time, table.outcomes(self.counts))
+    def _close(self, time: int, fewest: int) -> Block:
+        parts = min(self.rows // fewest, _MOST_PARTS)
+        block = Block(self.counts, self.began, time, table.outcomes(self.counts), parts)
         # Columns stand for quantiles, so a release on another scale needs only new edges.
         is_crowded = 4 * np.count_nonzero(np.add.reduce(self.counts)) < self.columns
         self.crowded = self.crowded + 1 if is_crowded else 0

@@ -149,7 +149,7 @@ class DriftMonitor:
             self.missing_is_negative, self._tolerance, model.band_edges[1], names, [*self._sources]
         )
         kinds = kinds_of(rows["origin"], rows["label"] == target)
-        scores, times = rows["score"][:, column], np.ascontiguousarray(rows["time"])
+        scores, times = map(np.ascontiguousarray, (rows["score"][:, column], rows["time"]))
         while done < len(rows):
             taken, block = test.block.fill(
                 kinds[done:], scores[done:], times[done:], test.block_rows
