@@ -36,6 +36,7 @@ def summary(soak, failovers, scrape, seconds):
     yield "broker failovers", failovers
     yield "label pauses", f"{PAUSES}, with a hold seen in {len(soak.held)}"
     yield "scrapes equal to the reference", soak.compared
+    yield "drops among them, of the total and the airports", len(soak.drops)
     yield "seconds", round(seconds)
 
 

@@ -19,6 +19,9 @@ class Flights:
     Most labels take a few hours, one in a hundred misses the wait, and two never come. In each
     pause the label job sends nothing for longer than the wait, and then sends all that it owes.
     Labels are dated when they are sent, so only a hold can save those of a pause.
+
+    The scores are shuffled for three days from the start of every other pause, and from a fortnight
+    after the others, so that there are drops to compare.
     """
 
     def __init__(self, path, rng):
@@ -34,6 +37,10 @@ class Flights:
         starts += rng.integers(-5 * DAY, 5 * DAY, PAUSES)
         ends = starts + rng.integers(2 * DAY, 4 * DAY, PAUSES)
         self.pauses = list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+        for start in starts + 14 * DAY * (np.arange(PAUSES) % 2):
+            broken = (start <= self.time) & (self.time < start + 3 * DAY)
+            self.score[broken] = rng.permutation(self.score[broken])
 
         fate = rng.random(count)
         delay = rng.integers(HOUR, 7 * HOUR, count)

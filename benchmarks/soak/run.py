@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.soak import reference, usage
+from benchmarks.soak import alerts, reference, usage
 from benchmarks.soak.brokers import PATIENCE
 from benchmarks.soak.flights import HOUR, WAIT
 from tests.support.scrape import Scrape
@@ -31,6 +31,7 @@ class Soak:
         self._clock = clock
         self.kills, self.samples = Counter(), defaultdict(list)
         self.compared, self.held, self._killed_reader = 0, set(), None
+        self.drops = alerts.expected_drops(flights)
         self._flights, self._brokers, self._monitor, self._rng = flights, brokers, monitor, rng
 
     def run(self, kills, calm_share):
@@ -107,11 +108,16 @@ class Soak:
         if self._flights.may_be_held(clock):
             if scrape.value("blind", reason="labels_overdue"):
                 self.held.add(max(start for start, _ in self._flights.pauses if start <= clock))
-        elif wrong := reference.differences(self._flights, scrape, clock):
+        elif wrong := self._differences(scrape, clock):
             raise Failure("\n".join([f"At {np.datetime64(clock, 'us')}:", *wrong]))
         else:
             self.compared += 1
         return scrape
+
+    def _differences(self, scrape, clock):
+        episodes = self._monitor.detail()["alerts"]
+        wrong = reference.differences(self._flights, scrape, clock)
+        return wrong + alerts.differences(self.drops, episodes, clock)
 
     def _caught_up(self):
         found = CLOCK.search(self._monitor.get("/metrics")[1])

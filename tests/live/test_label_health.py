@@ -2,9 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from monitor import backtest
+from tests.support.payments import Payments
 from tests.support.sending import HOUR, MINUTE, now_ms
 from tests.support.traffic import scored
 
@@ -72,6 +75,44 @@ def test_predictions_are_held_until_the_backfill(kafka, monitors, missing, field
     assert scrape.total("auc") == feed.auc(pairs)
     assert scrape.sum("alert_transitions_total", state="firing") == 0
     assert scrape.value("lateness_seconds", topic=feed.labels) == 5
+
+
+def test_through_a_holiday_a_backfill_and_a_collapse(kafka, monitors):
+    """Forty days of reviews in office hours. The job has now been dead for longer than the wait."""
+    world, now = Payments(40, a_day=400, fraud=0.2, collapse=31), now_ms()
+    job = world.job(world.ids, 0, 0.1)
+    days = np.array([day for day in range(50) if day % 7 < 5 and day not in (17, 18)])
+    opens = days[(days + 17 / 24).searchsorted(job.known)] + 9 / 24
+    sent = np.maximum(job.known, opens + job.known % 0.01)
+    predictions, labels = kafka.topic("predictions"), kafka.topic("labels")
+
+    def millis(day):
+        return now - int((40 - day) * DAY)
+
+    def told(chosen, when):
+        ids = chosen.nonzero()[0][sent[chosen].argsort()].tolist()
+        return [(labels, 0, when(n), {"id": n, "label": int(world.truth[n])}) for n in ids]
+
+    scored = enumerate(zip(world.times, world.scores.tolist(), strict=True))
+    kafka.send([(predictions, 0, millis(day), {"id": n, "score": s}) for n, (day, s) in scored])
+    kafka.send(told(sent < 29.6, lambda n: millis(sent[n])))
+    monitor = monitors(kafka, predictions, labels, wait="6d", windows=[20_000]).start()
+    scrape = monitor.scrape_after(now - MINUTE)
+    assert (blind(scrape), scrape.value("labels_silent")) == (["labels_overdue"], 1)
+    assert scrape.sum("predictions_settled_total", outcome="unlabelled") == 0
+    assert scrape.sum("drift") == 0
+
+    kafka.send(told(sent >= 29.6, lambda _: None))
+    scrape = monitor.scrape_when(lambda s: not blind(s), "the hold to end by itself")
+    pairs = int(scrape.total("pairs_total"))
+    assert pairs == pytest.approx(world.times.searchsorted(34), abs=1)
+    truth, scores = world.truth[:pairs], world.scores[:pairs]
+    assert scrape.total("auc") == pytest.approx(roc_auc_score(truth, scores), abs=1e-12)
+    joined = {"label": truth, "score": scores, "time": [*map(millis, world.times[:pairs])]}
+    [drop] = (a for a in backtest(joined).to_dict()["alerts"] if a["kind"] == "auc_drop")
+    [episode] = monitor.detail()["alerts"]
+    assert (episode["kind"], episode["outcome"]) == ("auc_drop", "firing")
+    assert episode["baseline"] == pytest.approx(drop["baseline_auc"])
 
 
 @both_modes
