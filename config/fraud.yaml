@@ -11,7 +11,7 @@ predictions:
   # A blocked payment can never get a chargeback. Under `missing_label: negative` it would count as
   # legitimate, and the model would lose AUC for each fraud that it stopped. So read only payments
   # that can get a label (null: no decision is given). The AUC is then that of those payments, and
-  # says nothing of the blocked ones: see docs/labels.md.
+  # says nothing of the blocked ones: see docs/statistics.md.
   where: {decision: [allow, review, null]}
   fields:
     id: payment_id

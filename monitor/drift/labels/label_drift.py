@@ -130,9 +130,7 @@ class LabelDrift(Struct):
         blocks = recent[1:] if self.trouble and len(recent) > 1 else recent
         found = np.sum([block.table for block in blocks], axis=0, dtype=float)
         is_worse = not self.trouble and ranks_worse(tables.usual, found, rules.missing_is_negative)
-        tables.worse = (
-            min(tables.worse + 1, 2 * _LONG_WORSE) if is_worse else max(tables.worse - 1, 0)
-        )
+        tables.worse = min(max(tables.worse + (1 if is_worse else -1), 0), 2 * _LONG_WORSE)
         shortage = weigh(tables.usual, found, rules.missing_is_negative)
         trouble = shortage and self._trouble_in(shortage, tables, rules)
         if trouble and not (self.trouble and _are_alike(self.trouble, trouble)):
@@ -177,10 +175,8 @@ def _rarest(usual: Floats, rules: Rules) -> float:
 
 
 def _changes(earlier: Block, later: Block) -> bool:
-    lacks_more = later.outcomes[0] * sum(earlier.outcomes) > earlier.outcomes[0] * sum(
-        later.outcomes
-    )
-    return bool(_last_change([earlier, later], _SLIGHT if lacks_more else _NOTABLE))
+    before, now = (block.outcomes[0] / sum(block.outcomes) for block in (earlier, later))
+    return bool(_last_change([earlier, later], _SLIGHT if now > before else _NOTABLE))
 
 
 def _last_change(blocks: list[Block], least: float) -> int:

@@ -4,8 +4,6 @@ Whether a silence holds anything follows from what was known at the source's las
 the predictions' own times. So it does not depend on how events are cut into batches.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from msgspec import Struct, field
 
@@ -15,7 +13,7 @@ from monitor.engine.join.waiting import Waiting
 from monitor.engine.labels.pause import Pause
 from monitor.engine.labels.source import Arrivals, Source, least_silence
 from monitor.engine.settings import NEW_NORMAL_AFTER, ModelRules
-from monitor.stats.arrays import Ints, grouped
+from monitor.stats.arrays import Ints, Mask, grouped
 from monitor.timespan import NEVER
 
 
@@ -27,6 +25,8 @@ class FeedState(Struct):
 
 
 class LabelFeed:
+    """It takes labels after the join has matched them, and before it decides on them."""
+
     def __init__(self, state: FeedState, rules: ModelRules, waiting: Waiting) -> None:
         self._state = state
         self._rules = rules
@@ -67,17 +67,8 @@ class LabelFeed:
         self.watch(labels.seen.item(-1))
 
         for pause in self.pauses:
-            heirs = self._heirs(pause.heirs_from)
-            since = {name: heir.first - 1 for name, heir in heirs.items()} | {pause.source: 0}
-            starts = np.array([max(since.get(name, NEVER), pause.overdue) for name in names])
-            unended = self._hold(pause)._replace(until=NEVER)
-            is_excused = (
-                held([unended], labels.seen - waited, labels.seen, wait) & ~labels.past_wait
-            )
-            counts = (is_timely | is_excused) & (labels.seen > starts[labels.sources])
-            counts &= labels.seen <= self._given_up(pause.overdue, pause.is_alone)
-            if counts.any():
-                pause.catch_up(arrivals.at(counts), wait, self._waiting)
+            if (repays := self._repays(pause, labels, names)).any():
+                pause.catch_up(arrivals.at(repays), wait, self._waiting)
 
     def watch(self, now: int) -> bool:
         """Begin the holds that are due by now, and say whether anything has changed."""
@@ -90,15 +81,12 @@ class LabelFeed:
 
     def counted_on(self, now: int) -> dict[str, Source]:
         """The sources that matter, without those that were replaced or are no longer waited for."""
-        return {
-            name: source
-            for name, source in self.sources.items()
-            if self._is_counted_on(source, now)
-            and not (
-                source.is_paused
-                and now > self._given_up(source.overdue(self._wait), source.is_alone)
-            )
-        }
+        found = {}
+        for name, source in self.sources.items():
+            overdue = source.overdue(self._wait) if source.is_paused else NEVER
+            if self._is_counted_on(source, now) and now <= self._given_up(overdue, source.is_alone):
+                found[name] = source
+        return found
 
     def heirs_of(self, source: Source) -> dict[str, Source]:
         """Far newer sources that stand in for it, as a live topic does for a topic of history."""
@@ -124,13 +112,25 @@ class LabelFeed:
 
     def _take_from(self, name: str, labels: Arrivals) -> None:
         source = self.sources[name]
-        silences = source.silences_in(labels, self._wait)
-        for start, end in pairwise(sorted({0, *silences, len(labels.seen)})):
-            if start in silences[:1] or start:
-                self._watch(name, source, labels.seen.item(start))
-                if source.evident < labels.seen.item(start):
-                    source.end_silence(labels.seen.item(start), self._wait)
-            source.take(labels.at(slice(start, end)), self._wait)
+        done = 0
+        for place in source.silences_in(labels, self._wait):
+            source.take(labels.at(slice(done, place)), self._wait)
+            done, now = place, labels.seen.item(place)
+            self._watch(name, source, now)
+            source.end_silence(now, self._wait)
+        source.take(labels.at(slice(done, None)) if done else labels, self._wait)
+
+    def _repays(self, pause: Pause, labels: Labelling, names: list[str]) -> Mask:
+        """The labels from its source or that one's heirs that still count, however late."""
+        firsts = {name: heir.first for name, heir in self._heirs(pause.heirs_from).items()}
+        firsts[pause.source] = pause.began
+        is_own = (
+            labels.seen >= np.array([firsts.get(name, NEVER) for name in names])[labels.sources]
+        )
+        longest = self._hold(pause)._replace(until=self._given_up(pause.overdue, pause.is_alone))
+        is_held = held([longest], labels.seen - labels.waited, labels.seen, self._wait)
+        repays: Mask = is_own & is_held & ~labels.past_wait & (labels.seen > pause.overdue)
+        return repays
 
     def _watch(self, name: str, source: Source, now: int) -> bool:
         wait = self._wait
@@ -170,11 +170,8 @@ class LabelFeed:
         return {name: source for name, source in self.sources.items() if source.first > since}
 
     def _hold(self, pause: Pause) -> Hold:
-        return Hold(
-            pause.overdue - self._wait,
-            min(pause.ends, self._given_up(pause.overdue, pause.is_alone)),
-            pause.bound,
-        )
+        until = min(pause.ends, self._given_up(pause.overdue, pause.is_alone))
+        return Hold(pause.overdue - self._wait, until, pause.bound)
 
     def _given_up(self, overdue: int, is_alone: bool) -> int:
         """A source that stays away while others flow is not waited for for ever."""

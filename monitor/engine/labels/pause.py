@@ -59,12 +59,8 @@ class Pause(Struct):
         ends = earned + np.minimum.accumulate((seen + most - earned).clip(max=self.ends))
         is_over = seen > np.append(self.ends, ends[:-1])
         if count := int(is_over.argmax()) if is_over.any() else len(seen):
-            last = count - 1
-            self.ends, self.last, self.longest_gap = (
-                ends.item(last),
-                seen.item(last),
-                gaps.item(last),
-            )
+            self.ends, self.last = ends.item(count - 1), seen.item(count - 1)
+            self.longest_gap = gaps.item(count - 1)
             self.labels += count
             predicted = (seen - labels.waited)[:count]
             self.repaid_in_full += how_many(predicted < self.resumed - self.longest_lag)

@@ -120,6 +120,8 @@ class Source(Struct):
             self.usual_pause = max(pause, self._usual_pause), time
 
     def take(self, labels: Arrivals, wait: int) -> None:
+        if not len(labels.seen):
+            return
         seen, gaps = labels.seen, steps(labels.seen, self.last)
         ends = np.flatnonzero(gaps > least_silence(wait))
         latest = ends.searchsorted(np.arange(len(seen)), "right") if len(ends) else 0
@@ -132,10 +134,8 @@ class Source(Struct):
 
         self.silence, self.last = (began.item(-1), ended.item(-1)), seen.item(-1)
         self.labels += len(seen)
-        self.rows = (
-            int(labels.rows.min(initial=self.rows[0])),
-            int(labels.rows.max(initial=self.rows[1])),
-        )
+        first, last = int(labels.rows.min()), int(labels.rows.max())
+        self.rows = min(self.rows[0], first), max(self.rows[1], last)
         self.waited = labels.waited.item(-1)
         shares = self.lags.sum(axis=1) / np.maximum(labels.totals[-1] - self.totals_before, 1)
         self.shares = shares.item(0), shares.item(1)
