@@ -89,7 +89,7 @@ class Detector(Struct, Generic[S]):
         """Weigh a block, and say whether the state changed.
 
         A version borrows what is usual for its model, so that a bad release cannot become its own.
-        A block that has an excuse is tested with it, and teaches nothing.
+        A block that has an excuse is tested with it, and teaches nothing once it is armed.
         """
         usual, before = borrowed or self.usual, self.state
         was_in_doubt = self.in_doubt
@@ -105,7 +105,7 @@ class Detector(Struct, Generic[S]):
             for scale, chunk in enumerate(closed[: limits.top + 1]):
                 if self._fires(scale, chunk, limits, policy, excuses):
                     return True
-        if not (borrowed or self.in_doubt):
+        if not (borrowed or (self.in_doubt and usual.limits)):
             usual.learn(block, closed, self.pyramid, policy)
         if usual.limits:
             self.state = AlertState.HEALTHY

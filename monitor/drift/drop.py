@@ -11,7 +11,7 @@ from monitor.drift.blocks import OpenBlock
 from monitor.drift.detector import LONGEST_RUN, SHORTEST_RUN, AlertState, Detector, Excuses
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk
-from monitor.drift.usual import FEWEST_BLOCKS, Baseline, Usual
+from monitor.drift.usual import Usual
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.timespan import DAY
 
@@ -96,17 +96,6 @@ class DropTest(Struct):
         self.pace = self.pace or Pace(block.chunk.began, block.chunk.began)
         self.pace.note(block.chunk.ended)
         return self.detector.observe(block, policy, borrowed, excuses)
-
-    def lower_baseline(self, by: float, policy: DropPolicy) -> None:
-        """For good. The new level is reckoned and not measured, so it counts as a young one."""
-        usual = self.detector.usual
-        if old := usual.baseline:
-            blocks = min(old.blocks, 2 * FEWEST_BLOCKS)
-            usual.baseline = Baseline(angle(auc_at(old.value) - by), blocks, final=True)
-            usual.review(policy)
-        self.detector.runs = {}  # They were weighed with an excuse, which is now spent.
-        if self.detector.episode:
-            self.detector.episode.scales = {}
 
     def baseline(self, policy: DropPolicy, borrowed: Usual | None = None) -> float | None:
         learned = (borrowed or self.detector.usual).baseline

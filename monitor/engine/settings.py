@@ -12,7 +12,6 @@ NO_WAIT = Span(0, "")  # of events that come already joined
 # For a replay in which every label counts: the labels go first, and nothing outlasts the wait.
 ENDLESS = Span(10_000 * 366 * DAY, "")
 LONGEST_HOLD = 7 * DAY  # of a prediction whose label is overdue
-NEW_NORMAL_AFTER = 28 * DAY  # of a change in the labels
 NEGATIVE, POSITIVE = 0, 1
 ZEROS = dict.fromkeys(("0", "-1"), NEGATIVE)  # data that has both may mean "no label" by one
 USUAL_LABELS = {

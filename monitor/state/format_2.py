@@ -42,10 +42,10 @@ def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
 def _health(old: Old, rules: Old, now: int) -> Old:
     wait, feed = rules["longest_wait"], old.get("feed", {})
     sources = {name: _source(each, wait) for name, each in feed.get("sources", {}).items()}
-    totals = sum((source["lags"].sum(axis=1) for source in sources.values()), np.zeros(2))
+    totals = np.sum([(0, 0), *(each["labels"] for each in sources.values())], axis=0).tolist()
     for source in sources.values():
-        if totals.any():
-            source["shares"] = (source["lags"].sum(axis=1) / totals.clip(1)).tolist()
+        latest = source["last"], source["predictions"], totals, source["labels"]
+        source |= {"latest": latest, "marks": [(source["first"],), latest]}
     pauses, losses = [], old["holes"]
     for outage in feed.get("outages", ()):
         heirs_from, ended = outage["heirs_from"], outage["ended"]
@@ -56,9 +56,9 @@ def _health(old: Old, rules: Old, now: int) -> Old:
         elif (pause := _pause(outage, sources[outage["source"]], wait))["overdue"] < now:
             pauses.append(pause)
             if ended == NEVER:
-                sources[outage["source"]] |= {"is_paused": True, "evident": pause["began"]}
+                sources[outage["source"]] |= {"is_paused": True, "missed_from": pause["began"]}
     return old | {
-        "feed": feed | {"totals": [*map(int, totals)], "sources": sources, "pauses": pauses},
+        "feed": feed | {"totals": totals, "sources": sources, "pauses": pauses},
         "gaps": old | {"losses": losses},
         "late": _late(old["late"], wait or HOUR),
         "far": old.get("overlong", {}),
@@ -74,39 +74,43 @@ def _source(old: Old, wait: int) -> Old:
         bins = (np.sqrt((delays - gap / wait).clip(0)) * _BINS).astype(np.int64)
         counts = decode(encode(old["delays"]["counts"]), Floats)
         lags = np.array([np.bincount(bins, each, _BINS) for each in counts])
+    classes = lags.sum(axis=1) + 1e-9
     return {
         "first": old["first"],
         "last": cadence["last"],
-        "totals_before": [0, 0],
-        "labels": old["labels"],
-        "rows": (0, old["predictions"] - 1),
+        "predictions": old["predictions"],
+        "labels": np.round(old["labels"] * classes / classes.sum()).astype(int).tolist(),
+        "last_row": old["predictions"] - 1,
         "lags": lags,
         "usual_pause": (gap, cadence["last"]),
-        "shares": (1.0, 1.0),
         "longest_hold": LONGEST_HOLD,
     }
 
 
 def _pause(outage: Old, source: Old, wait: int) -> Old:
     overdue, ended = max(outage["exposed"] + wait, outage["overdue"]), outage["ended"]
+    last, predictions, totals, labels = source["latest"]
+    rate, share = sum(labels) / max(predictions, 1), labels[1] / max(totals[1], 1)
     pause = outage | {
-        "began": source["last"],
+        "began": last,
         "overdue": overdue,
         "costly": overdue,
         "longest_lag": outage["spread"][1],
-        "is_alone": source["shares"][1] >= 0.9,
+        "rate": rate,
+        "usual": (1, totals[1] / max(predictions, 1), share, predictions, totals[1]),
+        "is_alone": share >= 0.9,
     }
     if ended == NEVER:
         return pause
+    # A backfill is under way. Its debt is what the pause's share of the history was owed.
     length = ended - outage["began"]
-    owed = max(source["labels"] * length / max(source["last"] - source["first"], length), 20.0)
+    owed = max(sum(labels) * length / max(last - source["first"], length), 20.0)
     return pause | {
         "began": outage["began"] - 1,
         "resumed": ended,
         "ends": outage["step_ends"] + min(length // 10, HOUR) * bool(outage["step_late"]),
         "owed": owed,
-        "labels": outage["caught_up"],
-        "last": source["last"],
+        "written_off": outage["caught_up"] - owed,
     }
 
 

@@ -1,6 +1,7 @@
 """Label jobs that pause, backfill and stop, over months, against the true labels."""
 
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -109,7 +110,9 @@ def test_a_hold_ends_with_its_backfill_though_all_traffic_then_stops(missing):
     events = world.events({"labels": quick_job(world, missing).paused(29.5, 35)})
     rig = run(Rig(wait="2d", missing_label=missing, windows=[50_000]), events, 0, world.days)
     assert rig.blind() == "labels_overdue"
-    assert (rig.feed(until=world.days * SECONDS + 60).blind(), band(rig)) == (None, "good")
+    # Where only positives are sent, it is less sure that the last of them has come.
+    rig.feed(until=world.days * SECONDS + (60 if missing == "ignore" else 600))
+    assert (rig.blind(), band(rig)) == (None, "good")
     assert rig.figures().auc == pytest.approx(world.true_auc(0, world.days - 2), abs=1e-4)
 
 
@@ -258,7 +261,7 @@ def test_when_most_chargebacks_stop_it_warns_and_a_collapse_still_fires(missing)
         told = np.concatenate([job.ids for job in jobs.values()])
         jobs["clearing"] = world.job(~np.isin(world.ids, told), 24, 24, True, labels=0)
     rig = run(Rig(wait="32d", missing_label=missing), world.events(jobs), 0, 135)
-    assert "'positive' labels from 'chargebacks' have thinned" in why_blind(rig.model())
+    assert re.search("'positive' labels from 'chargebacks' .*have thinned", why_blind(rig.model()))
     assert not fired(rig.alerts)
     [drop] = fired(run(rig, world.events(jobs), 135, 150).alerts)
     assert day_of(drop.time) > 105
@@ -296,12 +299,15 @@ def test_a_new_normal_lowers_the_baseline_by_what_the_labels_explain_and_no_more
     assert alert.state == ("healthy" if collapse > 130 else "firing")
 
 
-def test_a_given_baseline_stays_and_so_does_the_doubt():
-    world = Payments(130, fraud=0.1)
+@pytest.mark.parametrize("alerts", [{}, {"baseline": 0.845}])
+def test_a_new_normal_is_undone_when_the_labels_return(alerts):
+    world = Payments(150, fraud=0.1)
     jobs = world.usual_jobs("ignore")
-    events = world.events(jobs | {"reviews": jobs["reviews"].losing(40)}, one_topic=True)
-    rig = run(Rig(wait="32d", alerts={"baseline": 0.845}), events, 0, 130)
-    assert (rig.blind(), rig.stream().alerts[0].baseline) == ("label_drift", 0.845)
+    events = world.events(jobs | {"reviews": jobs["reviews"].losing(40, 90)}, one_topic=True)
+    rig = run(Rig(wait="32d", alerts=alerts), events, 0, 115)
+    assert rig.blind() is None and rig.stream().alerts[0].baseline < 0.8
+    assert run(rig, events, 115, 150).blind() is None
+    assert rig.stream().alerts[0].baseline == pytest.approx(0.845, abs=0.01)
     assert not fired(rig.alerts)
 
 
@@ -309,12 +315,12 @@ def test_a_window_is_recovering_only_while_it_could_be_off_by_the_tolerance():
     world = Payments(110, fraud=0.1)
     jobs = world.usual_jobs("ignore")
     events = world.events(jobs | {"reviews": jobs["reviews"].losing(40, 46)}, one_topic=True)
-    rig = run(Rig(wait="32d", windows=[10_000, 60_000]), events, 0, 82)
+    rig = run(Rig(wait="32d", windows=[10_000, 60_000]), events, 0, 83)
     short, long = rig.stream().windows
     assert (rig.blind(), short.band, long.band) == ("recovering", "unknown", "good")
     assert long.figures.auc == pytest.approx(world.true_auc(0, 50), abs=0.01)
     assert short.figures.auc < world.true_auc(40, 50) - 0.01
-    assert run(rig, events, 82, 88).blind() is None
+    assert run(rig, events, 83, 88).blind() is None
 
 
 @both_modes

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from monitor.drift.blocks import OF_EACH_CLASS
 from monitor.drift.labels import table
@@ -31,13 +32,15 @@ _WARM_UP, _TO_END = 8, 6  # blocks. Fewer might show no shortage by chance.
 _MOST_MERGED, _MOST_RECENT = 6, 10
 _MEMORY, _LEAST_MEMORY = 90 * DAY, 200  # of the usual table, as a span and in blocks
 _SLIGHT, _NOTABLE, _SUDDEN = 2.5, 9.0, 20.0  # G statistics
-_Z_TO_BEGIN, _Z_TO_GO_ON = (4.5, 4.0), (2.0, 1.0)  # of the effect, and of the evidence
+_Z_TO_BEGIN, _Z_TO_GO_ON = (4.5, 4.0), (2.0, 1.0)  # of the effect, and of its sign among negatives
 _LEAST_MOVED, _MOST_MOVED = 0.5, 2.5  # times the effect
 _PRECISION = 0.003  # of an effect
 _NEXT_TO_NONE = 0.02  # of a class's labels
-_STOPPED, _MOSTLY_GONE, _GOES_ON = 0.1, 0.3, 0.5  # of a kind's
-_LONG_WORSE = 8  # judgements
+_MOSTLY_GONE = 0.3  # of a kind's
+_NEW_AGAIN = 0.03  # An accepted effect that has moved by so much is new trouble.
+_LONGEST_REST = 7 * DAY  # without any label, as where only weekdays are labelled
 _MOST_DOUBTS = 200
+NEW_NORMAL_AFTER = 28 * DAY
 
 
 class Rules(NamedTuple):
@@ -55,6 +58,7 @@ class Trouble(Struct, frozen=True):
     effect: float
     has_pairs: bool  # Neither class has lost all its labels.
     hides_drops: bool
+    accepted: float | None = None  # its effect when it became the new normal
 
 
 class Tables(Struct):
@@ -63,7 +67,7 @@ class Tables(Struct):
     usual: Floats = field(default_factory=lambda: table.empty().astype(float))
     blocks: float = 0.0  # in the usual table, faded as it is
     is_learned: bool = False
-    worse: int = 0  # It grows while blocks rank worse than usual with no excuse, and else shrinks.
+    is_worse: bool = False  # The recent blocks rank clearly worse than the usual table.
     recent: list[Block] = field(default_factory=list)
 
 
@@ -74,9 +78,11 @@ class LabelDrift(Struct):
     trouble: Trouble | None = None
     doubts: Doubts = ()
     normal_from: int = -NEVER  # Earlier doubts are only history.
+    labelled_at: int = 0  # the end of the latest block that had a label
 
     def observe(self, block: Block, tables: Tables, rules: Rules) -> None:
         recent = tables.recent
+        self.labelled_at = block.ended if any(block.outcomes[1:]) else self.labelled_at
         if len(block.table) > len(tables.usual):
             tables.usual = table.grown(tables.usual, len(block.table))
             for each in recent:
@@ -94,17 +100,9 @@ class LabelDrift(Struct):
         most = int(tables.blocks / _MOST_MERGED / 2) + 3 if not self.trouble else _MOST_RECENT
         for _ in range(max(len(recent) - min(most, _MOST_RECENT), _last_change(recent, _SUDDEN))):
             oldest = recent.pop(0)
-            if not (tables.worse or (self.doubts and oldest.ended < self.doubts[-1].end)):
+            if not (tables.is_worse or (self.doubts and oldest.ended < self.doubts[-1].end)):
                 self._learn(oldest, tables, rules)
         self._judge(tables, rules)
-
-    def accept(self, tables: Tables, rules: Rules) -> None:
-        """Make the present trouble the new normal."""
-        self.normal_from = tables.recent[-1].ended + 1
-        self.end_trouble(self.normal_from)
-        tables.usual, tables.blocks = 0 * tables.usual, 0
-        while tables.recent:
-            self._learn(tables.recent.pop(0), tables, rules)
 
     def end_trouble(self, time: int) -> None:
         self.trouble, self.doubts = None, ended_at(self.doubts, time)
@@ -129,8 +127,7 @@ class LabelDrift(Struct):
         # Trouble begins within a block, which then understates it.
         blocks = recent[1:] if self.trouble and len(recent) > 1 else recent
         found = np.sum([block.table for block in blocks], axis=0, dtype=float)
-        is_worse = not self.trouble and ranks_worse(tables.usual, found, rules.missing_is_negative)
-        tables.worse = min(max(tables.worse + (1 if is_worse else -1), 0), 2 * _LONG_WORSE)
+        tables.is_worse = ranks_worse(tables.usual, found, rules.missing_is_negative)
         shortage = weigh(tables.usual, found, rules.missing_is_negative)
         trouble = shortage and self._trouble_in(shortage, tables, rules)
         if trouble and not (self.trouble and _are_alike(self.trouble, trouble)):
@@ -141,32 +138,40 @@ class LabelDrift(Struct):
 
     def _trouble_in(self, shortage: Shortage, tables: Tables, rules: Rules) -> Trouble | None:
         effect, kept, usual = shortage.effect, shortage.kept, tables.usual.sum(axis=1)
-        has_pairs = all(
+        since, now = tables.recent[0].began, tables.recent[-1].ended
+        negatives, positives = (
             usual[kinds] @ kept[kinds] >= _NEXT_TO_NONE * usual[kinds].sum()
             for kinds in (NEGATIVES, POSITIVES)
         )
-        left = kept[POSITIVES][usual[POSITIVES] > _NEXT_TO_NONE * usual[POSITIVES].sum()]
-        one_has_stopped = bool(left.min(initial=1) < _STOPPED and left.max() > _GOES_ON)
-        is_sure = one_has_stopped or not rules.missing_is_negative
-        if not (is_sure or self.trouble) and has_pairs and tables.worse > _LONG_WORSE:
-            return None  # A model that has long been worse sends other positives to be labelled.
-        if has_pairs and not self._matters(shortage, is_sure, rules):
+        has_pairs = bool(negatives and positives)
+        if not (negatives or positives):
+            # No pair is wrong, and so this is trouble only once there has long been none.
+            if now - self.labelled_at < _LONGEST_REST:
+                return None
+        elif has_pairs and not self._matters(shortage, rules):
             return None
+        left = kept[POSITIVES][usual[POSITIVES] > _NEXT_TO_NONE * usual[POSITIVES].sum()]
         flatters = effect > 0 and bool(left.min(initial=1) < _MOSTLY_GONE)
         hides_drops = not has_pairs or flatters or shortage.level + effect < rules.useless
-        since = self.trouble.change.since if self.trouble else tables.recent[0].began
+        accepted = None
+        if old := self.trouble:
+            is_new = old.accepted is not None and abs(effect - old.accepted) > _NEW_AGAIN
+            since, accepted = (now, None) if is_new else (old.change.since, old.accepted)
+        # An AUC that the labels flatter never gets its band back by waiting.
+        if accepted is None and effect < 0 and now - since >= NEW_NORMAL_AFTER:
+            accepted = effect
         change = change_of(usual / usual.sum(), kept, since, rules.classes, rules.sources)
-        return Trouble(change, effect, has_pairs, hides_drops)
+        return Trouble(change, effect, has_pairs, hides_drops, None if hides_drops else accepted)
 
-    def _matters(self, shortage: Shortage, is_sure: bool, rules: Rules) -> bool:
-        """`is_sure` says that labels are missing, and that the world has not just changed."""
-        z, least_evidence = _Z_TO_GO_ON if self.trouble else _Z_TO_BEGIN
+    def _matters(self, shortage: Shortage, rules: Rules) -> bool:
+        z, least_sign = _Z_TO_GO_ON if self.trouble else _Z_TO_BEGIN
         if abs(shortage.effect) <= max(rules.tolerance, z * shortage.error):
             return False
-        moved = shortage.seen / shortage.effect
-        if not is_sure and (shortage.evidence < least_evidence or moved > _MOST_MOVED):
+        moved = shortage.moved / shortage.effect
+        if shortage.sign is not None and (shortage.sign < least_sign or moved > _MOST_MOVED):
             return False  # Positives have become scarce, or something else is at work.
-        return bool(self.trouble) or moved > _LEAST_MOVED  # Until then the figures are not wrong.
+        # Trouble begins only once the AUC has really moved that way.
+        return bool(self.trouble) or moved > _LEAST_MOVED
 
 
 def _rarest(usual: Floats, rules: Rules) -> float:
@@ -202,5 +207,7 @@ def _likelihood(counts: list[float]) -> float:
 
 
 def _are_alike(old: Trouble, new: Trouble) -> bool:
-    is_same_kind = (old.has_pairs, old.hides_drops) == (new.has_pairs, new.hides_drops)
-    return is_same_kind and abs(new.effect - old.effect) <= _PRECISION
+    return (
+        replace(new, change=old.change, effect=old.effect) == old
+        and abs(new.effect - old.effect) <= _PRECISION
+    )

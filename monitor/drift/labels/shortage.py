@@ -13,12 +13,13 @@ The model's own faults must never pass for missing labels, so the reading is a c
 - It must be short among its high scores and its low ones alike. A worse model moves labels from
   one half to the other, and a calm day takes them from the low half.
 
-Predictions that are left without a label are plain to see. Those that pass for negatives are not,
-since there may just have been fewer positives, and a kind must then lack many.
+Predictions that are left without a label are plain to see. Two jobs may share a topic and their
+delays, one for the top scores and one for the rest. So the table is then also thinned on each side
+of the threshold that best sets those predictions apart.
 
-Two jobs may share a topic and their delays, one for the scores above some threshold and one for
-those below. So where labels are known to be missing, the table is also thinned on each side of the
-threshold that best sets them apart.
+Positives that pass for negatives are not plain to see. That happens where only positives are sent,
+or a job clears whatever nobody has reported. There may just have been fewer, so only two shortages
+count: one kind that has all but stopped while others go on, and many missing evenly.
 """
 
 import numpy as np
@@ -27,12 +28,11 @@ from monitor.drift.labels.table import COLUMNS, NEGATIVES, POSITIVES
 from monitor.drift.labels.thinning import SPREAD, TINY, Shortage, Thinning, auc
 from monitor.stats.arrays import Floats
 
-# The least share of a kind that must be missing, if no label means a negative, and if a job sends a
-# negative for each positive that nobody has reported.
-_LEAST_IF_ASSUMED, _LEAST_IF_CLEARED = 1 / 3, 0.7
+_STOPPED = 0.75  # of a kind's labels, that are missing
+_MOST_KEPT = 2 / 3  # of the positives, since real rates wander
 _Z_OF_CLASS, _Z, _Z_OF_THRESHOLD = 2.0, 3.0, 5.0
 _SLACK = 1.25  # A class's shortage is known only roughly, and must not cut a stopped kind's down.
-_MOST_KINDS = 0.9  # of the positives. If more are short, the kinds set nothing apart.
+_MOST_KINDS = 0.8  # of the positives. If more are short, the kinds set nothing apart.
 _CLEARLY_WORSE = 0.02
 
 
@@ -69,25 +69,28 @@ def weigh(usual: Floats, found: Floats, missing_is_negative: bool) -> Shortage |
         shortage, other = _by_kind(thinning, lacking), _by_threshold(thinning, by_score, classes)
         return other if other and abs(other.effect) > abs(shortage.effect) else shortage
 
-    is_short = (lacking >= (_LEAST_IF_ASSUMED if missing_is_negative else _LEAST_IF_CLEARED)).all(0)
-    is_short[NEGATIVES] = False
-    in_halves, due = in_halves @ is_short, due @ is_short
-    if not _are_short(in_halves[due > 0], due[due > 0], _Z):
-        return None
     thinning = Thinning(usual, found, missing_is_negative, True)
-    shortage = _by_kind(thinning, lacking * is_short)
-    if not missing_is_negative:
+    has_stopped = (lacking >= _STOPPED).all(axis=0)
+    has_stopped[NEGATIVES] = False
+    others_go_on = by_count @ has_stopped < _MOST_KINDS * by_count[POSITIVES].sum()
+    if others_go_on and _are_short(in_halves @ has_stopped, due @ has_stopped, _Z):
+        shortage = _by_kind(thinning, lacking * has_stopped)
         # Labels that were really sent are believed whenever they say that the model is worse.
-        return shortage if shortage.effect > 0 else None
-    if shortage.effect < 0 and by_count @ is_short < _MOST_KINDS * by_count[POSITIVES].sum():
-        other = _by_threshold(thinning, by_score, classes)
-        if other and other.effect < shortage.effect:
-            return other._replace(kept=shortage.kept)
-    return shortage
+        return shortage if missing_is_negative or shortage.effect > 0 else None
+
+    in_halves, due = in_halves[:, POSITIVES].sum(axis=1), due[:, POSITIVES].sum(axis=1)
+    kept = max(counts[POSITIVES].sum() / by_count[POSITIVES].sum(), (in_halves / (due + 1)).max())
+    if not (missing_is_negative and kept <= _MOST_KEPT and _are_short(in_halves, due, _Z)):
+        return None
+    positives = np.zeros((1, len(usual), 1))
+    positives[0, POSITIVES] = 1
+    return thinning.of(positives, np.array([1 - kept]))._replace(sign=thinning.sign())
 
 
 def _are_short(counts: Floats, expected: Floats, z: float) -> bool:
-    return bool(len(expected) and (expected - counts > z * np.sqrt(expected)).all())
+    """Where scores are tied, a half may have no labels to lack."""
+    is_short = expected - counts > z * np.sqrt(expected)
+    return bool(is_short.any() and (is_short | (expected == 0)).all())
 
 
 def _lacking(counts: Floats, expected: Floats) -> Floats:

@@ -15,9 +15,9 @@ class Shortage(NamedTuple):
     effect: float
     error: float  # its standard deviation
     level: float  # the AUC of the usual table
-    seen: float  # how far the predictions' own AUC is from that
-    evidence: float  # that the AUC has moved as the labels would move it, in standard deviations
+    moved: float  # how far the predictions' own AUC is from that
     kept: Floats  # the share of each kind that is left
+    sign: float | None = None  # `Thinning.sign`, where positives may only have become scarce
 
 
 class Thinning(NamedTuple):
@@ -35,10 +35,9 @@ class Thinning(NamedTuple):
         gone = np.tensordot(np.vstack([lacking, lacking - np.diag(steps)]), parts, 1)
         aucs = self.aucs(gone)
         effect, error = aucs.item(0) - level, float(np.linalg.norm(aucs[1:] - aucs[0]))
-        seen = auc(self.found, self.missing_is_negative) - level
+        moved = auc(self.found, self.missing_is_negative) - level
         kept = 1 - (self.usual * gone[0]).sum(axis=1) / (self.usual.sum(axis=1) + TINY)
-        evidence = self._evidence(seen if effect > 0 else -seen, level)
-        return Shortage(effect, error, level, seen, evidence, kept)
+        return Shortage(effect, error, level, moved, kept)
 
     def aucs(self, gone: Floats) -> Floats:
         """One for each table of the shares that are gone."""
@@ -48,15 +47,14 @@ class Thinning(NamedTuple):
         low += self.become_negatives * (self.usual[POSITIVES].sum(axis=0) - high)
         return _areas(high, low)
 
-    def _evidence(self, moved: float, level: float) -> float:
-        """Positives that pass for negatives also show by raising those, which are far more."""
+    def sign(self) -> float:
+        """In standard deviations, how far the negatives have risen, as lost positives make them."""
         usual, found = self.usual, self.found
-        positives = 1 / max(found[POSITIVES].sum(), 1) + 1 / max(usual[POSITIVES].sum(), 1)
-        negatives = 1 / (found.sum() - found[POSITIVES].sum() + 1) + 1 / usual.sum()
-        only_negatives = found.copy()
-        only_negatives[POSITIVES] = usual[POSITIVES]
-        raised = level - auc(only_negatives, self.missing_is_negative)
-        return float(max(moved / (positives + negatives) ** 0.5, raised / negatives**0.5)) / SPREAD
+        with_usual_positives = found.copy()
+        with_usual_positives[POSITIVES] = usual[POSITIVES]
+        risen = auc(usual, True) - auc(with_usual_positives, True)
+        noise = 1 / (found.sum() - found[POSITIVES].sum() + 1) + 1 / usual.sum()
+        return float(risen / SPREAD / noise**0.5)
 
 
 def auc(table: Floats, missing_is_negative: bool) -> float:

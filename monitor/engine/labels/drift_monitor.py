@@ -11,11 +11,10 @@ from monitor.drift.labels.change import LabelChange
 from monitor.drift.labels.doubts import Doubts, effects_at
 from monitor.drift.labels.label_drift import LabelDrift, Rules, Tables, Trouble
 from monitor.drift.labels.table import kinds_of
-from monitor.engine.settings import NEW_NORMAL_AFTER, ModelRules
+from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import LABEL_DRIFT, AlertChange, AlertView, StreamName
 from monitor.engine.storage import Changes, Store, decode, encode
 from monitor.stats.arrays import Ints, Rows
-from monitor.timespan import NEVER
 
 _LEAST_TOLERANCE = 0.01  # An effect is not known more finely.
 
@@ -32,7 +31,7 @@ class _Judgement(NamedTuple):
 
     is_armed: bool
     trouble: Trouble | None
-    doubts: Doubts  # without those that have become the new normal
+    doubts: Doubts  # without those from before it was last restarted
 
     @classmethod
     def of(cls, test: LabelDrift) -> "_Judgement":
@@ -40,19 +39,10 @@ class _Judgement(NamedTuple):
         return cls(test.is_armed, test.trouble, doubts)
 
 
-class NewNormal(NamedTuple):
-    column: int
-    effect: float
-
-
-Stretch = tuple[Rows, NewNormal | None]
-
-
 class _Turn(NamedTuple):
     place: int
     column: int
     judgement: _Judgement
-    new_normal: NewNormal | None
 
 
 class DriftMonitor:
@@ -82,8 +72,8 @@ class DriftMonitor:
 
     @property
     def trouble(self) -> Trouble | None:
-        """The gravest."""
-        troubles = filter(None, (judgement.trouble for judgement in self._judgements))
+        """The gravest that has not become the new normal."""
+        troubles = (t for _, t, _ in self._judgements if t and t.accepted is None)
         return max(troubles, key=lambda t: (t.hides_drops, abs(t.effect)), default=None)
 
     @property
@@ -95,29 +85,36 @@ class DriftMonitor:
         """For each column of scores."""
         return [judgement.doubts for judgement in self._judgements]
 
+    def accepted(self, column: int) -> float:
+        """The effect of a new normal. The baseline is shown with it, and has it only meanwhile."""
+        trouble = self._judgements[column].trouble
+        return trouble.accepted or 0.0 if trouble else 0.0
+
     def biases(self, times: Ints, ever: bool = False) -> bool:
         """Whether the AUC of pairs of these times could be off by more than the tolerance.
 
         With `ever`, that is so even if the change has since become the new normal.
         """
-        every = [test.doubts for test in self._state.tests] if ever else self.doubts
+        every = [doubts for column, doubts in enumerate(self.doubts) if not self.accepted(column)]
+        if ever:
+            every = [test.doubts for test in self._state.tests]
         effects = (effects_at(doubts, times).mean() for doubts in every if doubts and len(times))
         return any(abs(effect) > self._tolerance for effect in effects)
 
-    def stretches(self, rows: Rows) -> Iterator[Stretch]:
-        """The rows, cut where the judgement changes. A new normal begins after its stretch."""
+    def stretches(self, rows: Rows) -> Iterator[Rows]:
+        """The rows, cut where the judgement changes."""
         start, before = 0, self._state.predictions
         self._state.predictions += len(rows)
         turns = [turn for column in range(len(self._tables)) for turn in self._turns(rows, column)]
-        for place, column, judgement, new_normal in sorted(turns, key=lambda turn: turn[:2]):
-            if judgement.trouble != self._judgements[column].trouble or new_normal:
-                yield rows[start:place], new_normal
+        for place, column, judgement in sorted(turns, key=lambda turn: turn[:2]):
+            if judgement.trouble != self._judgements[column].trouble:
+                yield rows[start:place]
                 start = place
             was = self._view()
             self._judgements[column] = judgement
             self._tell(was, before + place, rows["time"].item(place - 1))
         if start < len(rows):
-            yield rows[start:], None
+            yield rows[start:]
 
     def restart(self, time: int) -> None:
         """What is usual is learned afresh, and no earlier pair is in doubt any more."""
@@ -156,19 +153,11 @@ class DriftMonitor:
             )
             done += taken
             if block:
-                before, new_normal = (test.is_armed, test.trouble), None
+                before = test.is_armed, test.trouble
                 test.observe(block, tables, rules)
                 self._unsaved = True
-                if test.trouble and block.ended >= self._normal_from(test.trouble):
-                    new_normal = NewNormal(column, test.trouble.effect)
-                    test.accept(tables, rules)
-                if before != (test.is_armed, test.trouble) or new_normal:
-                    yield _Turn(done, column, _Judgement.of(test), new_normal)
-
-    def _normal_from(self, trouble: Trouble) -> int:
-        """Only the user can accept a change that hides drops, or move a given baseline."""
-        stays = trouble.hides_drops or self._model.baselines
-        return NEVER if stays else trouble.change.since + NEW_NORMAL_AFTER
+                if before != (test.is_armed, test.trouble):
+                    yield _Turn(done, column, _Judgement.of(test))
 
     def _view(self) -> tuple[AlertState, LabelChange | None]:
         if change := self.change:

@@ -7,13 +7,14 @@ the predictions' own times. So it does not depend on how events are cut into bat
 import numpy as np
 from msgspec import Struct, field
 
+from monitor.drift.labels.label_drift import NEW_NORMAL_AFTER
 from monitor.engine.join.holds import Hold, held
 from monitor.engine.join.labelling import Labelling
 from monitor.engine.join.waiting import Waiting
-from monitor.engine.labels.pause import Pause
-from monitor.engine.labels.source import Arrivals, Source, least_silence
-from monitor.engine.settings import NEW_NORMAL_AFTER, ModelRules
-from monitor.stats.arrays import Ints, Mask, grouped
+from monitor.engine.labels.pause import Pause, Usual
+from monitor.engine.labels.source import Arrivals, Mark, Source, least_silence
+from monitor.engine.settings import ModelRules
+from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
 
 
@@ -25,7 +26,7 @@ class FeedState(Struct):
 
 
 class LabelFeed:
-    """It takes labels after the join has matched them, and before it decides on them."""
+    """It takes labels after the join has matched them, and before that decides on them."""
 
     def __init__(self, state: FeedState, rules: ModelRules, waiting: Waiting) -> None:
         self._state = state
@@ -43,32 +44,35 @@ class LabelFeed:
 
     @property
     def holds(self) -> list[Hold]:
-        return [*map(self._hold, self.pauses)]
+        return [*map(self.hold_of, self.pauses)]
 
-    def take(self, labels: Labelling, made: Ints, names: list[str]) -> None:
-        """`made` has the model's predictions so far at each label, and `names` are the join's."""
-        state, wait = self._state, self._wait
-        positive, waited = labels.classes > 0, labels.waited.clip(0)
-        is_timely = (waited <= wait) & ~labels.far
-        totals = np.array([is_timely & ~positive, is_timely & positive]).cumsum(axis=1).T
-        totals += state.totals
-        arrivals = Arrivals(labels.seen, waited, labels.rows, made, positive, totals, labels.pace)
-        # The join sees a far label only if it happens to remember the prediction, or holds it.
-        near = np.flatnonzero(~labels.far)
-        by_source = [(names[number], near[own]) for number, own in grouped(labels.sources[near])]
-        for name, own in sorted(by_source, key=lambda each: each[1][0]):
-            if name not in state.sources:
-                first = labels.seen.item(own[0])
-                before = totals[own[0] - 1].tolist() if own[0] else state.totals
-                state.sources[name] = Source(first, min(state.began or first, first), before)
-        state.totals = totals[-1].tolist()
-        for name, own in by_source:
-            self._take_from(name, arrivals if len(own) == len(made) else arrivals.at(own))
-        self.watch(labels.seen.item(-1))
+    def hold_of(self, pause: Pause) -> Hold:
+        until = min(pause.ends, self._given_up(pause.overdue, pause.is_alone))
+        return Hold(pause.overdue - self._wait, until, pause.bound)
+
+    def take(self, labels: Labelling, predictions: Ints, names: list[str]) -> None:
+        """`predictions` has the model's so far at each label, and `names` are the join's."""
+        state, wait, seen = self._state, self._wait, labels.seen
+        # The join sees a far label only if it holds the prediction, or happens to remember it.
+        positive, waited, is_near = labels.classes > 0, labels.waited.clip(0), ~labels.far
+        totals = np.array([is_near & ~positive, is_near & positive]).cumsum(axis=1).T + state.totals
+        arrivals = Arrivals(seen, waited, labels.rows, positive, predictions, totals, labels.pace)
+        state.totals, near = totals[-1].tolist(), np.flatnonzero(is_near)
+        for number, own in sorted(grouped(labels.sources[near]), key=lambda each: each[1][0]):
+            self._take_from(
+                names[number], arrivals.at(near[own]) if len(own) < len(seen) else arrivals
+            )
+        self.watch(seen.item(-1))
 
         for pause in self.pauses:
-            if (repays := self._repays(pause, labels, names)).any():
-                pause.catch_up(arrivals.at(repays), wait, self._waiting)
+            longest = self.hold_of(pause)._replace(
+                until=self._given_up(pause.overdue, pause.is_alone)
+            )
+            counts = held([longest], seen - waited, seen, wait) | (waited <= wait)
+            counts &= ~labels.past_wait & (seen > pause.overdue)
+            if pause.ends >= seen.item(0) and counts.any():
+                own = np.array(names)[labels.sources[counts]] == pause.source
+                pause.catch_up(arrivals.at(counts), own, labels.far[counts], wait, self._waiting)
 
     def watch(self, now: int) -> bool:
         """Begin the holds that are due by now, and say whether anything has changed."""
@@ -77,42 +81,53 @@ class LabelFeed:
 
     def costly(self, now: int) -> list[Pause]:
         """The pauses for want of whose labels predictions are being held."""
-        return [pause for pause in self.pauses if pause.costly < now <= self._hold(pause).until]
+        standing = (p for p in self.pauses if p.costly < now <= self.hold_of(p).until)
+        return [p for p in standing if p.resumed != NEVER or not self._is_taken_over(p.usual)]
 
     def counted_on(self, now: int) -> dict[str, Source]:
         """The sources that matter, without those that were replaced or are no longer waited for."""
         found = {}
         for name, source in self.sources.items():
             overdue = source.overdue(self._wait) if source.is_paused else NEVER
-            if self._is_counted_on(source, now) and now <= self._given_up(overdue, source.is_alone):
+            is_awaited = source.matters and now <= self._given_up(overdue, source.is_alone)
+            if is_awaited and not (
+                source.missed_from < now and self._is_taken_over(Usual.of(source))
+            ):
                 found[name] = source
         return found
 
-    def heirs_of(self, source: Source) -> dict[str, Source]:
-        """Far newer sources that stand in for it, as a live topic does for a topic of history."""
-        return self._heirs(self._heirs_from(source))
-
     def release(self, now: int) -> None:
         """No more labels will come, so only the holds stay that keep predictions from harm."""
+        costly = self.costly(now)
         for pause in self.pauses:
-            if pause.resumed != NEVER or now <= pause.costly:
+            if pause.resumed != NEVER or pause not in costly:
                 pause.resumed, pause.ends = min(pause.resumed, now), min(pause.ends, now - 1)
 
     def tidy(self, counted_until: int) -> None:
-        if self.pauses:
-            self._state.pauses = [
-                pause for pause in self.pauses if self._hold(pause).until >= counted_until
-            ]
+        self.pauses[:] = [p for p in self.pauses if self.hold_of(p).until >= counted_until]
 
     def rewind(self, time: int) -> None:
-        self._state.pauses = []
+        self.pauses.clear()
         for source in self.sources.values():
-            source.first, source.last = min(source.first, time), min(source.last, time)
-            source.silence, source.evident, source.is_paused = (0, 0), NEVER, False
+            source.rewind(time)
 
     def _take_from(self, name: str, labels: Arrivals) -> None:
+        """In stretches from one mark to the next, within which the source's rate stands."""
+        if name not in self.sources:
+            first = labels.seen.item(0)
+            start = Mark(min(self._state.began or first, first))
+            self.sources[name] = Source(first, start, [start])
         source = self.sources[name]
-        done = 0
+        while (count := source.next_mark(labels)) < len(labels.seen):
+            self._take_stretch(name, labels.at(slice(count)))
+            before = source.latest  # A mark goes before a label, and so at the end of a load.
+            self._take_stretch(name, labels.at(slice(count, count + 1)))
+            source.mark(before)
+            labels = labels.at(slice(count + 1, None))
+        self._take_stretch(name, labels)
+
+    def _take_stretch(self, name: str, labels: Arrivals) -> None:
+        source, done = self.sources[name], 0
         for place in source.silences_in(labels, self._wait):
             source.take(labels.at(slice(done, place)), self._wait)
             done, now = place, labels.seen.item(place)
@@ -120,28 +135,15 @@ class LabelFeed:
             source.end_silence(now, self._wait)
         source.take(labels.at(slice(done, None)) if done else labels, self._wait)
 
-    def _repays(self, pause: Pause, labels: Labelling, names: list[str]) -> Mask:
-        """The labels from its source or that one's heirs that still count, however late."""
-        firsts = {name: heir.first for name, heir in self._heirs(pause.heirs_from).items()}
-        firsts[pause.source] = pause.began
-        is_own = (
-            labels.seen >= np.array([firsts.get(name, NEVER) for name in names])[labels.sources]
-        )
-        longest = self._hold(pause)._replace(until=self._given_up(pause.overdue, pause.is_alone))
-        is_held = held([longest], labels.seen - labels.waited, labels.seen, self._wait)
-        repays: Mask = is_own & is_held & ~labels.past_wait & (labels.seen > pause.overdue)
-        return repays
-
     def _watch(self, name: str, source: Source, now: int) -> bool:
         wait = self._wait
         if source.is_paused or now <= source.last + least_silence(wait):
             return False
-        if has_changed := source.evident == NEVER:
-            source.evident = max(self._waiting.time_of(source.evident_row), source.last - wait)
-            if source.evident == NEVER:
+        if has_changed := source.missed_from == NEVER:
+            source.missed_from = max(self._waiting.time_of(source.missed_row), source.last - wait)
+            if source.missed_from == NEVER:
                 return False
-        overdue = source.overdue(wait)
-        if now <= overdue or not self._is_counted_on(source, overdue):
+        if now <= (overdue := source.overdue(wait)) or not source.matters:
             return has_changed
         source.is_paused = True
         pause = Pause(
@@ -151,31 +153,20 @@ class LabelFeed:
             costly=max(overdue, source.last + source.slack(wait)),
             bound=source.longest_hold,
             longest_lag=source.lag(1, wait)[1],
-            heirs_from=self._heirs_from(source),
             rate=source.rate,
+            usual=Usual.of(source),
             is_alone=source.is_alone,
         )
-        self._state.pauses = sorted([*self.pauses, pause], key=lambda p: (p.overdue, p.source))
+        self.pauses[:] = sorted([*self.pauses, pause], key=lambda p: (p.overdue, p.source))
         return True
 
-    def _is_counted_on(self, source: Source, now: int) -> bool:
-        has_heir = any(heir.first <= now for heir in self.heirs_of(source).values())
-        return source.matters and not has_heir
-
-    def _heirs_from(self, source: Source) -> int:
-        established = source.first + min(self._wait, (source.last - source.first) // 2)
-        return max(established, source.last - self._wait)
-
-    def _heirs(self, since: int) -> dict[str, Source]:
-        return {name: source for name, source in self.sources.items() if source.first > since}
-
-    def _hold(self, pause: Pause) -> Hold:
-        until = min(pause.ends, self._given_up(pause.overdue, pause.is_alone))
-        return Hold(pause.overdue - self._wait, until, pause.bound)
+    def _is_taken_over(self, usual: Usual) -> bool:
+        return bool(
+            usual.is_taken_over(self._waiting.extent.end, self._state.totals[usual.of_class])
+        )
 
     def _given_up(self, overdue: int, is_alone: bool) -> int:
         """A source that stays away while others flow is not waited for for ever."""
-        if is_alone:
-            return NEVER
         accepted = (self._rules.learn_from or 0) + self._wait
-        return min(overdue + NEW_NORMAL_AFTER, accepted if accepted > overdue else NEVER)
+        latest = NEVER if is_alone else overdue + NEW_NORMAL_AFTER
+        return min(latest, accepted if accepted > overdue else NEVER)

@@ -75,7 +75,8 @@ class Gaps:
         # Where no label means a negative, these would all be counted as one.
         for pause in self._feed.pauses if self._rules.missing_is_negative else ():
             if pause.is_alone and wait == longest:
-                lost = within(seen, [(pause.overdue - wait, pause.lost_until(wait))])
+                hold = self._feed.hold_of(pause)
+                lost = within(seen, [(hold.first, min(pause.lost_until(wait), hold.until))])
                 yield lost, Verdict(Blind.LABELS_MISSING, pause.began, pause.source)
 
     def tidy(self, counted_until: int) -> None:
@@ -93,22 +94,22 @@ class Gaps:
         spread, rate, share = (0, wait), _UNKNOWN_RATE, 1.0
         if source:
             longest = source.lag(1 - _MOST_LOST, wait)[1]
-            if source.evident < began:  # What was lost was owed since its last load.
+            if source.missed_from < began:  # What was lost was owed since its last load.
                 longest += max(began - source.last, 0)
             spread = source.lag(_MOST_LOST, wait)[0], min(longest, wait)
-            rate, share = source.rate, source.labels / max(labels, source.labels, 1)
+            own = sum(source.latest.labels)
+            rate, share = own / max(source.latest.predictions, 1), own / max(labels, own, 1)
         touched = self._waiting.count_between(began - spread[1], gap.until - spread[0])
         if gap.lost is None or gap.lost * share > _MOST_LOST * touched * rate:
             self._state.losses.append(Loss(gap.source, began, max(gap.until, began), spread))
 
     def _is_served(self, loss: Loss, deadlines: Ints) -> Mask | bool:
-        """A model that has had labels only from other sources, or had them there, has lost none."""
+        """False for the predictions whose labels came from other sources at the time."""
         sources = self._feed.sources
         others = [source for name, source in sources.items() if name != loss.source]
         if not loss.source or "" in sources or not others:
             return True
         own = sources[loss.source].first if loss.source in sources else NEVER
-        for other in others:
-            if loss.source in self._feed.heirs_of(other) and other.last >= loss.began:
-                own = NEVER
+        if own >= loss.ended and any(s.is_alone and s.last >= loss.began for s in others):
+            own = NEVER  # A topic of history covers what its successor has lost.
         return (deadlines >= own) | (deadlines < min(other.first for other in others))

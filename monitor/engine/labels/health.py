@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct, field
 
+from monitor.drift.labels.label_drift import NEW_NORMAL_AFTER
 from monitor.engine.batch import Batch, Kind
 from monitor.engine.counts import Delays, ModelCounts
 from monitor.engine.join.holds import held
@@ -18,7 +19,7 @@ from monitor.engine.labels.recurrence import Recurrence
 from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.periods import Period, within
 from monitor.engine.rows import NO_LABEL
-from monitor.engine.settings import ENDLESS, NEW_NORMAL_AFTER, ModelRules
+from monitor.engine.settings import ENDLESS, ModelRules
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
@@ -68,8 +69,8 @@ class LabelHealth:
         if labelling:
             news = labelling.at(labelling.news.nonzero()[0])
             if wait != ENDLESS.micros and len(news.seen):
-                made = before + places.searchsorted(news.places, "right")
-                self.feed.take(news, made, self._join.state.sources)
+                predictions = before + places.searchsorted(news.places, "right")
+                self.feed.take(news, predictions, self._join.state.sources)
             self._book(labelling)
 
     def note_joined(self, batch: Batch, places: Ints) -> None:
@@ -195,8 +196,8 @@ class LabelHealth:
             state.recurrence.note(wait, labels.seen, recurrence.CHANGES, labels.changes)
         if len(places := news.nonzero()[0]):
             labels, is_late = labels.at(places), is_late[places]
-            delays, made = np.maximum(labels.delays, 0), labels.seen - labels.waited.clip(0)
-            state.late.note(labels.seen, made, delays, is_late & (delays > wait), wait)
+            delays, predicted = np.maximum(labels.delays, 0), labels.seen - labels.waited.clip(0)
+            state.late.note(labels.seen, predicted, delays, is_late & (delays > wait), wait)
             state.overtaken.note(
                 labels.predicted[is_late & (labels.delays >= 0) & (delays <= wait)]
             )

@@ -1,17 +1,49 @@
-"""A silence of one source for which predictions are held, and the backfill that ends the hold."""
+"""A silence of one source for which predictions are held, until their labels have come.
+
+The source runs up a debt of labels, at its usual rate for each prediction. Its own backfill may pay
+that, and so may other sources that have taken its place. Once either has begun, the hold lasts for
+as long as the debt goes on shrinking.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.engine.join.waiting import Waiting
-from monitor.engine.labels.source import MISSED_LABELS, Arrivals
-from monitor.stats.arrays import how_many, steps
+from monitor.engine.labels.source import MISSED_LABELS, Arrivals, Source
+from monitor.stats.arrays import Floats, Ints, Mask, how_many
 from monitor.timespan import NEVER, SECOND
 
 _STRAGGLERS = 4  # labels that do not yet show the source to be back
+_STEPS = 50  # in which the debt is paid
 _GRACE = 0.1  # of the pause: so long it waits for a backfill that has not begun
 _LEAST_PATIENCE = 5 * SECOND
-_NEXT_TO_NONE = 0.1  # of the labels that were owed
+_TAKEN_OVER = 0.75  # of the source's labels
+_NEXT_TO_NONE = 0.1
+
+
+class Usual(NamedTuple):
+    """The model's labels of the class of which a source has most, when that fell silent."""
+
+    of_class: int  # 0 for negatives, and 1 for positives
+    rate: float  # for each prediction
+    share: float  # the source's
+    predictions: int  # so far
+    labels: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Usual":
+        old, new, latest = source.marks[0], source.marks[-1], source.latest
+        main = int(np.argmax(source.shares))
+        rate = (new.totals[main] - old.totals[main]) / max(new.predictions - old.predictions, 1)
+        return cls(main, rate, source.shares[main], latest.predictions, latest.totals[main])
+
+    def is_taken_over(self, predictions: Ints | int, labels: Ints | int) -> Mask:
+        """Whether other sources have since sent most of its labels, and not just by chance."""
+        expected = self.rate * np.subtract(predictions, self.predictions)
+        more = labels - self.labels - (1 - self.share) * expected
+        return np.greater(more, np.maximum(_TAKEN_OVER * self.share * expected, 3 * expected**0.5))
 
 
 class Pause(Struct):
@@ -21,67 +53,85 @@ class Pause(Struct):
     costly: int  # From now on they lack many labels.
     bound: int
     longest_lag: int
-    heirs_from: int  # A source that begins after this takes the silent one's place.
-    rate: float  # labels for each prediction
+    rate: float  # the source's labels for each prediction
+    usual: Usual
     is_alone: bool
+    labels: int = 0  # from the source, since it became overdue
+    far_labels: int = 0  # of the usual class from any source, which the model's totals leave out
     resumed: int = NEVER
-    ends: int = NEVER  # unless more labels come
-    owed: float = 0.0
-    labels: int = 0  # since it became overdue
-    last: int = 0
-    longest_gap: int = 0  # between those
-    # These are the labels of the predictions that had expected all theirs within the pause.
-    owed_in_full: float = 0.0
-    repaid_in_full: int = 0
+    is_taken_over: bool = False
+    ends: int = NEVER  # unless the debt shrinks further
+    owed: float = 0.0  # when it resumed
+    written_off: float = 0.0  # for the predictions that the bound had let go by then
+    step: int = _STEPS  # the least that the debt has been
+    stepped: int = NEVER
+    longest_step: int = 0
+    # The core is the predictions that had expected all their labels within the pause.
+    owed_to_core: float = 0.0
+    paid_to_core: int = 0
 
-    def catch_up(self, labels: Arrivals, wait: int, waiting: Waiting) -> None:
-        """Take labels that have come since it became overdue.
-
-        Each label prolongs the hold by half the usual time between two. So it lasts while they come
-        at over twice their usual pace, as a backfill does. The time in hand is limited to a grace,
-        which shrinks as the owed labels come, down to twice the longest gap among them.
-        """
+    def catch_up(self, labels: Arrivals, own: Mask, far: Mask, wait: int, waiting: Waiting) -> None:
+        """Take the labels from all sources that have come since it became overdue."""
+        usual, seen = self.usual, labels.seen
+        from_source = self.labels + own.cumsum()
+        far_labels = self.far_labels + (far & (labels.positive == usual.of_class)).cumsum()
+        from_all = labels.totals[:, usual.of_class] + far_labels
+        self.labels, self.far_labels = from_source.item(-1), far_labels.item(-1)
+        start = 0
         if self.resumed == NEVER:
-            stragglers = min(_STRAGGLERS - self.labels, len(labels.seen))
-            self.labels += stragglers
-            labels = labels.at(slice(stragglers, None))
-            if not len(labels.seen):
+            # Another source's load may bring much at once, so a takeover is judged over some time.
+            is_taken_over = usual.is_taken_over(labels.predictions, from_all) & ~own
+            is_taken_over &= seen - self.began > wait // 4
+            if not (has_resumed := is_taken_over | (from_source > _STRAGGLERS)).any():
                 return
-            self._resume(labels.seen.item(0), wait, waiting)
+            start = int(has_resumed.argmax())
+            self.is_taken_over = bool(is_taken_over[start])
+            self._resume(seen.item(start), labels.predictions.item(start), wait, waiting)
 
-        seen, length = labels.seen, self._length(wait)
-        numbers = np.arange(1, len(seen) + 1)
-        gaps = np.maximum.accumulate(steps(seen, self.last).clip(self.longest_gap))
-        unpaid = (1 - (self.labels + numbers) / self.owed).clip(0)
-        grace = (_GRACE * length * unpaid**3).astype(np.int64)
-        most = np.maximum(grace, 2 * gaps).clip(_LEAST_PATIENCE)
-        earned = numbers * int(length / self.owed / 2)
-        ends = earned + np.minimum.accumulate((seen + most - earned).clip(max=self.ends))
-        is_over = seen > np.append(self.ends, ends[:-1])
-        if count := int(is_over.argmax()) if is_over.any() else len(seen):
-            self.ends, self.last = ends.item(count - 1), seen.item(count - 1)
-            self.longest_gap = gaps.item(count - 1)
-            self.labels += count
-            predicted = (seen - labels.waited)[:count]
-            self.repaid_in_full += how_many(predicted < self.resumed - self.longest_lag)
+        predictions = labels.predictions - usual.predictions
+        if self.is_taken_over:
+            debts = usual.rate * predictions - (from_all - usual.labels)
+        else:
+            debts = self.rate * predictions - self.written_off - from_source
+        self._follow(seen[start:], debts[start:] / self.owed, wait)
+        is_of_core = own & (seen - labels.waited < self.resumed - self.longest_lag)
+        self.paid_to_core += how_many((is_of_core & (seen <= self.ends))[start:])
 
     def lost_until(self, wait: int) -> int:
         """The held predictions up to this time are let go without the labels of the pause."""
         if self.resumed == NEVER:
             return NEVER
-        owed = self.owed_in_full
-        is_lost = owed >= MISSED_LABELS and self.repaid_in_full < _NEXT_TO_NONE * owed
+        owed = self.owed_to_core
+        is_lost = owed >= MISSED_LABELS and self.paid_to_core < _NEXT_TO_NONE * owed
         return self.resumed if is_lost else self.resumed - wait - self.bound
 
-    def _resume(self, time: int, wait: int, waiting: Waiting) -> None:
-        self.resumed = self.last = time
+    def _resume(self, time: int, predictions: int, wait: int, waiting: Waiting) -> None:
+        length, made = self._length(time, wait), predictions - self.usual.predictions
+        self.resumed, self.ends = time, time + max(int(_GRACE * length), _LEAST_PATIENCE)
         held_from = max(self.overdue, time - self.bound) - wait
         if not waiting.count_between(held_from, time - wait):
             self.ends = time - 1  # Nothing has had to wait, as between the runs of a batch job.
-        start = max(self.began, held_from)
-        self.owed = max(self.rate * waiting.count_between(start, time), MISSED_LABELS)
-        self.owed_in_full = self.rate * waiting.count_between(start, time - self.longest_lag)
+        if self.is_taken_over:
+            self.owed = max(self.usual.share * self.usual.rate * made, MISSED_LABELS)
+            return
+        self.written_off = self.rate * made * (1 - length / (time - self.began))
+        self.owed = max(self.rate * made - self.written_off, MISSED_LABELS)
+        core = waiting.count_between(max(self.began, held_from), time - self.longest_lag)
+        self.owed_to_core = self.rate * core
 
-    def _length(self, wait: int) -> int:
+    def _follow(self, seen: Ints, unpaid: Floats, wait: int) -> None:
+        """Each step down prolongs the hold: by less as less is left, but enough for its pace."""
+        steps = np.minimum.accumulate(np.ceil(unpaid * _STEPS).clip(-_STEPS, self.step))
+        grace = _GRACE * self._length(self.resumed, wait)
+        for place in np.flatnonzero(np.diff(steps, prepend=self.step)).tolist():
+            if (time := seen.item(place)) > self.ends:
+                return
+            self.longest_step = max(self.longest_step, time - self.stepped)
+            self.step, self.stepped = int(steps[place]), time
+            left = max(self.step / _STEPS, 0.001)
+            patience = np.clip(2 * self.longest_step, grace * left**2, grace * left**0.5)
+            self.ends = time + max(int(patience), _LEAST_PATIENCE)
+
+    def _length(self, until: int, wait: int) -> int:
         """Of the part whose labels can still count."""
-        return min(self.resumed - self.began, wait + self.bound)
+        return min(until - self.began, wait + self.bound)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.engine.counts import Coverage, Settled
-from monitor.engine.labels.drift_monitor import DriftMonitor, DriftMonitorState, Stretch
+from monitor.engine.labels.drift_monitor import DriftMonitor, DriftMonitorState
 from monitor.engine.labels.verdict import Verdict
 from monitor.engine.rows import NO_LABEL, TOTAL
 from monitor.engine.settings import NEGATIVE
@@ -58,7 +58,7 @@ class Horizon:
             state.labels,
             model.announce,
         )
-        self.slices = Slices(model, self._name, wait, state.slices, self.is_biased)
+        self.slices = Slices(model, self._name, wait, state.slices, self.is_biased, self.labels)
         self._comparisons: dict[tuple[Window, Window], tuple[object, Comparison | None]] = {}
 
     def count(self, rows: Rows, until: int) -> Iterator[tuple[Passed, Mask]]:
@@ -75,16 +75,13 @@ class Horizon:
                 self._comparisons.clear()
                 self.labels.restart(due["time"].item(0))
             done = 0
-            for place, (stretch, new_normal) in enumerate(self._stretches(due)):
+            for place, stretch in enumerate(self._stretches(due)):
                 pairs = self._paired(stretch, Settled() if again else self.state.settled)
                 so_far = min(until, self.bursts.held_since)
                 if (done := done + len(stretch)) < len(due):
                     so_far = min(so_far, due["time"].item(done))
-                fit = self.slices.add(pairs, so_far, self.labels.change, self.labels.doubts)
+                fit = self.slices.add(pairs, so_far)
                 yield Passed(pairs, again and not place), fit
-                if new_normal:
-                    for each in self.slices:
-                        each.accept(new_normal)
 
     def restart_alerts(self) -> None:
         for each in self.slices:
@@ -138,7 +135,7 @@ class Horizon:
         self.labels.save(changes)
         self.slices.save(changes)
 
-    def _stretches(self, rows: Rows) -> Iterator[Stretch]:
+    def _stretches(self, rows: Rows) -> Iterator[Rows]:
         given = self._model.rules.learn_from
         if given and given != self.state.learned_from and how_many(rows["time"] >= given):
             place = int(rows["time"].searchsorted(given))
@@ -147,9 +144,9 @@ class Horizon:
             rows = rows[place:]
         yield from self._checked(rows)
 
-    def _checked(self, rows: Rows) -> Iterable[Stretch]:
+    def _checked(self, rows: Rows) -> Iterable[Rows]:
         """Rows without times may be in any order, such as by their labels."""
-        return self.labels.stretches(rows) if self._model.timed else [(rows, None)]
+        return self.labels.stretches(rows) if self._model.timed else [rows]
 
     def _paired(self, rows: Rows, settled: Settled) -> Rows:
         trouble = self.labels.trouble

@@ -1,6 +1,6 @@
 """A slice: the pairs of a total, a version or a segment value at one wait."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import fmean
 
 import numpy as np
@@ -13,7 +13,6 @@ from monitor.drift.labels.doubts import Doubts, Excuses
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
 from monitor.drift.usual import Usual
-from monitor.engine.labels.drift_monitor import NewNormal
 from monitor.engine.paged import load_rows, save_rows
 from monitor.engine.rows import pair_dtype, pairs_of
 from monitor.engine.settings import ModelRules
@@ -36,7 +35,8 @@ class SliceState(Struct):
 class Slice:
     """It is new unless it has a `store` to be read from.
 
-    `total` is given for a version, which is tested against its model's baselines.
+    `total` is given for a version, which is tested against its model's baselines. `accepted` gives,
+    for a column of scores, how far a new normal in the labels has moved the baseline.
     """
 
     def __init__(
@@ -48,7 +48,9 @@ class Slice:
         policies: list[DropPolicy],
         total: "Slice | None",
         window_pairs: int,
+        accepted: Callable[[int], float],
     ) -> None:
+        self._accepted = accepted
         self.name = name
         columns, growth = len(rules.targets), SEGMENT_GROWTH if name.segment else GROWTH
         self.state = SliceState([OpenBlock(growth) for _ in range(columns)])
@@ -95,7 +97,8 @@ class Slice:
         return fmean(known) if known else None
 
     def baseline_of(self, column: int) -> float | None:
-        return self.tests[column].baseline(self._policies[column], self._borrowed(column))
+        healthy = self.tests[column].baseline(self._policies[column], self._borrowed(column))
+        return healthy and healthy + self._accepted(column % len(self._targets))
 
     def add(
         self, pairs: Rows, versions: Ints, until: int
@@ -173,7 +176,7 @@ class Slice:
             self.state.transitions[state] = self.state.transitions.get(state, 0) + 1
         facts = (
             self._classes[column],
-            test.baseline(policy, borrowed),
+            self.baseline_of(column),
             test.began,
             test.dropped_auc(),
         )
@@ -189,7 +192,8 @@ class Slice:
         if None in found:
             return None
         lowers, uppers = zip(*filter(None, found), strict=True)
-        return fmean(lowers), fmean(uppers)
+        moved = fmean(map(self._accepted, range(len(self._targets))))
+        return fmean(lowers) + moved, fmean(uppers) + moved
 
     def alert(self, now: int, held: bool) -> AlertView:
         """With several classes, it fires while any does, and its figures are their means."""
@@ -237,13 +241,6 @@ class Slice:
         self.unsaved = self._tests_unsaved = True
         return endings
 
-    def accept(self, new_normal: NewNormal) -> None:
-        """Move the baseline by what the labels explain. One that is too low rises by itself."""
-        for column, (test, policy) in enumerate(zip(self.tests, self._policies, strict=True)):
-            if column % len(self._targets) == new_normal.column:
-                test.lower_baseline(max(-new_normal.effect, 0), policy)
-        self._tests_unsaved = True
-
     def endings(self, after: AlertState | None) -> list[AlertChange]:
         firing, pair = AlertState.FIRING, self.pairs.end
         return [
@@ -274,7 +271,7 @@ class Slice:
         return AlertView(
             AUC_DROP,
             test.state,
-            baseline=test.baseline(policy, borrowed),
+            baseline=self.baseline_of(column),
             detectable_drop=test.detectable_drop(now, borrowed) if policy.timed else None,
             drop_began=test.began if firing else None,
             dropped_auc=self._dropped_auc(column) if firing else None,

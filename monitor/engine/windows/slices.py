@@ -11,13 +11,12 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
-from monitor.drift.labels.change import LabelChange
-from monitor.drift.labels.doubts import Doubts
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
 from monitor.engine.history.calendar import Calendar
 from monitor.engine.history.causes import Causes, SampleState
 from monitor.engine.history.chart import Chart, ChartState
+from monitor.engine.labels.drift_monitor import DriftMonitor
 from monitor.engine.rows import TOTAL, pairs_of
 from monitor.engine.snapshot import Cause, StreamName
 from monitor.engine.storage import Changes
@@ -43,8 +42,6 @@ class _Round(Struct):
     """The rows that are being counted."""
 
     rows: Rows
-    labels: LabelChange | None
-    doubts: list[Doubts]  # for each column of scores
     firing: Mask  # whether the total's alert was, at each
     sampled: int = 0
 
@@ -57,7 +54,9 @@ class Slices:
         wait: Span,
         state: SlicesState,
         is_biased: Callable[[Window], bool],
+        labels: DriftMonitor,
     ) -> None:
+        self._labels = labels
         rules = model.rules
         self.by_number: dict[int, Slice] = {}
         self.chart = Chart(model, state.chart, is_biased)
@@ -81,15 +80,13 @@ class Slices:
     def cause(self) -> Cause | None:
         return self._state.cause if self.total.pooled_state is AlertState.FIRING else None
 
-    def add(self, rows: Rows, until: int, labels: LabelChange | None, doubts: list[Doubts]) -> Mask:
+    def add(self, rows: Rows, until: int) -> Mask:
         """Gives which of the rows are fit to learn from."""
         pairs, versions = (
             pairs_of(rows, self._model.rules.long_pairs),
             np.ascontiguousarray(rows["slices"][:, 0]),
         )
-        round = _Round(
-            rows, labels, doubts, np.full(len(rows), self.total.alert_state is AlertState.FIRING)
-        )
+        round = _Round(rows, np.full(len(rows), self.total.alert_state is AlertState.FIRING))
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
         )
@@ -106,7 +103,7 @@ class Slices:
         self._sample(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
-        fit: Mask = ~(round.firing | pairs["biased"] | bool(labels))
+        fit: Mask = ~(round.firing | pairs["biased"] | bool(self._labels.change))
         return fit
 
     def slide(self, until: int, shown: Iterable[int]) -> None:
@@ -171,7 +168,7 @@ class Slices:
     def _weigh(
         self, target: Slice, round: _Round, place: int, column: int, pair: int, block: Block[Pool]
     ) -> None:
-        doubts = round.doubts[column % len(round.doubts)]  # The GAUC has those of the first.
+        doubts = self._labels.doubts[column % len(self._model.rules.targets)]
         change, state = target.weigh(column, block, pair, doubts), self._state
         is_pooled = target is self.total and column < len(self._model.rules.targets)
         if is_pooled and (test := target.tests[column]).state is AlertState.FIRING:
@@ -184,7 +181,7 @@ class Slices:
         if change:
             is_drop = is_pooled and AlertState.FIRING in (change.before, change.after)
             why = state.cause if is_drop else None
-            self._model.announce([replace(change, change=round.labels, cause=why)])
+            self._model.announce([replace(change, change=self._labels.change, cause=why)])
             round.firing[place + 1 :] = self.total.alert_state is AlertState.FIRING
 
     def _explain(self, round: _Round, place: int, column: int) -> Cause:
@@ -194,11 +191,11 @@ class Slices:
         baseline = total.baseline_of(column) or 0.5
         cause = self._causes.explain(began, now, column, target, baseline, model.slices)
         drifted = model.archive.scores_drifted(began - (now - began), now)
-        return replace(cause, score_drift=drifted, labels=round.labels)
+        return replace(cause, score_drift=drifted, labels=self._labels.change)
 
     def _sample(self, round: _Round, end: int) -> None:
         new, round.sampled = slice(round.sampled, end), end
-        self._causes.add(round.rows[new], ~(round.firing[new] | bool(round.labels)))
+        self._causes.add(round.rows[new], ~(round.firing[new] | bool(self._labels.change)))
 
     def _slice(self, number: int) -> Slice:
         if number not in self.by_number:
@@ -219,4 +216,5 @@ class Slices:
             [DropPolicy(rules.tolerance, baseline, model.timed) for baseline in given],
             self.total if version else None,
             model.window_pairs,
+            self._labels.accepted,
         )
