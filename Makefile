@@ -50,7 +50,7 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 		-r benchmarks/$*/peers.txt -e '.[avro,protobuf]'
 	@touch $@
 
-bench-labels: $(VENV)  ## The figures of docs/labels.md; try ARGS=--help
+bench-labels: $(VENV)  ## The figures on labels in docs/alerts.md; try ARGS=--help
 	$(BIN)/python -m benchmarks.labels $(ARGS)
 
 bench-flink: $(VENV) .cache/flink/installed  ## The Flink job's figures in docs/scaling.md

@@ -1,4 +1,4 @@
-"""`make bench-labels`: the table of docs/labels.md, on the feeds of tests/support/feeds.py."""
+"""`make bench-labels`: the figures on labels in docs/alerts.md, on the feeds of tests/support/feeds.py."""
 
 import argparse
 from multiprocessing import Pool

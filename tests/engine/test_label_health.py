@@ -128,6 +128,42 @@ def test_a_backfill_may_follow_the_restart_of_its_job_by_hours(missing):
 
 
 @both_modes
+def test_a_backfill_may_take_longer_than_its_pause(missing):
+    world = Payments(50, fraud=0.2)
+    job = quick_job(world, missing)
+    caught_up = np.maximum(job.sent, 33 + (job.sent - 30) / 1.8)
+    job = replace(job, sent=np.where(job.sent > 30, caught_up, job.sent))
+    rig = Rig(wait="1d", missing_label=missing, windows=[50_000])
+    run(rig, world.events({"labels": job}), 0, 50, 7)
+    assert rig.figures().auc == pytest.approx(world.true_auc(0, 49), abs=1e-12)
+
+
+@both_modes
+@pytest.mark.parametrize("other", ["one label by hand", "a week's move to a new topic"])
+def test_a_source_that_is_no_longer_needed_is_not_waited_for(missing, other):
+    world = Payments(100, fraud=0.2)
+    job = quick_job(world, missing)
+    is_other = world.rng.random(len(job.ids)) > (job.sent - 48) / 7
+    if other == "one label by hand":
+        is_other = np.arange(len(job.ids)) == np.argmax((job.sent > 48) & job.labels)
+    events = world.events({"main": job.where(~is_other), "other": job.where(is_other)})
+    rig = Rig(wait="2d", missing_label=missing, windows=[200_000])
+    assert not any(run(rig, events, day, day + 2).blind() for day in range(0, 100, 2))
+    assert rig.figures().auc == pytest.approx(world.true_auc(0, 98), abs=1e-12)
+
+
+def test_a_model_that_falls_while_its_positives_become_scarce_is_not_excused():
+    world = Payments(130, 2000, fraud=0.1)
+    has_fallen = world.times > 100
+    world.truth &= world.rng.random(len(world.ids)) < np.where(has_fallen, 0.4, 1)
+    world.scores = world.rng.normal(world.truth * np.where(has_fallen, 1.0, 1.44))
+    events = world.events({"labels": quick_job(world, "negative")})
+    rig = run(Rig(wait="1d", missing_label="negative"), events, 0, 130)
+    [drop] = fired(rig.alerts)
+    assert 100 < day_of(drop.time) < 110 and not rig.label_alerts
+
+
+@both_modes
 def test_a_label_that_states_a_time_past_the_wait_is_late_even_in_a_hold(missing):
     world = Payments(50, fraud=0.2)
     job = quick_job(world, missing).paused(30, 35)

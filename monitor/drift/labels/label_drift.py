@@ -23,7 +23,7 @@ from monitor.drift.labels.change import LabelChange, change_of
 from monitor.drift.labels.doubts import Doubt, Doubts, ended_at
 from monitor.drift.labels.shortage import ranks_worse, weigh
 from monitor.drift.labels.table import NEGATIVES, POSITIVES
-from monitor.drift.labels.thinning import Shortage
+from monitor.drift.labels.thinning import TINY, Shortage
 from monitor.stats.arrays import Floats
 from monitor.timespan import DAY, NEVER
 
@@ -36,7 +36,7 @@ _Z_TO_BEGIN, _Z_TO_GO_ON = (4.5, 4.0), (2.0, 1.0)  # of the effect, and of its s
 _LEAST_MOVED, _MOST_MOVED = 0.5, 2.5  # times the effect
 _PRECISION = 0.003  # of an effect
 _NEXT_TO_NONE = 0.02  # of a class's labels
-_MOSTLY_GONE = 0.3  # of a kind's
+_MOSTLY_GONE = 0.3  # of a kind's or a class's
 _NEW_AGAIN = 0.03  # An accepted effect that has moved by so much is new trouble.
 _LONGEST_REST = 7 * DAY  # without any label, as where only weekdays are labelled
 _MOST_DOUBTS = 200
@@ -139,12 +139,12 @@ class LabelDrift(Struct):
     def _trouble_in(self, shortage: Shortage, tables: Tables, rules: Rules) -> Trouble | None:
         effect, kept, usual = shortage.effect, shortage.kept, tables.usual.sum(axis=1)
         since, now = tables.recent[0].began, tables.recent[-1].ended
-        negatives, positives = (
-            usual[kinds] @ kept[kinds] >= _NEXT_TO_NONE * usual[kinds].sum()
+        least, most = sorted(
+            (usual[kinds] @ kept[kinds] + TINY) / (usual[kinds].sum() + TINY)
             for kinds in (NEGATIVES, POSITIVES)
         )
-        has_pairs = bool(negatives and positives)
-        if not (negatives or positives):
+        has_pairs = bool(least >= _NEXT_TO_NONE)
+        if not has_pairs and most < _MOSTLY_GONE:
             # No pair is wrong, and so this is trouble only once there has long been none.
             if now - self.labelled_at < _LONGEST_REST:
                 return None

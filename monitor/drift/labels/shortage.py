@@ -8,6 +8,7 @@ The model's own faults must never pass for missing labels, so the reading is a c
 
 - Only a shortage counts. An excess would let an attack explain itself away.
 - A kind is short only as far as its class is. Otherwise its labels have moved to another kind.
+- If both classes are equally short, the labels are a sample, however the kinds have shifted.
 - It must be short both of its usual share and of what the present scores promise. These are the
   two readings, and the smaller effect stands.
 - It must be short among its high scores and its low ones alike. A worse model moves labels from
@@ -66,6 +67,8 @@ def weigh(usual: Floats, found: Floats, missing_is_negative: bool) -> Shortage |
 
     if are_unlabelled and not missing_is_negative:
         thinning = Thinning(usual, found, False, False)
+        if _is_a_sample(counts, by_count):
+            lacking[:] = 1 - counts[1:].sum() / by_count[1:].sum()
         shortage, other = _by_kind(thinning, lacking), _by_threshold(thinning, by_score, classes)
         return other if other and abs(other.effect) > abs(shortage.effect) else shortage
 
@@ -91,6 +94,13 @@ def _are_short(counts: Floats, expected: Floats, z: float) -> bool:
     """Where scores are tied, a half may have no labels to lack."""
     is_short = expected - counts > z * np.sqrt(expected)
     return bool(is_short.any() and (is_short | (expected == 0)).all())
+
+
+def _is_a_sample(counts: Floats, expected: Floats) -> bool:
+    """Both classes have kept the same share of their labels."""
+    kept = counts[1:].sum() / expected[1:].sum()
+    due = kept * expected[POSITIVES].sum()
+    return bool(abs(counts[POSITIVES].sum() - due) <= _Z * due**0.5)
 
 
 def _lacking(counts: Floats, expected: Floats) -> Floats:

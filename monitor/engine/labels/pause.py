@@ -128,8 +128,8 @@ class Pause(Struct):
                 return
             self.longest_step = max(self.longest_step, time - self.stepped)
             self.step, self.stepped = int(steps[place]), time
-            left = max(self.step / _STEPS, 0.001)
-            patience = np.clip(2 * self.longest_step, grace * left**2, grace * left**0.5)
+            left = max(self.step / _STEPS, 0)
+            patience = np.clip(2 * self.longest_step, grace * left**2, grace / (1 if left else 30))
             self.ends = time + max(int(patience), _LEAST_PATIENCE)
 
     def _length(self, until: int, wait: int) -> int:
