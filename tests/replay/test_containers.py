@@ -220,7 +220,7 @@ def test_typed_ids_join_with_text(reads, table, score, stored, written):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_bad_cell_is_shown(replay, table, format):
-    rows = "('0.5', '1', '7'), ('high', '1', '8'), ('0.5', 'maybe', '9'), ('0.5', '0', 'soon')"
+    rows = "('0.5', '1', '1e9'), ('high', '1', '1e9'), ('0.5', 'maybe', '1e9'), ('1', '0', 'soon')"
     report = replay(table(f"FROM (VALUES {rows}) t(score, label, time)", f"rows.{format}"))
     shown = [row.rpartition(" (")[2] for row in report["bad_rows"]]
     assert shown == ["it has 'high')", "it has 'maybe')", "it has 'soon')"]

@@ -10,9 +10,11 @@ def test_bad_rows_are_named_by_their_true_lines(replay, cli, file):
     lines = ["A title", "", "score,label,time,note", '0.9,1,50,"two', "", 'lines"', ""]
     lines += ["high,1,40,", "0.1,0,30,", "0,5,1,20,", "0.5,1", "0.5,maybe,10,", "0.5,1,soon,"]
     rows = file("\r\n".join(lines + ["0.4,,60,"] * 20 + ["nan,1,1,"]))
-    report = replay(rows)
+    report = replay(rows, "--time-format", "epoch")
     assert [report["counts"][key] for key in ("pairs", "rejected", "unlabelled")] == [2, 6, 20]
-    named = re.findall(r"line (\d+): (\w+ \w+)", cli("replay", rows).stdout)
+    named = re.findall(
+        r"line (\d+): (\w+ \w+)", cli("replay", rows, "--time-format", "epoch").stdout
+    )
     reasons = ["its score", "it has", "it has", "its label", "its time"]
     assert named == list(zip(["8", "10", "11", "12", "13"], reasons, strict=True))
 
@@ -74,6 +76,7 @@ def test_a_column_may_have_another_name_in_the_file_of_labels(replay, complaint,
     predictions = file("txn,score,made\na,0.9,1\nb,0.1,2\n")
     labels = file("id,ref,label,told\n1,a,1,3\n2,b,0,4\n", "labels.csv")
     words = [predictions, "--labels", labels, "--id", "txn", "--time", "made", "--wait", "1m"]
+    words += ["--time-format", "epoch"]
     assert "labels.csv has no column 'txn'" in complaint(*words)
     assert "--labels-time" in complaint(*words, "--labels-id", "ref")
     report = replay(*words, "--labels-id", "ref", "--labels-time", "told", "--until", 100)

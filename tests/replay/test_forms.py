@@ -193,7 +193,8 @@ def test_packed_and_nested_messages_are_sorted_row_by_row(replay, file):
         {"id": "d", "Out": {"p": 0.5}, "label": 1, "time": 2},
     ]
     rows = file("\n".join(map(json.dumps, messages)), "rows.jsonl")
-    windows = replay(rows, "--score", "out.p", "--window", 2, "--window", 3)["windows"]
+    flags = ["--score", "out.p", "--time-format", "epoch"]
+    windows = replay(rows, *flags, "--window", 2, "--window", 3)["windows"]
     assert [window["auc"] for window in windows] == [1, 0.5]
 
 

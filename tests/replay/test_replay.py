@@ -53,21 +53,21 @@ def test_rows_are_sorted_by_time(replay, file):
 def test_without_a_wait_the_latest_label_counts_whenever_it_came(replay, file):
     predictions = file("id,score,time\n1,0.9,100\n2,0.1,101\n3,0.5,102\n")
     labels = file("id,label,time\n1.0,1,9000000\n2,0,1\n1,0,200\n", "labels.csv")
-    report = replay(predictions, "--labels", labels)
+    report = replay(predictions, "--labels", labels, "--time-format", "epoch")
     assert (report["windows"][0]["auc"], report["counts"]["unlabelled"]) == (1, 1)
 
 
 def test_one_file_may_hold_predictions_and_label_rows(replay, file):
     rows = file("id,score,label,time\na,0.9,,1\nb,0.1,,2\nc,0.5,,3\na,,1,9\nb,,0,9\nc,NA,0,99\n")
-    waited = replay(rows, "--wait", "1m")
+    waited = replay(rows, "--wait", "1m", "--time-format", "epoch")
     assert (waited["counts"]["pairs"], waited["counts"]["late_labels"]) == (2, 1)
-    assert replay(rows)["counts"]["pairs"] == 3
+    assert replay(rows, "--time-format", "epoch")["counts"]["pairs"] == 3
 
 
 def test_a_wait_does_not_split_rows_that_are_joined_already(replay, file):
     config = file("wait: 1h\nmissing_label: negative", "config.yaml")
     rows = file("id,score,label,time\na,0.9,1,1\nb,0.1,,2\nc,,1,3\n")
-    report = replay(rows, "--config", config)
+    report = replay(rows, "--config", config, "--time-format", "epoch")
     assert [(window["wait"], window["auc"]) for window in report["windows"]] == [("", 1)]
     assert report["counts"]["rejected_by_reason"] == {"bad_score": 1}
     assert "nothing to wait for" in report["notes"][0]

@@ -75,7 +75,7 @@ _FLAGS = (
     ),
     _single("--score", "With --classes, A,B,C.  [default: score]"),
     _single("--label", "[default: label]"),
-    _single("--time", "[default: time or timestamp]"),
+    _single("--time", "A,B for a date and a time of day.  [default: time or timestamp]"),
     _single("--weight", "Each prediction's sample weight."),
     _single("--group", "What rows belong together by, such as a user."),
     click.option(

@@ -173,16 +173,23 @@ def _find(
             raise _missing(table, name, "--label" if field == "label" else prefix + field)
         return column
 
-    def ids(given: str | tuple[str, ...]) -> tuple[str, ...]:
+    def parts(field: str, given: str | tuple[str, ...]) -> tuple[str, ...]:
         """A comma parts two names, unless a column has it in its own."""
-        parts = [p for n in _listed(given) for p in ([n] if table.find(n) else n.split(","))]
-        lacking = [part for part in parts if not table.find(part)][:1]
-        return tuple(filter(None, (one("id", part) for part in lacking or parts)))
+        split = [p for n in _listed(given) for p in ([n] if table.find(n) else n.split(","))]
+        lacking = [part for part in split if not table.find(part)][:1]
+        return tuple(filter(None, (one(field, part) for part in lacking or split)))
 
     found: dict[str, Any] = {}
     for field in (field for field in fields if names.get(field) != ""):
         name = names.get(field, field)
-        found |= {"ids": ids(name)} if field == "id" else {field: one(field, str(name))}
+        if field == "id":
+            found["ids"] = parts(field, name)
+        elif field == "time":
+            if len(columns := parts(field, name)) > 2:
+                raise InputError(f"{prefix}time takes one column, or a date and a time of day")
+            found |= zip(("time", "time_of_day"), columns, strict=False)
+        else:
+            found[field] = one(field, str(name))
     return found
 
 

@@ -17,6 +17,7 @@ _OF_THE_EVENT = re.compile(
 _OF_SOME_TIME = re.compile(r"(?i)dat[eu]|time|(\b|_)(day|dt|ts|at|ms)$")
 _DATE = re.compile(
     r"\d{4}(-\d\d|[./]\d+[./])|\d\d?[-./ ]+\w+[-./ ]+\d\d|[A-Z][a-z]+,? \d\d?\b.*\d{4}"
+    r"|\d\d[A-Z]{3}\d{4}\b"
 )
 _NUMBER = re.compile(r"\d{5,19}(\.\d+)?")
 _READINGS = ("epoch", "day-first", "month-first")  # of times that are ambiguous

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.decode.decoder import Decoder, Headers, Json, Message, Selection
-from monitor.decode.fields import ONLY_WHEN_NAMED, Fields, Source
+from monitor.decode.fields import ONLY_WHEN_NAMED, Fields, Source, getter
 from monitor.decode.json_text import parse_json
 from monitor.decode.packing import Cells
 from monitor.decode.route import Steps
@@ -17,9 +17,11 @@ from monitor.engine.settings import Settings
 from monitor.sources.files.sql import Cell
 from monitor.sources.files.staging import Staged
 from monitor.sources.files.table import RAGGED_ROW, Columns, Spelling, Table
-from monitor.sources.files.times import with_odd_times, with_times
+from monitor.sources.files.times import at_time_of_day, with_odd_times, with_times
 from monitor.sources.files.workspace import Workspace
 from monitor.stats.arrays import Ints, Mask
+
+_DATE_AND_TIME = "@date and time"  # the field in which two columns are joined by a tab
 
 
 class _Rows(Json):
@@ -27,6 +29,20 @@ class _Rows(Json):
         if data == RAGGED_ROW:
             raise Rejected(Reason.RAGGED)
         return parse_json(data)
+
+
+class _InTwoColumns(Json):
+    """The decoder takes a time from one field, so this adds one that holds both parts."""
+
+    def __init__(self, format: Json, date: str, time_of_day: str) -> None:
+        self._format, self._parts = format, (getter(date), getter(time_of_day))
+
+    def value(self, data: bytes, headers: Headers) -> Any:
+        value = self._format.value(data, headers)
+        for record in value if type(value) is list else [value]:
+            if type(record) is dict:
+                record[_DATE_AND_TIME] = "\t".join(str(get(record, "")) for get in self._parts)
+        return value
 
 
 def stage_messages(
@@ -44,7 +60,10 @@ def stage_messages(
         name = name or space.new_table(rows)
     if not columns.time:
         return Staged(name, "row")
-    timed = space.new_table(f"FROM {with_times(name, Cell('moment'), spelling.time_format)}")
+    moment = Cell("moment")
+    if columns.time_of_day:
+        moment = at_time_of_day("split_part(moment, chr(9), 1)", "split_part(moment, chr(9), 2)")
+    timed = space.new_table(f"FROM {with_times(name, moment, spelling.time_format)}")
     space.database.execute(f"DROP TABLE {name}")
     read = with_odd_times(space, timed, spelling.time_format, table.place)
     return Staged(timed if read == timed else space.new_table(f"FROM {read}"), "row")
@@ -65,11 +84,14 @@ def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dic
         moments.extend(as_text(value, LONGEST_NAME) or repr(value) for value in cells.values)
         return places, np.zeros(len(places), bool)
 
+    format = _Rows() if table.is_text else Json()
+    if columns.time and columns.time_of_day:
+        format = _InTwoColumns(format, columns.time, columns.time_of_day)
     segments = tuple(columns.segments.values())
     decoder = Decoder(
         replace(settings, default=replace(settings.default, segments=segments)),
         selections=_selections(columns),
-        format=_Rows() if table.is_text else Json(),
+        format=format,
         steps=Steps(as_places, as_texts, lambda batch, settings: batch),
     )
     width = max(len(rules.targets) for rules in (settings.default, *settings.models.values()))
@@ -116,7 +138,8 @@ def _selections(columns: Columns) -> list[Selection]:
         sources["id"] = Source(str(id or "id"), row_suffix=columns.row_suffix)
     has_labels, scores, where = sources["label"], columns.scores, columns.where
     sources["label"] = has_labels or Source(constant="")
-    fields = Fields(**sources, time=columns.time, score=scores[0] if len(scores) == 1 else scores)
+    time = _DATE_AND_TIME if columns.time_of_day else columns.time
+    fields = Fields(**sources, time=time, score=scores[0] if len(scores) == 1 else scores)
     if not (scores and has_labels):
         return [Selection(Feed.PREDICTIONS if scores else Feed.LABELS, fields, where)]
     # As on a shared topic, a message with a label and no score is a label.

@@ -30,7 +30,7 @@ from monitor.sources.files import cells
 from monitor.sources.files.cell_table import CellTable
 from monitor.sources.files.sql import Cell, is_blank, literal, matches, trimmed
 from monitor.sources.files.table import Columns, Spelling
-from monitor.sources.files.times import with_odd_times, with_times
+from monitor.sources.files.times import at_time_of_day, with_odd_times, with_times
 from monitor.sources.files.workspace import Workspace
 from monitor.timespan import SECOND
 
@@ -107,7 +107,10 @@ def _first_pass(table: CellTable, columns: Columns, spelling: Spelling) -> str:
     if columns.has("group"):
         kept.append(f"{_group_key('group_name', table.is_text)} AS group_key")
     if columns.time:
-        relation = with_times(relation, cell[columns.time], spelling.time_format)
+        time = cell[columns.time]
+        if columns.time_of_day:
+            time = at_time_of_day(time.text, cell[columns.time_of_day].text)
+        relation = with_times(relation, time, spelling.time_format)
         kept += ["time", "if(is_ragged, NULL, odd_time) AS odd_time"]
     for name, own in numbers.items() if table.is_text else ():
         odd = f"NOT is_ragged AND ({name} IS NULL OR {cells.may_be_grouped(name, own.sql)})"

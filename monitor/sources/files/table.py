@@ -34,6 +34,7 @@ class Columns(NamedTuple):
     model: str | None = None
     version: str | None = None
     time: str | None = None
+    time_of_day: str | None = None  # where `time` has only the date
     label_delay: str | None = None
     missed_wait: str | None = None
     weight: str | None = None
@@ -50,7 +51,7 @@ class Columns(NamedTuple):
     @property
     def names(self) -> list[str]:
         names = [*self.ids, self.label, self.model, self.version, self.time, *self.scores]
-        names += [self.label_delay, self.missed_wait, self.weight, self.group]
+        names += [self.time_of_day, self.label_delay, self.missed_wait, self.weight, self.group]
         return [*dict.fromkeys(filter(None, [*names, *self.segments.values(), *self.where]))]
 
 

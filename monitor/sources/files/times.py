@@ -7,13 +7,13 @@ ISO 8601 and epoch numbers are read as a file is staged. Other spellings stay as
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from monitor.decode.values import ZONE_HOURS, ZONE_NAME
-from monitor.sources.files.sql import Cell, literal, matches, trimmed
+from monitor.sources.files.sql import SPACE, Cell, literal, matches, trimmed
 from monitor.sources.files.table import InputError
 from monitor.sources.files.workspace import Workspace, reading, workspace
-from monitor.timespan import DAY, MILLISECOND, SECOND
+from monitor.timespan import DAY, MILLISECOND, SECOND, iso
 
 EARLIEST, LATEST = -62_135_510_400 * SECOND, 253_402_300_799 * SECOND  # the years 1 and 9999
 IS_POSSIBLE = f"time BETWEEN {EARLIEST} AND {LATEST}"
@@ -28,26 +28,30 @@ _PLAIN_DATES = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y 
 _PLAIN_DATES += ["%G W%V %u"]
 _MOMENT = (
     r"(?i)^(?:[a-z]{3,9},? )??(\w{1,9}\W{1,2}\w{1,9}\W{1,2}\d{1,4})"
-    r"(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)?\s*([AP]M)?"
+    r"(?:[ T,:]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)?\s*([AP]M)?"
     r"\s*(?:UTC|GMT)?(Z|[+-]\d\d(?::?\d\d)?)?)?$"
 )
 _PARTS = ["date", "hour", "rest", "half", "zone"]
-_BASIC_ISO = {  # 20240313T180000, to the extended form
-    r"^(\d{4})-?(\d\d)-?(\d\d)[T _](\d\d):?(\d\d)": r"\1-\2-\3T\4:\5",
-    r"(T\d\d:\d\d)(\d\d)": r"\1:\2",
+# In turn, these bring other spellings to one that `_MOMENT` knows.
+_RESPELLINGS = {
+    f"{SPACE}+": " ",
+    r"^(\d{4})-?(\d\d)-?(\d\d)[T _](\d\d):?(\d\d)": r"\1-\2-\3T\4:\5",  # 20240313T1800
+    r"(T\d\d:\d\d)(\d\d)": r"\1:\2",  # and its seconds
+    r"^(\d{4}-\d\d)$": r"\1-01",  # a month
+    r"^(\d\d?)(\pL{3})(\d\d)": r"\1-\2-\3",  # SAS's 13MAR2024
+    r"(\d \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",  # Oracle's 10.20.00
 }
+_TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z|[+-][\d:]+)?"
+_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00(?::00)?)?$"
 _EXCEL_EPOCH = -25569 * DAY
 _ROUNDED = r"\d(?:[.,]\d{1,5})?E\+\d\d"  # what a spreadsheet leaves of epoch milliseconds
 _SAMPLE = 1000
 _DATE_WITH_WORD = r"\pL{3}.*\d\d|\d\d.*\pL{3}"
-# Numbers that are valid epoch times, but far more likely dates. None is in the ordinary years.
-_DATES_IN_DISGUISE = {
-    "excel": r"[34]\d{4}(?:[.,]\d+)?",
-    "%Y%m%d": r"(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?",
-    "%Y%m%d%H%M": r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d",
-    "%Y%m%d%H%M%S": r"20\d\d[01]\d[0-3]\d[0-2]\d(?:[0-5]\d){2}",
-}
-_ORDINARY_YEARS = f"BETWEEN {10 * 365 * DAY} AND {230 * 365 * DAY}"
+_NUMBER = r"-?\d+(?:[.,]\d+)?"
+_IN_A_YEAR = int(datetime.now(UTC).timestamp()) * SECOND + 365 * DAY
+# Counts of days and dates in digits, such as 202403 or 2024031300, fall before 1990 or years ahead
+# when they are read as epoch numbers.
+_PLAUSIBLE = f"BETWEEN {20 * 365 * DAY} AND {_IN_A_YEAR}"
 
 Place = Callable[[int], str]
 
@@ -79,21 +83,38 @@ def with_times(relation: str, cell: Cell, format: str | None) -> str:
             ELSE epoch_us(try_cast({text} AS TIMESTAMP))
         END"""
     return f"""(
-        SELECT *, if(time {_ORDINARY_YEARS}, NULL, {text}) AS odd_time
+        SELECT *, if(time {_PLAUSIBLE}, NULL, {text}) AS odd_time
         FROM (SELECT *, {time} AS time FROM (SELECT *, {number} AS number FROM {relation}))
     )"""
 
 
+def at_time_of_day(date: str, time: str) -> Cell:
+    """Two texts as one. Spreadsheets and data frames write a date with the time of midnight."""
+    day = f"regexp_replace({trimmed(date)}, '{_MIDNIGHT}', '')"
+    return Cell(f"({day} || ' ' || nullif({trimmed(time)}, ''))")
+
+
 def with_odd_times(space: Workspace, relation: str, format: str | None, place: Place) -> str:
     """The relation with the rest of its times, or as it is if there is no more to read."""
+    relation = _with_other_spellings(space, relation, format, place)
     if format is None:
-        _refuse_disguised_dates(space, relation, place)
+        _refuse_implausible_numbers(space, relation, place)
+    if found := _prevailing(space, relation, f"time IS NULL AND {_spelled(_TIME_OF_DAY)}"):
+        row, text, _ = found
+        raise InputError(
+            f"{place(row)}: {text!r} is a time of day with no date. If the date is in another"
+            " column, name both, as in --time date,time or --labels-time date,time"
+        )
+    return relation
+
+
+def _with_other_spellings(space: Workspace, relation: str, format: str | None, place: Place) -> str:
     unread = f"SELECT 1 FROM {relation} WHERE time IS NULL AND odd_time != '' LIMIT 1"
     if format == "excel" or "%" in (format or "") or not space.rows(unread):
         return relation
     text = trimmed("if(time IS NULL, odd_time, NULL)")
-    for pattern, replacement in _BASIC_ISO.items():
-        text = f"regexp_replace({text}, '{pattern}', '{replacement}')"
+    for pattern, replacement in _RESPELLINGS.items():
+        text = f"regexp_replace({text}, '{pattern}', '{replacement}', 'g')"
     parted = space.new_table(f"""
         SELECT *, regexp_extract(text, {literal(ZONE_NAME)}, 1) AS zone_name, unnest(regexp_extract(
             regexp_replace(text, {literal(ZONE_NAME)}, ''), {literal(_MOMENT)}, {_PARTS}
@@ -115,10 +136,10 @@ def with_odd_times(space: Workspace, relation: str, format: str | None, place: P
         WHEN contains(zone_name, '/') THEN ' ' || zone_name
         ELSE CASE zone_name WHEN '' THEN '+00' {offsets} END
     END"""
-    iso = f"{days}[{code}::INT + 1] || ' ' || {hour} || {rest} || {zone}"
+    moment = f"{days}[{code}::INT + 1] || ' ' || {hour} || {rest} || {zone}"
     epoch = _from_epoch(Cell("replace(text, ',', '.')").number, "text")
     time = f"""coalesce(
-        time, epoch_us(try_cast({iso} AS TIMESTAMPTZ)),
+        time, epoch_us(try_cast({moment} AS TIMESTAMPTZ)),
         if({matches("text", _ROUNDED)}, NULL, {epoch})
     )"""
     parts = ", ".join(["text", "zone_name", *_PARTS])
@@ -181,20 +202,47 @@ def _order(dates: dict[str, int], place: Place) -> str:
 
 
 def _day(text: str, order: str | None) -> str:
+    if re.fullmatch(_TIME_OF_DAY, text):
+        return ""
     for format in _ORDERS[order] if order else _PLAIN_DATES:
         with suppress(ValueError):
             return datetime.strptime(re.sub(r"\W+", " ", text), format).date().isoformat()
     return ""
 
 
-def _refuse_disguised_dates(space: Workspace, relation: str, place: Place) -> None:
-    sample = space.rows(f"""
-        SELECT row, coalesce({trimmed("odd_time")}, '0') FROM {relation}
-        WHERE time IS NOT NULL OR odd_time != '' LIMIT {_SAMPLE}""")
-    for format, pattern in _DATES_IN_DISGUISE.items():
-        alike = [(row, text) for row, text in sample if re.fullmatch(pattern, text)]
-        if 2 * len(alike) > sum(text[:1].isdigit() for _, text in sample):
-            raise InputError(
-                f"{place(alike[0][0])}: the time {alike[0][1]} may be a date or an epoch number;"
-                f" give --time-format {format} or --time-format epoch"
-            )
+def _refuse_implausible_numbers(space: Workspace, relation: str, place: Place) -> None:
+    # Zero often stands for no time, and is set aside later as a stray.
+    implausible = f"time NOT {_PLAUSIBLE} AND time != 0 AND {_spelled(_NUMBER)}"
+    if found := _prevailing(space, relation, implausible):
+        row, text, time = found
+        raise InputError(
+            f"{place(row)}: the time {text} may be a date or a count of days or months, since as"
+            f" an epoch number it falls in {iso(min(max(time, EARLIEST), LATEST))[:4]}."
+            f" {_remedy(text)}. If the times do count seconds, give --time-format epoch"
+        )
+
+
+def _remedy(number: str) -> str:
+    """
+    >>> _remedy("202403"), _remedy("23448")
+    ('For a date, give --time-format %Y%m', 'Write such times as dates')
+    """
+    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(\d\d){0,4}", number):
+        return "For a date, give --time-format " + "%Y%m%d%H%M%S"[: len(number) - 2]
+    if re.fullmatch(r"[34]\d{4}([.,]\d+)?", number):
+        return "For a spreadsheet's dates, give --time-format excel"
+    return "Write such times as dates"
+
+
+def _spelled(pattern: str) -> str:
+    return matches(trimmed("odd_time"), pattern)
+
+
+def _prevailing(space: Workspace, relation: str, condition: str) -> tuple[int, str, int] | None:
+    """The row, text and time of the first that meets a condition, if most early times meet it."""
+    sample = f"FROM {relation} WHERE time IS NOT NULL OR regexp_matches(odd_time, '[0-9]')"
+    [(meeting, rows, first)] = space.rows(f"""
+        SELECT count(*) FILTER ({condition}), count(*),
+            min((row, trim(odd_time), time)) FILTER ({condition})
+        FROM ({sample} LIMIT {_SAMPLE})""")
+    return first if 2 * meeting > rows else None
