@@ -7,12 +7,23 @@ from monitor.engine.batch import DEFAULT_MODEL, Batch, Kind, Names, Reason
 from monitor.engine.settings import Settings
 from monitor.stats.arrays import Mask
 
+_INITIALS = {"t": "true", "f": "false"}
+
+
+def abbreviations(settings: Settings) -> dict[str, str]:
+    """PostgreSQL writes booleans as t and f. A config that names either means something else."""
+    return _INITIALS if settings.known_labels.isdisjoint(_INITIALS) else {}
+
 
 def admitted(batch: Batch, settings: Settings) -> Batch:
     """The same rows, as what the engine should take them for.
 
     A row comes as JOINED if it has a label field at all, and with NaN for a bad score or weight.
     """
+    in_full = abbreviations(settings)
+    if not in_full.keys().isdisjoint(batch.label.values):
+        spellings = Names.of([in_full.get(text, text) for text in batch.label.values])
+        batch = replace(batch, label=spellings[batch.label.codes])
     kind, is_label = batch.kind.copy(), batch.kind == Kind.LABEL
     scored, has_id = kind <= Kind.JOINED, batch.id[:, 0] != 0
     nameless = batch.model.map(lambda name: not name, bool)

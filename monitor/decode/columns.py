@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from monitor.decode.json_text import unwrapped
 from monitor.decode.packing import Cells
-from monitor.decode.scores import parse_scores
+from monitor.decode.scores import comparable, parse_scores
 from monitor.decode.values import (
     EPOCH_UNITS,
     ID_SEPARATOR,
@@ -167,15 +167,16 @@ def _scores(values: list[Any], rules: ModelRules) -> tuple[Floats, Mask]:
         with suppress(OverflowError):
             table = np.array(numbers, np.float64).reshape(len(values), *lengths)
             if (np.abs(table) < 1e300).all():  # beyond lie NaN, infinity and absurd integers
-                return table[:, -width:], needs_classes
-    parsed = []
+                return comparable(table)[:, -width:], needs_classes
+    table = np.full((len(values), len(rules.class_names)), np.nan)
+    alone = np.zeros(len(values), bool)
     for row, value in enumerate(values):
         try:
-            parsed.append(parse_scores(value, rules))
+            table[row] = parsed = parse_scores(value, rules)
+            alone[row] = len(parsed) == 1
         except Rejected as rejected:
-            parsed.append([np.nan] * width)
             needs_classes[row] = rejected.reason is Reason.NEEDS_CLASSES
-    return np.array(parsed, np.float64).reshape(len(values), width), needs_classes
+    return np.where(alone[:, None], table, comparable(table))[:, -width:], needs_classes
 
 
 def _distinct(cells: Cells) -> tuple[list[Any], Ints]:

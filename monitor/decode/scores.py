@@ -2,30 +2,47 @@
 
 from typing import Any
 
+import numpy as np
+
 from monitor.decode.json_text import unwrapped
 from monitor.decode.values import Rejected, parse_label, parse_number
 from monitor.engine.batch import Reason
 from monitor.engine.settings import ModelRules
+from monitor.stats.arrays import Floats
 
 _NAME_KEYS = ("label", "class", "name", "class_name", "category")
 _SCORE_KEYS = ("score", "probability", "confidence", "prob", "value")
+ROUNDING = 0.015  # by which two probabilities may miss a sum of 1
 
 
 class InOrder(dict[str, Any]):
     """Scores by name that a path asked for as a list. Their order serves if the names do not."""
 
 
+def comparable(scores: Floats) -> Floats:
+    """Rows of scores by class. Of two logits, each says nothing but by its lead over the other.
+
+    >>> comparable(np.array([[0.25, 0.75], [3.0, 2.5]])).tolist()
+    [[0.25, 0.75], [0.5, -0.5]]
+    """
+    if scores.shape[1] != 2:
+        return scores
+    first, second = scores.T
+    with np.errstate(over="ignore", invalid="ignore"):  # what is not finite is rejected later
+        are_probabilities = (abs(first + second - 1) <= ROUNDING) & (first >= 0) & (second >= 0)
+        return np.where(are_probabilities[:, None], scores, scores - scores[:, ::-1])
+
+
 def parse_scores(value: Any, rules: ModelRules) -> list[float]:
-    """One for each of the model's targets."""
+    """One for each class, or the positive class's alone."""
     value = unwrapped(value)
     if type(value) is list:
         value = by_name(value) or value
     if isinstance(value, dict) and value:
-        named = _of_targets(value, rules)
+        named = _in_order(value, rules)
         value = named or ([*value.values()] if type(value) is InOrder else value)
-    width = len(rules.targets)
-    if type(value) is list and len(value) in (width, len(rules.class_names)):
-        return [*map(parse_number, value)][-width:]
+    if type(value) is list and len(value) in (len(rules.targets), len(rules.class_names)):
+        return [*map(parse_number, value)]
     if rules.classes:
         raise Rejected(Reason.BAD_SCORE)
     if type(value) in (list, dict) and value:
@@ -58,14 +75,15 @@ def class_of(name: str, rules: ModelRules) -> int | None:
     return rules.labels.get(text, rules.labels.get(text.removeprefix("label_")))
 
 
-def _of_targets(scores: dict[str, Any], rules: ModelRules) -> list[Any]:
+def _in_order(scores: dict[str, Any], rules: ModelRules) -> list[Any]:
     """A lone score is that of whichever class won, and so of no use."""
     classes = [class_of(name, rules) for name in scores]
     fits = len(scores) == len(rules.class_names)
     if not fits or any(classes.count(target) != 1 for target in rules.targets):
         return []
     by_class = dict(zip(classes, scores.values(), strict=True))
-    return [by_class[target] for target in rules.targets]
+    of_targets = [by_class.pop(target) for target in rules.targets]
+    return [*by_class.values(), *of_targets]  # what is left is the negative class's
 
 
 def is_one_hot(label: Any) -> bool:

@@ -93,7 +93,7 @@ def plain_text(value: object, longest: int = LONGEST_NAME) -> str:
 
 def parse_segment(value: object) -> str:
     """A value that cannot name a segment costs the pair its segment, and nothing else."""
-    return unicodedata.normalize("NFC", plain_text(value).strip())
+    return unicodedata.normalize("NFC", " ".join(plain_text(value).split()))
 
 
 def parse_group(value: object) -> str:

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from monitor.config.schema import listed
+from monitor.decode.admission import abbreviations
 from monitor.decode.fields import Fields, Source, Where, paths_of
+from monitor.decode.scores import ROUNDING
 from monitor.decode.values import ID_SEPARATOR, LONGEST_ID, LONGEST_NAME, UUID, plain_text
 from monitor.engine.batch import DEFAULT_MODEL
 from monitor.flink import sql
@@ -13,7 +15,7 @@ from monitor.flink.plan import Plan
 from monitor.timespan import MILLISECOND
 
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
-_SCORE = sql.text(rf"^\s*(?:\[(?:{_NUMBER},)?)?({_NUMBER})\]?\s*$")  # or a row of predict_proba
+_SCORE = sql.text(rf"^\s*(?:\[(?:({_NUMBER}),)?)?({_NUMBER})\]?\s*$")  # or a row of two
 _WEIGHT = sql.text(rf"^\s*({_NUMBER})\s*$")
 _WHOLE = r"-?\d+(?=(?:\.0*)?\s*$)"
 _UNPADDED = sql.text(rf"(?sU)^\s*(?:\+(?={_WHOLE}))?({_WHOLE}|.*\S)")
@@ -166,11 +168,23 @@ def _usable(*names: str) -> list[str]:
     return [f"CHAR_LENGTH(id) <= {LONGEST_ID}", *named]
 
 
+def _score() -> str:
+    """The second of two probabilities, or the difference of two logits, as `comparable` has it."""
+    first, last = (f"TRY_CAST(REGEXP_EXTRACT(score, {_SCORE}, {n}) AS DOUBLE)" for n in (1, 2))
+    return f"""CASE
+    WHEN ABS({first} + {last} - 1) > {ROUNDING}
+      OR {first} < 0
+      OR {last} < 0
+    THEN {last} - COALESCE({first}, 0)
+    ELSE {last}
+  END"""
+
+
 def _predictions(plan: Plan) -> str:
     model = f"COALESCE(NULLIF(model_name, ''), {sql.text(DEFAULT_MODEL)})"
     columns = [
         "id",
-        f"TRY_CAST(REGEXP_EXTRACT(score, {_SCORE}, 1) AS DOUBLE) AS score",
+        f"{_score()} AS score",
         f"{model} AS model_name",
         "COALESCE(version, '') AS version",
         *(
@@ -202,11 +216,12 @@ WHERE
 
 
 def _labels(plan: Plan) -> str:
+    labels = dict(plan.settings.default.labels)
+    for short, full in abbreviations(plan.settings).items():
+        if full in labels:
+            labels[short] = labels[full]
     # Not `label IS NOT NULL`: the planner takes a lookup in a map for one that cannot miss.
-    classes = (
-        f"{sql.text(spelling)}, '{label}'"
-        for spelling, label in plan.settings.default.labels.items()
-    )
+    classes = (f"{sql.text(spelling)}, '{label}'" for spelling, label in labels.items())
     return f"""\
 CREATE TEMPORARY VIEW labels AS SELECT * FROM (SELECT due, sent,
   id,

@@ -294,3 +294,17 @@ def test_two_columns_of_scores_serve_a_binary_model_with_the_second(replay, file
     config = file("predictions: {topic: t, fields: {score: [p0, p1]}}", "config.yaml")
     rows = file("p0,p1,label\n0.1,0.9,1\n0.8,0.2,0\n")
     assert replay(rows, "--config", config)["windows"][0]["auc"] == 1
+
+
+def test_booleans_of_postgresql_and_missing_values_of_sas(replay, file):
+    report = replay(file("score,label\n.9,t\n.1,f\n.5,.\n"))
+    assert (report["windows"][0]["auc"], report["counts"]["unlabelled"]) == (1, 1)
+    assert figures(replay(file("score,label\n.9,B\n.1,G\n.5,.\n"), "--positive", "B")) == {
+        ("", "all"): (1, 1, 1)
+    }
+
+
+def test_two_logits_in_two_columns(replay, file):
+    rows = file("ok,fraud,label\n-3,-1,1\n5,4,0\n")
+    config = file("predictions: {topic: t, fields: {score: [ok, fraud]}}", "config.yaml")
+    assert figures(replay(rows, "--config", config)) == {("", "all"): (1, 1, 1)}

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.decode.admission import rejected
+from monitor.decode.scores import comparable
 from monitor.engine.batch import DEFAULT_MODEL, Batch, Kind, Names, Reason, keys_of
 from monitor.engine.settings import Settings
 from monitor.sources.files.staging import Staged
@@ -89,6 +90,7 @@ def fitted_to_classes(batch: Batch, settings: Settings) -> Batch:
     width, scored = batch.score.shape[1], batch.kind <= Kind.JOINED
     classes = batch.model.map(lambda name: len(settings.rules(name or DEFAULT_MODEL).classes), int)
     if width == 2:
-        return replace(batch, score=np.where(classes[:, None], batch.score, batch.score[:, ::-1]))
+        score = comparable(batch.score)
+        return replace(batch, score=np.where(classes[:, None], score, score[:, ::-1]))
     batch = rejected(batch, scored & (classes == 0), Reason.NEEDS_CLASSES)
     return rejected(batch, scored & (classes != width), Reason.BAD_SCORE)

@@ -8,8 +8,8 @@ from monitor.sources.files.sql import SPACE, is_visible, literal, matches, trimm
 from monitor.sources.files.table import InputError
 from monitor.sources.files.workspace import Workspace
 
-# How pandas, R, Excel and databases spell an empty cell.
-MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n"})
+# How pandas, R, SAS, Excel and databases spell an empty cell.
+MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "."})
 
 _WHOLE = r"^(-?(?:0|[1-9]\d*))[.,]0+$"
 _EXPONENT = r"\d(?:[.,]\d+)?[eE]\+\d\d"
@@ -49,7 +49,7 @@ def is_missing(cell: str) -> str:
 
 def is_null(cell: str) -> str:
     """SQL: as R and databases write a missing value, in a column where "na" could be a name."""
-    return f"{cell} IN ('NA', '<NA>', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N')"
+    return f"{cell} IN ('NA', '<NA>', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N', '.')"
 
 
 def may_be_grouped(number: str, cell: str) -> str:
