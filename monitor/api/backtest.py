@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from inspect import signature
 from pathlib import Path
@@ -20,7 +21,7 @@ from monitor.api.arguments import (
     value_errors,
 )
 from monitor.api.report import Report
-from monitor.commands.replay.html import replay_with_page
+from monitor.commands.replay.html import inputs_of, replay_with_page
 from monitor.commands.replay.request import Request
 from monitor.config.schema import ModelSection
 from monitor.decode.fields import Fields, Scalar
@@ -111,7 +112,10 @@ def backtest(
             spelling=spelling,
             frames=frames,
         )
-        return Report(*replay_with_page(request), request, _KEYWORDS)
+        config_file = existing(config) if isinstance(config, str | os.PathLike) else None
+        # The report refuses to be saved over the files that its request names.
+        read = replace(request, predictions=inputs_of(request, config_file), labels=())
+        return Report(*replay_with_page(request), read, _KEYWORDS)
 
 
 _KEYWORDS = frozenset(signature(backtest).parameters)

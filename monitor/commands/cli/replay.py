@@ -72,7 +72,7 @@ def replay_command(
     flags["alerts"] = AlertsSection(baseline=baseline or UNSET)
     with requested(base, flags) as request:
         request = replace(request, by=by)
-        outcome = replay_to_html(request, html) if html else replay(request)
+        outcome = replay_to_html(request, html, config) if html else replay(request)
     if as_json:
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
     else:

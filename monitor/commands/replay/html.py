@@ -12,17 +12,28 @@ from monitor.engine.snapshot import ModelView
 from monitor.outputs.page.document import document
 from monitor.outputs.page.timescale import Timescale
 from monitor.outputs.page.view import Replayed, View
-from monitor.sources.files.table import InputError
+from monitor.sources.files.folders import files_of
+from monitor.sources.files.table import STDIN, InputError
 from monitor.status import SourceStatus, Status
 
 _SLIDING = "10000"
 
 
-def replay_to_html(request: Request, path: Path) -> Outcome:
+def inputs_of(request: Request, config: Path | None) -> list[Path]:
+    """Every file that a replay reads, those in its folders and patterns too."""
+    given = [path for path in (*request.predictions, *request.labels) if path not in request.frames]
+    files = [file for path in given for file in files_of(path)]
+    # Standard input may be a file that the shell has opened.
+    files = [Path("/dev/stdin") if file == STDIN else file for file in files]
+    return [*files, config] if config else files
+
+
+def replay_to_html(request: Request, path: Path, config: Path | None) -> Outcome:
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no directory {path.parent}")
-    if path.resolve() in [file.resolve() for file in (*request.predictions, *request.labels)]:
-        raise InputError(f"the report would overwrite {path}; give --html another name")
+    inputs = filter(Path.exists, inputs_of(request, config))
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f"the report would overwrite the input {path}; give --html another name")
     outcome, page = replay_with_page(request)
     try:
         path.write_bytes(page)
