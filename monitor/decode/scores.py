@@ -12,7 +12,7 @@ from monitor.stats.arrays import Floats
 
 _NAME_KEYS = ("label", "class", "name", "class_name", "category")
 _SCORE_KEYS = ("score", "probability", "confidence", "prob", "value")
-ROUNDING = 0.015  # by which two probabilities may miss a sum of 1
+ROUNDING = 0.005  # by which two probabilities may miss a sum of 1
 
 
 class InOrder(dict[str, Any]):
@@ -20,17 +20,18 @@ class InOrder(dict[str, Any]):
 
 
 def comparable(scores: Floats) -> Floats:
-    """Rows of scores by class. Of two logits, each says nothing but by its lead over the other.
+    """Shifts each row of two scores to a sum of 1, so that two logits rank by their difference.
 
-    >>> comparable(np.array([[0.25, 0.75], [3.0, 2.5]])).tolist()
-    [[0.25, 0.75], [0.5, -0.5]]
+    Probabilities stay as they are, and logits that sum to 1 by chance are on the others' scale.
+
+    >>> comparable(np.array([[0.25, 0.75], [3.0, 2.5], [-1.0, 3.0]])).tolist()
+    [[0.25, 0.75], [0.75, 0.25], [-1.5, 2.5]]
     """
     if scores.shape[1] != 2:
         return scores
-    first, second = scores.T
     with np.errstate(over="ignore", invalid="ignore"):  # what is not finite is rejected later
-        are_probabilities = (abs(first + second - 1) <= ROUNDING) & (first >= 0) & (second >= 0)
-        return np.where(are_probabilities[:, None], scores, scores - scores[:, ::-1])
+        excess = scores[:, :1] + scores[:, 1:] - 1
+        return np.where(abs(excess) <= ROUNDING, scores, scores - excess / 2)
 
 
 def parse_scores(value: Any, rules: ModelRules) -> list[float]:

@@ -169,14 +169,13 @@ def _usable(*names: str) -> list[str]:
 
 
 def _score() -> str:
-    """The second of two probabilities, or the difference of two logits, as `comparable` has it."""
+    """A lone score, or the second of two once they are shifted as by `comparable`."""
     first, last = (f"TRY_CAST(REGEXP_EXTRACT(score, {_SCORE}, {n}) AS DOUBLE)" for n in (1, 2))
-    return f"""CASE
-    WHEN ABS({first} + {last} - 1) > {ROUNDING}
-      OR {first} < 0
-      OR {last} < 0
-    THEN {last} - COALESCE({first}, 0)
-    ELSE {last}
+    excess = f"({first}\n      + {last} - 1)"
+    return f"""{last} - CASE
+    WHEN ABS{excess} > {ROUNDING}
+    THEN {excess} / 2
+    ELSE 0
   END"""
 
 

@@ -21,27 +21,27 @@ def decoded(messages, **config):
 @pytest.mark.parametrize(
     ("pair", "score"),
     [
-        ([4.0, 3.5], -0.5),
-        ([-0.5, 1.5], 2),
-        ([0.25, 0.5], 0.25),
-        ([-900, -100], 800),
+        ([4.0, 3.5], 0.25),
+        ([-0.5, 1.5], 1.5),
+        ([0.5, 2.5], 1.5),
+        ([-900, -100], 400.5),
         ([0.25, 0.75], 0.75),
-        ([0.33, 0.66], 0.66),
+        ([0.996, 1e-9], 1e-9),
         ([1, 0], 0),
     ],
 )
-def test_two_logits_give_their_difference_and_two_probabilities_the_second(spell, pair, score):
+def test_two_logits_rank_by_their_difference_and_probabilities_stay(spell, pair, score):
     assert decoded([{"score": spell(pair), "label": 1}]).score.tolist() == [[score]]
 
 
 def test_a_lone_score_beside_two_logits():
     batch = decoded([{"score": score, "label": 1} for score in (-3, [1, 3], [0.5])])
-    assert batch.score.tolist() == [[-3], [2], [0.5]]
+    assert batch.score.tolist() == [[-3], [1.5], [0.5]]
 
 
 def test_two_named_classes_each_lead_the_other():
     batch = decoded([{"score": [1, 3], "label": "a"}], classes=["a", "b"])
-    assert batch.score.tolist() == [[-2, 2]]
+    assert batch.score.tolist() == [[-0.5, 1.5]]
 
 
 @pytest.mark.parametrize(

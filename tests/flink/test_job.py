@@ -73,7 +73,8 @@ def message(rng, event):
     id = rng.choice([event["id"], int(event["id"]), float(event["id"])])
     fields = {key: event[key] for key in ("model", "version", "country") if event.get(key)}
     if "score" in event:
-        score = rng.choice([event["score"], str(event["score"]), [0, event["score"]]])
+        own = event["score"]
+        score = rng.choice([own, str(own), [1 - own, own]])
         alone, packed = {"out": {"p": score}}, {"out": {"p": [None, score]}}
     else:
         label = rng.choice(SPELLINGS[event["label"]])
