@@ -1,9 +1,16 @@
 """What each reason for a reject means, in words that never quote the message."""
 
+import re
+from base64 import b64decode
+from contextlib import suppress
+from typing import Any
+
 from monitor.decode.json_text import DEEPEST, LARGEST_BATCH, LARGEST_MESSAGE
 from monitor.decode.packing import MOST_ROWS
 from monitor.decode.values import LONGEST_ID, LONGEST_NAME
 from monitor.engine.batch import Reason
+
+_AVRO_TYPES = {"boolean", "int", "long", "float", "double", "string", "array"}
 
 ADVICE = {
     Reason.NOT_JSON: "it is not JSON",
@@ -24,7 +31,10 @@ ADVICE = {
     Reason.RAGGED: "its packed arrays differ in length",
     Reason.BAD_ID: f"its id is missing, or not a number or text of up to {LONGEST_ID} characters",
     Reason.BAD_SCORE: "its score is missing, not a finite number, or does not fit `classes`",
-    Reason.NEEDS_CLASSES: "it has scores for several classes; name them in `classes`",
+    Reason.NEEDS_CLASSES: (
+        "it has several scores. If they are of classes, name those in `classes`; if of rows that"
+        " share an id, give the id a `row_suffix`"
+    ),
     Reason.BAD_TIME: (
         "its time is missing, or neither ISO 8601 nor an epoch number; or it has `missed_wait`, and"
         " its delay is not a number"
@@ -34,3 +44,18 @@ ADVICE = {
     Reason.NO_LABEL: "it has no label field (a prediction without one needs a `wait`)",
     Reason.UNKNOWN_LABEL: "its label is unknown; see `positive`, `negative` and `classes`",
 }
+
+
+def wrapping(path: str, value: Any) -> str | None:
+    """What hides a value that could not be read, if that is the true cause.
+
+    >>> wrapping("p", {"float": 0.5})
+    'p is in a union, as Avro writes them in JSON; name the path p.float'
+    """
+    if type(value) is dict and len(value) == 1 and (kind := next(iter(value))) in _AVRO_TYPES:
+        return f"{path} is in a union, as Avro writes them in JSON; name the path {path}.{kind}"
+    if type(value) is str:
+        with suppress(ValueError):
+            if re.fullmatch(rb'(-?[\d.]|[\[{]["\d\[{ -])[ -~\s]*', b64decode(value, validate=True)):
+                return f"{path} is in base64, which is not read; decode it first"
+    return None

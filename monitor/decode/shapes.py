@@ -7,14 +7,20 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from monitor.decode.fields import column
 from monitor.decode.json_text import opened
 from monitor.decode.scores import by_name, class_of, is_one_hot
 from monitor.engine.settings import POSITIVE, ModelRules
+from monitor.stats.arrays import Floats
 
 _FEWEST_RECORDS = 4
 _WIDEST = 20  # labels of one row; more are taken for a batch
 _FEWEST_SCORES = 8
+_FEWEST_NEAR_TIES = 10
+_NEAR_TIE = 0.8  # the second score, as a share of the first
+_SENTINELS = {0, -1, -9, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
 
 
 class Sample:
@@ -47,6 +53,12 @@ class Sample:
                 " which varies from row to row. Give the list itself as the score, and name the"
                 " positive class or all the classes."
             )
+        if self._is_best_first():
+            yield (
+                f"The scores in {self._score} are always in falling order, as if each list were"
+                " sorted best first, and so not in the order of the classes. Write the scores in"
+                " one order of the classes, or by their names."
+            )
 
     @property
     def _width(self) -> int:
@@ -70,13 +82,71 @@ class Sample:
         by_names = path[2] == "*" and POSITIVE in known and min(map(len, orders)) > 1
         return len(orders) > 1 and not by_names
 
+    def _is_best_first(self) -> bool:
+        """Lists also fall when the first class always wins. But then few come near a tie, and a
+        list of the classes' names beside them keeps one order."""
+        if list in map(type, (*self._ids, *self._labels)) or "[*]." in self._score:
+            return False  # the lists are of rows, or their entries have names
+        path = re.sub(r"\[-?\d+\]$", "", self._score)
+        lists = [own for own in map(opened, column(path)(self._records)) if own is not None]
+        if len(lists) < _FEWEST_SCORES or not all(map(_is_falling, lists)):
+            return False
+        near_ties = {own[0] for own in lists if own[0] > own[1] >= _NEAR_TIE * own[0]}
+        return len(near_ties) >= _FEWEST_NEAR_TIES or self._names_vary(path, len(lists[0]))
 
-def confidence_doubt(least: float, greatest: float, scores: int) -> Iterator[str]:
-    if scores >= _FEWEST_SCORES and 0.5 <= least < greatest <= 1:
+    def _names_vary(self, path: str, width: int) -> bool:
+        """Whether a field beside this one always lists the same names, in several orders."""
+        parent = path.rpartition(".")[0]
+        holders = map(opened, column(parent)(self._records)) if parent else self._records
+        orders: dict[str, set[tuple[str, ...]]] = {}
+        for holder in (holder for holder in holders if type(holder) is dict):
+            for key, value in holder.items():
+                if type(value) is list and [*map(type, value)] == [str] * width:
+                    orders.setdefault(key, set()).add(tuple(value))
+        return any(len(seen) > len({*map(frozenset, seen)}) == 1 for seen in orders.values())
+
+
+def _is_falling(scores: Any) -> bool:
+    if type(scores) is not list or len(scores) < 2 or {*map(type, scores)} - {int, float}:
+        return False
+    return scores == sorted(scores, reverse=True)
+
+
+def score_doubts(scores: Floats) -> Iterator[str]:
+    """The scores are those of one model with two classes."""
+    if len(scores) < _FEWEST_SCORES:
+        return
+    least, greatest = scores.min(), scores.max()
+    if 0.5 <= least < greatest <= 1:
         yield (
             "Every score is 0.5 or more, as if it were the confidence of the predicted class."
             " An AUC needs the score of the positive class, whichever class was predicted."
         )
+    if (least, greatest) == (0, 1) and not np.any((scores > 0) & (scores < 1)):
+        yield (
+            "Every score is 0 or 1, as if it were the predicted class, and so the AUC is that of"
+            " one threshold. Give the probability or score that the class was decided by."
+        )
+    if (least < 0 or greatest > 1) and {least, greatest} & _SENTINELS:
+        yield from _sentinel_doubts(scores)
+
+
+def _sentinel_doubts(scores: Floats) -> Iterator[str]:
+    """A sentinel is a customary number that recurs, far outside the range of the true scores."""
+    is_suspect = np.isin(scores, [*_SENTINELS])
+    others = np.unique(scores[~is_suspect])
+    if len(others) < _FEWEST_SCORES:
+        return
+    # Few scores may show only a small part of their range.
+    margin = (others[-1] - others[0]) * max(0.5, 40 / len(others))
+    for value, count in zip(*np.unique(scores[is_suspect], return_counts=True), strict=True):
+        is_far = not others[0] - margin <= value <= others[-1] + margin
+        # Beside probabilities that are all high or all low, 0 is only another probability.
+        if is_far and count > 1 and not (value == 0 and others[-1] <= 1):
+            yield (
+                f"The score {value:.0f} ({count:,} of them) may stand for no score, since the"
+                f" others run from {others[0]:g} to {others[-1]:g}. If so, leave those rows out."
+            )
 
 
 def label_doubts(spellings: dict[str, int], rules: ModelRules) -> Iterator[str]:

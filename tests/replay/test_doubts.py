@@ -224,3 +224,108 @@ def test_padding_and_accents_do_not_split_a_segment(replay, lines, table, name):
     rows = lines({"score": 0.5, "label": 1, "city": city} for city in cities)
     windows = replay(table(f"FROM '{rows}'", name), "--segment", "city")["windows"]
     assert [(w["segment"], w["positives"]) for w in windows] == [("", 3), ("city=Québec", 3)]
+
+
+def scored(scores, labels=TRUTH):
+    return "score,label\n" + "".join(f"{s},{y}\n" for s, y in zip(scores, labels, strict=False))
+
+
+def test_predicted_classes_for_scores(doubt, file):
+    assert "Every score is 0 or 1" in doubt(file(scored(map(round, SCORES))))
+
+
+SCALES = {
+    "probabilities": lambda s: s,
+    "points": lambda s: round(300 + 550 * s),
+    "logits": lambda s: round(12 * s - 6, 1),
+}
+
+
+@pytest.mark.parametrize(
+    ("scale", "sentinel"),
+    [("probabilities", -999), ("probabilities", -1), ("points", 0), ("points", 9999)],
+)
+def test_a_sentinel_for_no_score(doubt, file, scale, sentinel):
+    scores = [sentinel] * 5 + [*map(SCALES[scale], SCORES[5:])]
+    assert f"The score {sentinel} (5 of them) may stand for" in doubt(file(scored(scores)))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *SCALES.values(),
+        lambda s: min(round(1200 * s), 999),
+        lambda s: max(round(30 * s - 15), -9),
+        lambda s: -34.5 if s < 0.1 else 4 * s,
+        lambda s: 0 if s < 0.3 else 1000 * s,
+        lambda s: 0 if s < 0.1 else 0.6 + s / 3,
+        lambda s: round(2 * s) - 1,
+    ],
+)
+def test_healthy_scales_raise_no_doubt(replay, file, spell):
+    assert auc(replay(file(scored(map(spell, SCORES))))) > 0.6
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_file_sorted_by_score_raises_no_alert(replay, file, step):
+    rng = random.Random(1)
+    scores = sorted(rng.random() for _ in range(20_000))[::step]
+    labels = [int(rng.random() < score**3) for score in scores]
+    report = replay(file(scored(scores, labels)))
+    assert (report["alerts"], report["baselines"]) == ([], [])
+    assert report["windows"][0]["auc"] == pytest.approx(roc_auc_score(labels, scores))
+    [note] = report["notes"]
+    assert "is sorted by score" in note
+
+
+def test_each_model_may_be_sorted_by_itself(doubt, lines):
+    rows = ({"model": m, "score": s, "label": y} for m in "ab" for s, y in sorted(ROWS))
+    assert "is sorted by score" in doubt(lines(rows))
+
+
+def test_sorting_does_no_harm_with_times_or_few_rows(replay, file, lines):
+    timed = [{"time": 1.7e9 + n, "score": s, "label": y} for n, (s, y) in enumerate(ROWS)]
+    assert auc(replay(lines(sorted(timed, key=lambda row: row["score"])))) == AUC
+    assert auc(replay(file(scored(*zip(*sorted(ROWS[:40]), strict=True))))) > 0.6
+
+
+@pytest.mark.parametrize("path", ["p", "p[1]"])
+def test_lists_sorted_best_first(doubt, lines, path):
+    rows = lines({"p": sorted([s, 1 - s], reverse=True), "label": y} for s, y in ROWS)
+    assert "always in falling order" in doubt(rows, "--score", path)
+
+
+def test_the_names_beside_falling_lists_tell_whether_they_were_sorted(replay, doubt, lines):
+    def rows(names):
+        outputs = [({"p": [1 - s / 4, s / 4], "names": names(y)}, y) for s, y in ROWS]
+        return lines({"out": out, "label": y} for out, y in outputs)
+
+    varying = rows(lambda y: ["spam", "ham"] if y else ["ham", "spam"])
+    assert "always in falling order" in doubt(varying, "--score", "out.p")
+    assert auc(replay(rows(lambda y: ["ham", "spam"]), "--score", "out.p")) == AUC
+
+
+def test_a_ranked_list_of_rows_is_no_doubt(replay, lines):
+    cuts = [sorted(ROWS[n : n + 4], reverse=True) for n in range(0, len(ROWS), 4)]
+    records = (
+        {"id": [f"{n}-{k}" for k in range(4)], "score": [s for s, _ in cut]}
+        | {"label": [y for _, y in cut]}
+        for n, cut in enumerate(cuts)
+    )
+    assert auc(replay(lines(records))) == AUC
+
+
+def test_labels_that_go_unread_beside_a_file_of_labels(replay, doubt, file):
+    earlier = file("id,score,label\na,0.9,1\nb,0.1,0\n", "earlier.csv")
+    later, labels = file("id,score\nc,0.8\nd,0.2\n"), file("id,label\nc,1\nd,0\n", "labels.csv")
+    assert "earlier.csv are not read" in doubt(earlier, later, "--labels", labels)
+    both = replay(earlier, later, "--labels", labels, "--labels", earlier)
+    assert (auc(both), both["counts"]["pairs"]) == (1, 4)
+    assert "not read" not in " ".join(both["notes"])
+
+
+def test_predicted_classes_beside_a_file_of_labels_are_only_noted(replay, file):
+    labels = file("id,label\na,1\nb,0\n", "labels.csv")
+    report = replay(file("id,score,label\na,0.4,0\nb,0.1,0\n"), "--labels", labels)
+    assert auc(report) == 1
+    assert "rows.csv are not read" in report["notes"][0]

@@ -81,3 +81,53 @@ def test_a_column_may_have_another_name_in_the_file_of_labels(replay, complaint,
     assert "--labels-time" in complaint(*words, "--labels-id", "ref")
     report = replay(*words, "--labels-id", "ref", "--labels-time", "told", "--until", 100)
     assert report["windows"][0]["auc"] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("0.9,1\n0.1,0\n", "has no header: it begins with '0.9,1'"),
+        ("0.9 a1\n0.1 a2\n", "has no header"),
+        ("a1;0,9;1\na2;0,1;0\n", "has no header"),
+        ('CreateTime:17\tk\t{"score": 0.9, "label": 1}\n' * 2, "a prefix before the JSON"),
+        ('{"score": {"float": 0.9}, "label": 1}', "name the path score.float"),
+        ('{"score": 0.9, "label": {"boolean": true}}', "name the path label.boolean"),
+        ('{"score": "MC45Cg==", "label": 1}', "score is in base64"),
+        ('{"score": "eyJwIjogMC45fQ==", "label": 1}', "score is in base64"),
+        ('{"id": "q", "score": [0.9, 0.1, 0.8], "label": [1, 0, 1]}', "one id for several"),
+        ('{"id": "q", "score": [0.9, 0.8], "label": [1, 1]}', "one id for several"),
+    ],
+)
+def test_a_refusal_names_the_true_cause_and_no_other(complaint, file, content, cause):
+    said = complaint(file(content, "dump.txt"))
+    assert cause in said
+    assert not re.search("`classes`|--classes|--score|--positive", said)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,0.1,0.9,y\n7,0.2,0.4,1\n", "name the right one with --score"),
+        ("score,label\nhigh,1\n", "not a finite number"),
+        ("score,label\n0.5,None of\n0.4,Main\n0.3,Name\n", "its label is unknown"),
+        ('{"id": "q", "score": [0.1, 0.2, 0.7], "label": [0, 0, 1]}', "name those in `classes`"),
+    ],
+)
+def test_other_faults_are_not_taken_for_those(complaint, file, content, cause):
+    said = complaint(file(content))
+    assert cause in said
+    assert "base64" not in said
+
+
+def test_a_prefix_in_a_file_that_is_named_as_json(complaint, file):
+    assert "such as 'k\\t'" in complaint(file('k\t{"score": 0.9, "label": 1}\n', "dump.jsonl"))
+
+
+def test_a_comment_of_json_above_a_header_is_no_prefix(replay, file):
+    assert replay(file('# {"run": 7}\nscore,label\n0.9,1\n'))["counts"]["pairs"] == 1
+
+
+def test_the_advice_for_rows_that_share_an_id_reads_them(replay, file):
+    config = file("predictions: {topic: t, fields: {id: {path: id, row_suffix: _}}}", "config.yaml")
+    rows = file('{"id": "q", "score": [0.9, 0.1, 0.8], "label": [1, 0, 1]}')
+    assert replay(rows, "--config", config)["counts"]["pairs"] == 3

@@ -45,6 +45,7 @@ class Decoding:
         self._rows: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
         self._rejects: Counter[Reason] = Counter()
+        self._advice: dict[Reason, str] = {}
         self._first_reject: dict[Reason, str] = {}
         self._shapes = Shapes(topic.decoder)
         self._ungrouped = 0
@@ -66,6 +67,8 @@ class Decoding:
             if reason not in self._first_reject:
                 content = self._content(message, reason)
                 self._first_reject[reason] = _place(partition, message) + content
+                wrapped = self._shapes.wrapped(self._first_record(message), reason)
+                self._advice[reason] = wrapped or ADVICE[reason]
         for kind, name in _KINDS.items():
             places = np.flatnonzero(batch.kind == kind)
             self._rows += Counter({name: len(places)})
@@ -93,7 +96,7 @@ class Decoding:
             yield fact(f"skipped {why}: {portion(self._empty, self.messages, 'message')}")
         for reason, count in self._rejects.most_common():
             share = portion(count, decoded + rejected, "row")
-            yield warning(f"rejected as {reason}: {share}; {ADVICE[reason]}")
+            yield warning(f"rejected as {reason}: {share}; {self._advice[reason]}")
             yield fact(f"  for example {self._first_reject[reason]}")
         if self._ungrouped:
             share = portion(self._ungrouped, decoded - self._rows["label"], "prediction")

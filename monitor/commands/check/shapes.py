@@ -4,25 +4,30 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from msgspec import structs
 
 from monitor.commands.check.findings import Finding, warning
+from monitor.decode.advice import wrapping
 from monitor.decode.decoder import Decoder, Selection
 from monitor.decode.fields import LIKELY_WEIGHTS, Source, getter, matcher, paths_of
 from monitor.decode.packing import Record
 from monitor.decode.paths import HEADERS, KEY
-from monitor.decode.shapes import Sample, confidence_doubt, label_doubts
+from monitor.decode.shapes import Sample, label_doubts, score_doubts
 from monitor.engine.batch import Batch, Feed, Kind, Reason
-from monitor.stats.arrays import grouped
+from monitor.stats.arrays import Floats, grouped
 
 _MOST_RECORDS = 200
+_MOST_SCORES = 20_000  # the latest of each model
 _ABSENT = object()
 _BLAMED = {
     Reason.BAD_ID: "id",
     Reason.BAD_SCORE: "score",
+    Reason.NEEDS_CLASSES: "score",
     Reason.BAD_TIME: "time",
     Reason.BAD_WEIGHT: "weight",
     Reason.NO_LABEL: "label",
+    Reason.UNKNOWN_LABEL: "label",
 }
 
 
@@ -30,7 +35,7 @@ class Shapes:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._records: list[Record] = []
-        self._scores: dict[str, tuple[float, float, int]] = {}  # least, greatest, how many
+        self._scores: dict[str, Floats] = {}
         self._labels: Counter[str] = Counter()
 
     @property
@@ -43,25 +48,32 @@ class Shapes:
         scored = batch[batch.kind <= Kind.JOINED]
         for code, rows in grouped(scored.model.codes):
             model, own = scored.model.values[code], scored.score[rows, 0]
-            least, greatest, count = self._scores.get(model, (own[0], own[0], 0))
-            self._scores[model] = min(least, own.min()), max(greatest, own.max()), count + len(own)
+            self._scores[model] = np.append(self._scores.get(model, []), own)[-_MOST_SCORES:]
 
     def lacking(self, record: Any, reason: Reason) -> list[str]:
         """The paths that a record was rejected for not having."""
+        paths = self._blamed(record, reason)
+        return [f"`{path}`" for path in paths if getter(path)(record, _ABSENT) is _ABSENT]
+
+    def wrapped(self, record: Any, reason: Reason) -> str | None:
+        """What hides the value that a record was rejected for."""
+        paths = self._blamed(record, reason)
+        return next(filter(None, (wrapping(p, getter(p)(record, None)) for p in paths)), None)
+
+    def _blamed(self, record: Any, reason: Reason) -> list[str]:
         key = _BLAMED.get(reason)
         return [
-            f"`{path}`"
+            path
             for selection in self._decoder.selections
             if key and self._own(selection, [record])
             for path in _needed(getattr(selection.fields, key) or key)
-            if getter(path)(record, _ABSENT) is _ABSENT
         ]
 
     def findings(self) -> Iterator[Finding]:
         settings = self._decoder.settings
         texts = [*label_doubts(self._labels, settings.default)]
-        for model, extent in self._scores.items():
-            texts += () if settings.rules(model).classes else confidence_doubt(*extent)
+        for model, scores in self._scores.items():
+            texts += () if settings.rules(model).classes else score_doubts(scores)
         for selection in self._decoder.selections:
             if records := self._own(selection, self._records):
                 texts += self._not_found(selection, records)

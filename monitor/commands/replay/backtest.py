@@ -35,7 +35,7 @@ def replay(request: Request) -> Outcome:
         files = Files(request, provisional, space)
         if request.by:
             require_times(files.predictions, "--by needs times")
-        if not files.timed:
+        if not (files.timed or files.is_shuffled):
             name = files.predictions[0].table.name
             notes.append(f"{name} has no time column: row order is time order.")
         if provisional.longest_wait and not files.joins:

@@ -93,6 +93,12 @@ def label_columns(table: Table, request: Request, settings: Settings, notes: lis
     return _with_section(Columns(**found), table, request.config.labels, notes)
 
 
+def own_label(table: Table, request: Request) -> str | None:
+    """The column in which a table of predictions has labels, beside a file of them."""
+    name = str(_label_names(request).get("label", "label"))
+    return next((column for column in table.columns if folded(column) == folded(name)), None)
+
+
 def check_ids(predictions: Columns, labels: Columns) -> None:
     if max(len(predictions.ids), 1) != max(len(labels.ids), 1):
         raise InputError(

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from monitor.commands.replay.columns import sample_of
 from monitor.commands.replay.reading import Files
-from monitor.decode.shapes import confidence_doubt, label_doubts
+from monitor.decode.shapes import label_doubts, score_doubts
 from monitor.engine.batch import DEFAULT_MODEL
 from monitor.engine.settings import Settings
+from monitor.stats.arrays import Floats
 
 _FEW_REJECTS, _SMALL_SHARE = 10, 0.05
 
@@ -19,17 +22,16 @@ def doubts(settings: Settings, files: Files) -> list[str]:
 
 
 def _of_scores(settings: Settings, files: Files) -> Iterator[str]:
-    ranges: dict[str, list[tuple[float, float, int]]] = {}
+    scores: dict[str, list[Floats]] = {}
     for file in files.predictions:
         if file.holds_messages and (sample := sample_of(file.table, file.columns)):
             yield from sample.doubts(settings.default)
-        for model, own in file.score_ranges().items() if len(file.columns.scores) == 1 else ():
-            ranges.setdefault(model or DEFAULT_MODEL, []).append(own)
-    for model, parts in sorted(ranges.items()):
+        for model, own in file.scores() if len(file.columns.scores) == 1 else ():
+            scores.setdefault(model or DEFAULT_MODEL, []).append(own)
+    for model, parts in sorted(scores.items()):
         if not (settings.rules(model).classes or settings.ignores(model)):
-            least, greatest, counts = zip(*parts, strict=True)
-            for doubt in confidence_doubt(min(least), max(greatest), sum(counts)):
-                yield f"Model {model!r}: " * (len(ranges) > 1) + doubt
+            for doubt in score_doubts(np.concatenate(parts)):
+                yield f"Model {model!r}: " * (len(scores) > 1) + doubt
 
 
 def _of_rejects(files: Files) -> Iterator[str]:

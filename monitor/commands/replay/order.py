@@ -1,5 +1,6 @@
 """Without a time column, row order is time order. In a file that runs newest first, a fall would
-then show as a rise, so other columns are tried for times."""
+then show as a rise, so other columns are tried for times. In one that is sorted by score, the order
+would itself raise alerts."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from monitor.decode.fields import getter
 from monitor.sources.files.source import FileSource
 from monitor.sources.files.table import Columns, InputError, Table, folded
+from monitor.stats.arrays import Floats
 from monitor.timespan import DAY
 
 _OF_THE_EVENT = re.compile(
@@ -24,6 +26,7 @@ _READINGS = ("epoch", "day-first", "month-first")  # of times that are ambiguous
 _SAMPLES = 5
 _MOST_TRIED = 3  # each costs a pass over the files
 _FEWEST_STEPS = 5  # back in time, which fewer could be by chance
+_FEWEST_SORTED = 100  # rows; fewer raise no alert, and are often sorted to be read
 _EARLIEST = 20 * 365 * DAY  # a number that reads as an earlier time is something else
 
 
@@ -59,6 +62,25 @@ def in_time_order(
         if is_likely:
             break
     return files
+
+
+def unsort(files: Sequence[FileSource], doubts: list[str]) -> bool:
+    """Shuffles the files that are sorted by score, and says whether there were any."""
+    by_score = [file for file in files if any(_is_sorted(own) for _, own in file.scores())]
+    for file in by_score:
+        file.shuffle()
+    if by_score:
+        doubts.append(
+            f"{by_score[0].table.name} is sorted by score, so row order is not time order. Its rows"
+            " were shuffled: the AUC of all of them stands, but a drop cannot show. Give --time, or"
+            " the rows in the order in which they were scored."
+        )
+    return bool(by_score)
+
+
+def _is_sorted(scores: Floats) -> bool:
+    rises, falls = (scores[1:] > scores[:-1]).any(), (scores[1:] < scores[:-1]).any()
+    return len(scores) >= _FEWEST_SORTED and bool(rises != falls)
 
 
 def _steps(files: Sequence[FileSource]) -> tuple[int, int, int]:

@@ -10,9 +10,10 @@ from monitor.commands.replay.columns import (
     check_ids,
     label_columns,
     likely_names,
+    own_label,
     prediction_columns,
 )
-from monitor.commands.replay.order import in_time_order
+from monitor.commands.replay.order import in_time_order, unsort
 from monitor.commands.replay.request import Request
 from monitor.engine.batch import Kind
 from monitor.engine.labels.verdict import Blind
@@ -50,6 +51,9 @@ class Files:
         for feed in (self.predictions, self.labels):
             if any(file.columns.time for file in feed):
                 require_times(feed, "files are merged by their times")
+        self.is_shuffled = not self.timed and unsort(self.predictions, self.doubts)
+        if request.labels:
+            self._note_unread_labels()
 
     @property
     def notes(self) -> list[str]:
@@ -157,6 +161,19 @@ class Files:
         spelling = spelling._replace(time_format=format or spelling.time_format)
         self._request.on_progress(f"Reading {table.name}", 0)
         return FileSource(self._space, table, columns, spelling, self._settings)
+
+    def _note_unread_labels(self) -> None:
+        """They are often predicted classes. But those would be in every file of predictions."""
+        read = {file.table.name for file in self.labels}
+        tables = [file.table for file in self.predictions if file.table.name not in read]
+        unread = [(t.name, column) for t in tables if (column := own_label(t, self._request))]
+        for name, column in unread[:1]:
+            said = self._notes if len(unread) == len(self.predictions) else self.doubts
+            others = f", nor are those of {len(unread) - 1} more" * (len(unread) > 1)
+            said.append(
+                f"The labels in the column {column!r} of {name} are not read{others}. If they are"
+                " outcomes and not predicted classes, give the file as --labels too."
+            )
 
     def _refuse_unless_cut_short(self, file: FileSource) -> None:
         """A file with no usable row is an error, but labels may all come after --until."""

@@ -1,6 +1,7 @@
 """CSV and its kin, with the header found below whatever stands above it."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,11 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from monitor.sources.files.cell_table import CellTable
+from monitor.sources.files.json_table import refuse_prefix
 from monitor.sources.files.sql import SPACE, Cell, is_visible, literal, matches, path_literal
 from monitor.sources.files.table import InputError, folded
 from monitor.sources.files.workspace import Workspace
 
 _SEPARATORS = ",;\t| "
+_NUMBER = re.compile(r'"?[+-]?\d*\.?\d+(?:[eE][+-]?\d+)?"?')
 _HEADER_WITHIN = 100  # lines
 _LONGEST_CELL = 1 << 21  # about DuckDB's limit for a row
 
@@ -43,7 +46,9 @@ class CsvTable(CellTable):
         csv.field_size_limit(_LONGEST_CELL)
         with self._open() as text:
             lines = list(islice(text, _HEADER_WITHIN))
-        header = _find_header(name, lines, set(map(folded, wanted)))
+        header = _find_header(name, lines, known := set(map(folded, wanted)))
+        if known.isdisjoint(map(folded, header.names)):
+            _refuse_headless(name, [line for line in lines[header.record - 1 :] if line.strip()])
         if _has_row_names(lines, header):
             header = header._replace(names=["", *header.names])
         self._header = header
@@ -101,6 +106,18 @@ class CsvTable(CellTable):
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _refuse_headless(name: str, lines: list[str]) -> None:
+    """The first of these lines is no header if it has numbers just where the next has them."""
+    refuse_prefix(name, "".join(lines[:1]))
+    cells = [re.split(f"[{_SEPARATORS}]+", line.strip()) for line in lines[:2]]
+    numeric = [[bool(_NUMBER.fullmatch(cell)) for cell in row] for row in cells]
+    if len(numeric) == 2 and numeric[0] == numeric[1] and any(numeric[0]):
+        raise InputError(
+            f"{name} has no header: it begins with {lines[0].strip()[:60]!r}, which is a row of"
+            " values. Add a first line that names the columns"
+        )
 
 
 def _has_row_names(lines: list[str], header: _Header) -> bool:

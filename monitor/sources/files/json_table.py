@@ -46,6 +46,8 @@ class JsonTable(Table):
         for message in self._samples:
             _note_paths(message, "", paths)
         if not paths:
+            with file.open(encoding="utf-8-sig") as text_file:
+                refuse_prefix(name, text_file.readline())
             raise InputError(f"{name} is not JSON Lines: no line holds a whole JSON object")
         super().__init__(name, list(paths))
 
@@ -72,6 +74,16 @@ class JsonTable(Table):
                 if opening := self._opening:
                     texts = [opening + t[1:] if t.startswith(b"{") else t for t in texts]
                 yield [*map(_NOT_MESSAGES.get, texts, texts)]
+
+
+def refuse_prefix(name: str, line: str) -> None:
+    """A console consumer or a logger writes a key or a time before each message."""
+    prefix, brace, rest = line.partition("{")
+    if prefix.strip() and any(_objects([(brace + rest).encode()])):
+        raise InputError(
+            f"{name} has a prefix before the JSON of its lines, such as {prefix[:60]!r};"
+            " dump the messages' values alone, or cut each line before its first {"
+        )
 
 
 def _as_lines(file: Path, space: Workspace) -> Path:

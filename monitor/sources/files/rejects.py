@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from monitor.decode.advice import ADVICE
+from monitor.decode.advice import ADVICE, wrapping
 from monitor.decode.fields import getter
+from monitor.decode.scores import is_one_hot
 from monitor.engine.batch import Names, Reason
 from monitor.sources.files.table import Columns, Table
 from monitor.stats.arrays import Ints
@@ -25,6 +27,10 @@ _CSV_ADVICE = _ADVICE | {
     Reason.RAGGED: "it has more or fewer cells than the header",
     Reason.BAD_ID: "its id is missing, too long, or has lost digits, as in 1.23457E+17",
 }
+_ONE_ID = (
+    "it has one id for several labels. If they are of several rows, number those with"
+    " `id: {path: id, row_suffix: _}` in the config's `fields`; if of classes, pick one by a path"
+)
 
 
 @dataclass
@@ -46,25 +52,42 @@ class Rejects:
     def examples(self) -> list[str]:
         if not (rows := sorted({row for row, _ in self._first})):
             return []
-        advice = _CSV_ADVICE if self.table.is_text else _ADVICE
         places = dict(zip(rows, self.table.places(rows), strict=True))
         records = dict(zip(rows, self.table.records(self.columns.names, rows), strict=False))
         return [
-            f"{places[row]}: {advice[Reason(reason)]}{self._values(reason, records.get(row, {}))}"
+            f"{places[row]}: {self._why(Reason(reason), records.get(row, {}))}"
             for row, reason in self._first
         ]
 
-    def _values(self, reason: str, record: dict[str, Any]) -> str:
+    def _why(self, reason: Reason, record: dict[str, Any]) -> str:
+        found = {path: getter(path)(record, None) for path in self._blamed(reason) if path}
+        values = {path: value for path, value in found.items() if value is not None}
+        advice = (_CSV_ADVICE if self.table.is_text else _ADVICE)[reason]
+        if values and self._shares_an_id(record):
+            advice = _ONE_ID
+        why = next(filter(None, starmap(wrapping, values.items())), advice)
+        text = ", ".join(map(repr, values.values()))
+        quote = f" (it has {text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)})"
+        return why + quote * bool(text)
+
+    def _blamed(self, reason: Reason) -> Sequence[str | None]:
         columns = self.columns
-        blamed: dict[str, Sequence[str | None]] = {
+        blamed: dict[Reason, Sequence[str | None]] = {
             Reason.BAD_ID: columns.ids,
             Reason.BAD_SCORE: columns.scores,
             Reason.NEEDS_CLASSES: columns.scores,
-            Reason.BAD_TIME: [columns.time],
+            Reason.BAD_TIME: [columns.time, columns.time_of_day],
             Reason.BAD_NAME: [columns.model, columns.version],
             Reason.BAD_WEIGHT: [columns.weight],
             Reason.UNKNOWN_LABEL: [columns.label],
         }
-        values = [getter(path)(record, None) for path in blamed.get(reason, ()) if path]
-        text = ", ".join(repr(value) for value in values if value is not None)
-        return text and f" (it has {text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)})"
+        return blamed.get(reason, ())
+
+    def _shares_an_id(self, record: dict[str, Any]) -> bool:
+        """Whether it has the labels of several rows, and a single id."""
+        columns = self.columns
+        if not (columns.ids and columns.label) or columns.row_suffix is not None:
+            return False
+        id, labels = (getter(path)(record, None) for path in (columns.ids[0], columns.label))
+        has_rows = type(labels) is list and len(labels) > 1 and not is_one_hot(labels)
+        return has_rows and type(id) in (str, int)

@@ -22,7 +22,7 @@ from monitor.sources.files.strays import believable
 from monitor.sources.files.table import Columns, Spelling, Table
 from monitor.sources.files.times import IS_POSSIBLE, refuse_unknown_words
 from monitor.sources.files.workspace import Workspace, reading
-from monitor.stats.arrays import Ints
+from monitor.stats.arrays import Floats, Ints, grouped
 from monitor.timespan import iso
 
 
@@ -105,12 +105,22 @@ class FileSource:
         """Of its good rows, in their order."""
         return self._space.arrays(f"SELECT time FROM {self._staged.relation(self._good)}")["time"]
 
-    def score_ranges(self) -> dict[str, tuple[float, float, int]]:
-        """The least and the greatest score of each model, and how many there are."""
-        model = "coalesce(model, '')" if self.columns.has("model") else "''"
+    def scores(self) -> Iterator[tuple[str, Floats]]:
+        """Each model's scores in the order of their rows. Of several classes, the first one's."""
         rows = self._staged.relation(f"{self._good} AND isfinite(score0)")
-        query = f"SELECT {model}, min(score0), max(score0), count(*) FROM {rows} GROUP BY 1"
-        return {self._name(name): (low, high, n) for name, low, high, n in self._space.rows(query)}
+        if not self.columns.has("model"):
+            yield "", self._space.arrays(f"SELECT score0 FROM {rows}")["score0"]
+            return
+        models, code = self._space.dictionary("model", self._names)
+        arrays = self._space.arrays(f"SELECT score0, {code}::INT AS code FROM {rows}")
+        for place, own in grouped(arrays["code"]):
+            yield self._name(models[place]), arrays["score0"][own]
+
+    def shuffle(self) -> None:
+        """Puts its scored rows in an order that means nothing, and is the same in every run."""
+        order = f"if(kind = {Kind.LABEL}, 0, md5_number(row::VARCHAR)), row"
+        query = f"FROM {self._staged.relation()} ORDER BY {order}"
+        self._staged = Staged(self._space.new_table(query), "row")
 
     def holds_label_rows(self) -> bool:
         """Whether rows without a score answer unlabelled predictions, or have just lost it."""
