@@ -11,6 +11,8 @@ from monitor.decode.values import LONGEST_ID, LONGEST_NAME
 from monitor.engine.batch import Reason
 
 _AVRO_TYPES = {"boolean", "int", "long", "float", "double", "string", "array"}
+# Many a word is valid base64, but hardly one decodes to plain text that begins like this.
+_NUMBERS_OR_JSON = re.compile(rb'(-?[\d.]|[\[{]["\d\[{ -])[ -~\s]*')
 
 ADVICE = {
     Reason.NOT_JSON: "it is not JSON",
@@ -56,6 +58,6 @@ def wrapping(path: str, value: Any) -> str | None:
         return f"{path} is in a union, as Avro writes them in JSON; name the path {path}.{kind}"
     if type(value) is str:
         with suppress(ValueError):
-            if re.fullmatch(rb'(-?[\d.]|[\[{]["\d\[{ -])[ -~\s]*', b64decode(value, validate=True)):
+            if _NUMBERS_OR_JSON.fullmatch(b64decode(value, validate=True)):
                 return f"{path} is in base64, which is not read; decode it first"
     return None

@@ -118,3 +118,15 @@ def test_a_failure_while_saving_leaves_no_state(importing, config, state, monkey
     monkeypatch.setattr("monitor.state.scratch.SortedIndex.contents", fail)
     assert "No space left" in importing(config, ROWS, status=1)
     assert not list(state.iterdir())
+
+
+def test_files_are_read_and_doubted_as_by_replay(importing, config):
+    rows = [
+        {"date": "05NOV2023", "time": f"10:{n:02}:00", "score": n % 2, "label": "ft"[n % 2]}
+        for n in range(20)
+    ]
+    assert "is a time of day" in importing(config, rows, status=1)
+    said = importing(config, rows, "--time", "date,time")
+    assert "AUC 1.000" in said
+    assert "at 2023-11-05T10:19:00Z" in said
+    assert "Every score is 0 or 1" in said

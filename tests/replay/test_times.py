@@ -85,6 +85,14 @@ def test_plausible_numbers_and_any_dates_pass(replay, file, times):
     assert replay(file(rows(*(f'"{time}"' for time in times))))["counts"]["pairs"] == 2
 
 
+def test_a_column_named_time_may_be_a_duration(replay, complaint, file):
+    path = file(rows(72, 411, 10))
+    assert "--time ''" in complaint(path)
+    report = replay(path, "--time", "")
+    assert "row order is time order" in report["notes"][0]
+    assert report["counts"]["pairs"] == 3
+
+
 def test_zero_may_stand_for_the_time_of_a_label_that_has_not_come(replay, file):
     predictions = file("id,score\na,0.9\nb,0.1\nc,0.5\n")
     labels = file("id,label,time\na,1,1700000000\nb,,0\nc,,0\n", "labels.csv")

@@ -27,7 +27,7 @@ _SAMPLES = 5
 _MOST_TRIED = 3  # each costs a pass over the files
 _FEWEST_STEPS = 5  # back in time, which fewer could be by chance
 _FEWEST_SORTED = 100  # rows; fewer raise no alert, and are often sorted to be read
-_EARLIEST = 20 * 365 * DAY  # a number that reads as an earlier time is something else
+_EARLIEST = 20 * 365 * DAY  # a column of only earlier dates is something else
 
 
 Stage = Callable[[Table, Columns, str | None], FileSource]  # the last is a time format

@@ -218,7 +218,8 @@ def _refuse_implausible_numbers(space: Workspace, relation: str, place: Place) -
         raise InputError(
             f"{place(row)}: the time {text} may be a date or a count of days or months, since as"
             f" an epoch number it falls in {iso(min(max(time, EARLIEST), LATEST))[:4]}."
-            f" {_remedy(text)}. If the times do count seconds, give --time-format epoch"
+            f" {_remedy(text)}. If the times do count seconds, give --time-format epoch; if the"
+            " column is not when the rows happened, give --time ''"
         )
 
 
