@@ -1,4 +1,4 @@
-"""`make bench-labels`: the figures on labels in docs/alerts.md, on the feeds of tests/support/feeds.py."""
+"""`make bench-labels`: the feeds of tests/support/feeds.py, for the figures in docs/alerts.md."""
 
 import argparse
 from multiprocessing import Pool

@@ -1,5 +1,6 @@
 # Every setting. Values are the defaults, except where a comment says "example".
-# A span of time is written like 500ms, 30s, 5m, 1h30m, 32d or 2w.
+# A span of time is written like 500ms, 30s, 5m, 1h30m, 32d, 2w, 6mo or 1y. A year is 365 days.
+# A month is a twelfth of that, and months are rounded up to whole days: 1mo is 31d, and 3mo is 92d.
 # ${NAME} reads the environment, as text. ${NAME:-text} has a fallback for an unset or empty one.
 # ${file:PATH} reads a file, without its final line break.
 # Quote those inside {} or []. $${ is a literal ${.
@@ -67,6 +68,7 @@ wait: 5m                # example; required with labels; a list such as [1d, 32d
 missing_label: ignore   # or negative, where only positives are ever sent
 positive: []            # spellings beside 1, true and yes
 negative: []            # spellings beside 0, -1, false and no
+pending: []             # spellings that mean "no label yet", such as [PENDING]
 classes: []             # for a model of several classes, in the order of its scores
 threshold: null         # for precision and recall; null is 0.5 where scores are probabilities
 windows: [10000]        # numbers of pairs, or spans such as 1h

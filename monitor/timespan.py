@@ -13,9 +13,12 @@ DAY = 24 * HOUR
 NEVER = 1 << 62
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "ms": MILLISECOND, "m": MINUTE, "s": SECOND}
+# Twelve months make a year, and a span of months is rounded up to whole days.
+_YEAR = 365 * DAY
+_UNITS = {"y": _YEAR, "mo": _YEAR // 12, "w": 7 * DAY, "d": DAY, "h": HOUR}
+_UNITS |= {"ms": MILLISECOND, "m": MINUTE, "s": SECOND}
 _PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?")
-_LONGEST = 36500 * DAY
+_LONGEST = 100 * _YEAR
 
 
 @dataclass(frozen=True, order=True)
@@ -30,14 +33,21 @@ class Span:
         """
         >>> Span.parse("1h30m").micros == 90 * MINUTE
         True
+        >>> [Span.parse(text).micros / DAY for text in ("1mo", "3mo", "6mo", "12mo", "1y")]
+        [31.0, 92.0, 183.0, 365.0, 365.0]
         """
         text = text.strip()
         if not re.fullmatch(f"(?:{_PART.pattern})+", text):
-            raise ValueError(f"{text!r} is not a span of time such as 30s, 5m, 12h or 32d")
-        micros = sum(round(Fraction(n) * _UNITS[unit]) for n, unit in _PART.findall(text))
+            raise ValueError(f"{text!r} is not a span of time such as 30s, 5m, 12h, 32d or 6mo")
+        micros = sum(_length(Fraction(n), unit) for n, unit in _PART.findall(text))
         if micros > _LONGEST:
             raise ValueError(f"{text!r} is longer than the limit of 100 years")
         return cls(micros, text)
+
+
+def _length(count: Fraction, unit: str) -> int:
+    micros = round(count * _UNITS[unit])
+    return -(-micros // DAY) * DAY if unit == "mo" else micros
 
 
 def rounded_up(micros: int) -> str:

@@ -131,7 +131,13 @@ FROM cells_of_labels;
 
 CREATE TEMPORARY VIEW predictions AS SELECT * FROM (SELECT due, sent,
   id,
-  TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?,)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 1) AS DOUBLE) AS score,
+  TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?),)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 2) AS DOUBLE) - CASE
+    WHEN ABS(TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?),)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 1) AS DOUBLE)
+      + TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?),)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 2) AS DOUBLE) - 1) > 0.005
+    THEN (TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?),)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 1) AS DOUBLE)
+      + TRY_CAST(REGEXP_EXTRACT(score, '^\s*(?:\[(?:([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?),)?)?([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\]?\s*$', 2) AS DOUBLE) - 1) / 2
+    ELSE 0
+  END AS score,
   COALESCE(NULLIF(model_name, ''), 'default') AS model_name,
   COALESCE(version, '') AS version,
   CASE WHEN CHAR_LENGTH(segment_0) <= 256 AND (LEFT(segment_0, 1) NOT IN ('[', '{') OR segment_0 IS NOT JSON) THEN segment_0 ELSE '' END AS segment_0
@@ -145,7 +151,7 @@ WHERE
 CREATE TEMPORARY VIEW labels AS SELECT * FROM (SELECT due, sent,
   id,
   COALESCE(model_name, '') AS model_name,
-  MAP['1', '1', 'true', '1', 'yes', '1', '0', '0', '-1', '0', 'false', '0', 'no', '0']
+  MAP['1', '1', 'true', '1', 'yes', '1', '0', '0', '-1', '0', 'false', '0', 'no', '0', 't', '1', 'f', '0']
     [LOWER(UPPER(REGEXP_EXTRACT(label, '(?sU)^\s*(?:\+(?=-?\d+(?=(?:\.0*)?\s*$)))?(-?\d+(?=(?:\.0*)?\s*$)|.*\S)', 1)))] AS label
 FROM rows_of_labels
 WHERE

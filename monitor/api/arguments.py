@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from monitor.config.convert import convert
 from monitor.config.load import load_config
 from monitor.config.schema import Config, ConfigError
 from monitor.sources.files.table import InputError
@@ -49,12 +50,7 @@ def plain(value: Any) -> Any:
 
 
 def converted(keys: Mapping[str, Any], kind: type[T]) -> T:
-    try:
-        return msgspec.convert(plain(keys), kind, strict=False)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        problem = problem.replace("Object contains unknown field", "unknown key")
-        raise ConfigError(f"{place.rstrip('`')}: {problem}".removeprefix(": ")) from None
+    return convert(plain(keys), kind)
 
 
 def config_of(source: ConfigSource, keys: Mapping[str, Any]) -> Config:

@@ -3,7 +3,6 @@
 import codecs
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from inspect import signature
 from pathlib import Path
@@ -53,6 +52,7 @@ def backtest(
     segment: Names | None = None,
     positive: Scalar | Sequence[Scalar] | None = None,
     negative: Scalar | Sequence[Scalar] | None = None,
+    pending: Scalar | Sequence[Scalar] | None = None,
     classes: Sequence[Scalar] | None = None,
     threshold: float | None = None,
     baseline: float | Sequence[float] | None = None,
@@ -92,6 +92,7 @@ def backtest(
             segments=segment,
             positive=positive,
             negative=negative,
+            pending=pending,
             classes=classes,
             threshold=threshold,
             alerts=_given(baseline=baseline),
@@ -113,9 +114,7 @@ def backtest(
             frames=frames,
         )
         config_file = existing(config) if isinstance(config, str | os.PathLike) else None
-        # The report refuses to be saved over the files that its request names.
-        read = replace(request, predictions=inputs_of(request, config_file), labels=())
-        return Report(*replay_with_page(request), read, _KEYWORDS)
+        return Report(*replay_with_page(request), inputs_of(request, config_file), _KEYWORDS)
 
 
 _KEYWORDS = frozenset(signature(backtest).parameters)

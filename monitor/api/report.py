@@ -13,17 +13,16 @@ from rich.console import Console
 from monitor.api.arguments import FilePath, as_keywords
 from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.report import build_report, print_report
-from monitor.commands.replay.request import Request
 
 
 class Report:
     """It prints as the table of `replay`, and draws itself in a notebook."""
 
     def __init__(
-        self, outcome: Outcome, page: bytes, request: Request, keywords: Collection[str]
+        self, outcome: Outcome, page: bytes, inputs: Collection[Path], keywords: Collection[str]
     ) -> None:
         self._outcome, self._page, self._keywords = outcome, page, keywords
-        self._inputs = {path.resolve() for path in (*request.predictions, *request.labels)}
+        self._inputs = {path.resolve() for path in inputs}
 
     def to_dict(self) -> dict[str, Any]:
         """What `replay --json` prints."""

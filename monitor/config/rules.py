@@ -86,6 +86,11 @@ def _rules(prefix: str, default: ModelRules, *levels: ModelSection | None) -> Mo
         )
         if classes and missing_is_negative:
             raise ValueError("several classes have no negative one; set `missing_label: ignore`")
+    with blaming(f"{prefix}pending"):
+        pending = frozenset(map(spelling, values("pending")))
+        for named in (*values("positive"), *values("negative"), *classes):
+            if spelling(named) in pending:
+                raise ValueError(f"{named!r} is also named as a class")
     with blaming(f"{prefix}alerts.baseline"):
         baselines = _baselines(keys["alerts"].get("baseline", "auto"), classes)
     with blaming(f"{prefix}alerts.learn_from"):
@@ -100,7 +105,8 @@ def _rules(prefix: str, default: ModelRules, *levels: ModelSection | None) -> Mo
         waits=tuple(waits),
         windows=tuple(windows) or default.windows,
         segments=tuple(dict.fromkeys(values("segments"))),
-        labels=labels,
+        labels={text: label for text, label in labels.items() if text not in pending},
+        pending=pending,
         missing_is_negative=missing_is_negative,
         band_edges=band_edges,
         baselines=baselines,

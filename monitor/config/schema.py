@@ -61,6 +61,7 @@ class ModelSection(Section):
     missing_label: Literal["ignore", "negative"] | UnsetType = UNSET
     positive: Scalar | list[Scalar] | UnsetType = UNSET
     negative: Scalar | list[Scalar] | UnsetType = UNSET
+    pending: Scalar | list[Scalar] | UnsetType = UNSET
     classes: list[Scalar] | UnsetType = UNSET
     threshold: float | UnsetType | None = UNSET
     windows: str | int | Annotated[list[str | int], Meta(min_length=1)] | UnsetType = UNSET

@@ -1,10 +1,12 @@
 """What each row counts as under its model's rules. Every source's rows come through here."""
 
+from collections.abc import Callable, Container
+
 import numpy as np
 from msgspec.structs import replace
 
 from monitor.engine.batch import DEFAULT_MODEL, Batch, Kind, Names, Reason
-from monitor.engine.settings import Settings
+from monitor.engine.settings import ModelRules, Settings
 from monitor.stats.arrays import Mask
 
 _INITIALS = {"t": "true", "f": "false"}
@@ -12,7 +14,8 @@ _INITIALS = {"t": "true", "f": "false"}
 
 def abbreviations(settings: Settings) -> dict[str, str]:
     """PostgreSQL writes booleans as t and f. A config that names either means something else."""
-    return _INITIALS if settings.known_labels.isdisjoint(_INITIALS) else {}
+    named = settings.known_labels | settings.pending_labels
+    return _INITIALS if named.isdisjoint(_INITIALS) else {}
 
 
 def admitted(batch: Batch, settings: Settings) -> Batch:
@@ -28,6 +31,9 @@ def admitted(batch: Batch, settings: Settings) -> Batch:
     scored, has_id = kind <= Kind.JOINED, batch.id[:, 0] != 0
     nameless = batch.model.map(lambda name: not name, bool)
     model = renamed(batch.model, nameless & (scored | (kind == Kind.LATE)), DEFAULT_MODEL)
+    if any(rules.pending for rules in (settings.default, *settings.models.values())):
+        pending = _is_pending(batch, model, settings) & (kind != Kind.REJECT)
+        batch = replace(batch, label=renamed(batch.label, pending, ""))
     empty = batch.label.map(lambda label: not label, bool)
     waits = model.map(lambda name: bool(settings.rules(name).waits), bool)
     kind[(kind == Kind.JOINED) & empty & waits] = Kind.PREDICTION
@@ -70,13 +76,24 @@ def _has_scores(batch: Batch, settings: Settings) -> Mask:
     return fine
 
 
+def _is_pending(batch: Batch, model: Names, settings: Settings) -> Mask:
+    return _has_label_in(batch, model, settings, lambda r: r.pending, settings.pending_labels)
+
+
 def _knows_label(batch: Batch, settings: Settings) -> Mask:
     """A label for every model need only be known to one of them."""
-    spellings = [settings.known_labels, settings.default.labels]
-    spellings += [rules.labels for rules in settings.models.values()]
+    return _has_label_in(batch, batch.model, settings, lambda r: r.labels, settings.known_labels)
+
+
+def _has_label_in(
+    batch: Batch,
+    model: Names,
+    settings: Settings,
+    of_model: Callable[[ModelRules], Container[str]],
+    of_every_model: Container[str],
+) -> Mask:
+    spellings = [of_every_model, *map(of_model, (settings.default, *settings.models.values()))]
     place = {"": 0} | {name: place for place, name in enumerate(settings.models, 2)}
     known = np.array([[value in each for value in batch.label.values] for each in spellings], bool)
-    rows: Mask = known[
-        batch.model.map(lambda name: place.get(name, 1), np.int32), batch.label.codes
-    ]
+    rows: Mask = known[model.map(lambda name: place.get(name, 1), np.int32), batch.label.codes]
     return rows

@@ -159,7 +159,7 @@ def label_doubts(spellings: dict[str, int], rules: ModelRules) -> Iterator[str]:
             f"The labels have both 0 and -1, and the {spellings['-1']:,} of -1 count as negative."
             " If one of them means no label, name the positive and the negative class."
         )
-    unknown = spellings.keys() - rules.labels.keys()
+    unknown = spellings.keys() - rules.labels.keys() - rules.pending
     if soft := sum(spellings[text] for text in unknown if re.fullmatch(r"0?[.,]\d+", text)):
         yield (
             f"Labels between 0 and 1 ({soft:,} of them) are left out, and the AUC of the clear"

@@ -53,6 +53,7 @@ class ModelRules:
     windows: tuple[WindowRule, ...] = (WindowRule("10000", 10_000),)
     segments: tuple[str, ...] = ()
     labels: Mapping[str, int] = field(default_factory=USUAL_LABELS.copy)  # spelling to class
+    pending: frozenset[str] = frozenset()  # spellings of no label yet
     missing_is_negative: bool = False
     band_edges: tuple[float, ...] = DEFAULT_EDGES
     baselines: tuple[float, ...] = ()  # one for each target; none when they are learned
@@ -118,3 +119,9 @@ class Settings:
     @cached_property
     def known_labels(self) -> frozenset[str]:
         return frozenset(self.default.labels).union(*(r.labels for r in self.models.values()))
+
+    @cached_property
+    def pending_labels(self) -> frozenset[str]:
+        """The spellings that are pending for some model, and a class for none."""
+        pending = self.default.pending.union(*(r.pending for r in self.models.values()))
+        return pending - self.known_labels

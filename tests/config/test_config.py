@@ -26,6 +26,17 @@ def file(tmp_path):
         ("wiat: 5m", "unknown key `wiat`"),
         ("labels: {topic: l, fields: {lable: y}}", "unknown key `lable` - at `labels.fields`"),
         ("models: {a: {state_dir: x}}", "unknown key `state_dir`"),
+        (
+            "models: {fraud: {missing_label: negatve}}",
+            "'negatve' is not one of the choices: ignore, negative"
+            " - at `models.fraud.missing_label`",
+        ),
+        (
+            "models: {a: {alerts: {baseline: atuo}}}",
+            "a number, auto - at `models.a.alerts",
+        ),
+        ("labels: {topic: l, format: csv}", "choices: json, connect_json, avro, protobuf, json_"),
+        ("pending: open\nnegative: Open", "pending: 'Open' is also named as a class"),
         ("wait: 300", "wait: '300' is not a span"),
         ("models: {a: {wait: 0s}}", "models.a.wait: a wait must be longer"),
         ("wait: 1m\nwait: 2m", 'line 4: found duplicate key "wait"'),

@@ -51,6 +51,7 @@ def test_the_example_is_what_the_command_prints_and_its_monitor_fits(cli):
         ("wait:", {"wait": "500d"}),
         ("wait:", {"wait": "1.5ms"}),
         ("`wait`", {"wait": [], "labels": None}),
+        ("pending:", {"pending": ["open"]}),
         ("classes:", {"classes": ["a", "b", "c"]}),
         ("models.a.classes:", {"models": {"a": {"classes": ["a", "b"]}}}),
         ("models.a.wait:", {"models": {"a": {"wait": "1h"}}}),

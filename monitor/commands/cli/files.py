@@ -87,6 +87,7 @@ _FLAGS = (
     _single("--labels-time", "In the file of labels.  [default: as --time]"),
     click.option("--positive", metavar="V", multiple=True, help="A label that means positive."),
     click.option("--negative", metavar="V", multiple=True, help="A label that means negative."),
+    click.option("--pending", metavar="V", multiple=True, help="A label that means none yet."),
     _single("--until", "[default: the last event]", "TIME"),
     click.option(
         "--time-format",

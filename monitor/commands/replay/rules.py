@@ -47,6 +47,7 @@ def _with_negative(request: Request, files: list[FileSource]) -> ModelSection:
         positive = {spelling(value) for value in listed(overrides.positive)}
     spellings = {text for file in files for text in file.spellings}
     others = spellings - positive - (MISSING if any(f.table.is_text for f in files) else set())
+    others -= provisional_settings(request).pending_labels
     if len(others) == 1:
         return structs.replace(overrides, negative=others.pop())
     if others - USUAL_LABELS.keys():
