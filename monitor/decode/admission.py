@@ -23,10 +23,7 @@ def admitted(batch: Batch, settings: Settings) -> Batch:
 
     A row comes as JOINED if it has a label field at all, and with NaN for a bad score or weight.
     """
-    in_full = abbreviations(settings)
-    if not in_full.keys().isdisjoint(batch.label.values):
-        spellings = Names.of([in_full.get(text, text) for text in batch.label.values])
-        batch = replace(batch, label=Names(spellings.codes[batch.label.codes], spellings.values))
+    batch = replace(batch, label=batch.label.respelled(abbreviations(settings)))
     kind, is_label = batch.kind.copy(), batch.kind == Kind.LABEL
     scored, has_id = kind <= Kind.JOINED, batch.id[:, 0] != 0
     nameless = batch.model.map(lambda name: not name, bool)

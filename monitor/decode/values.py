@@ -13,6 +13,7 @@ from monitor.timespan import EPOCH
 LONGEST_ID = 1024
 LONGEST_NAME = 256
 ID_SEPARATOR = "\x1f"  # between the parts of a composite id
+_NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
 UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 UUID_LENGTH = 36
 # After a time: Z[UTC], +01:00[Europe/Paris], Europe/Paris, CET or +0100 (CET).
@@ -93,7 +94,7 @@ def plain_text(value: object, longest: int = LONGEST_NAME) -> str:
 
 def parse_segment(value: object) -> str:
     """A value that cannot name a segment costs the pair its segment, and nothing else."""
-    return unicodedata.normalize("NFC", " ".join(plain_text(value).split()))
+    return unicodedata.normalize("NFC", _NO_BREAK_SPACE.sub(" ", plain_text(value).strip()))
 
 
 def parse_group(value: object) -> str:

@@ -1,6 +1,6 @@
 """The one form in which events reach the engine: a batch of columns, with a row for each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum, StrEnum
 from itertools import repeat
 from typing import Any
@@ -122,6 +122,12 @@ class Names(Struct, eq=False):
         if len(self.values) <= len(self.codes):
             return np.array([*map(function, self.values)], dtype).take(self.codes)
         return np.array([*map(function, self.tolist())], dtype)
+
+    def respelled(self, spellings: Mapping[str, str]) -> "Names":
+        if spellings.keys().isdisjoint(self.values):
+            return self
+        new = Names.of([spellings.get(value, value) for value in self.values])
+        return Names(new.codes[self.codes], new.values)
 
     def tolist(self) -> list[str]:
         return [self.values[code] for code in self.codes.tolist()]

@@ -1,8 +1,9 @@
 """Which rows carry a fall in AUC between two weighted samples.
 
 A value's share is the part of the fall that goes away when its rows are left out. A field's mix is
-the part that goes away when the later rows are reweighted to the earlier shares of its values.
-Values are left out after that, so one that only grew carries nothing.
+the part that the earlier rows show when they are reweighted to the later shares of its values.
+Values are left out after that, so one that only grew carries nothing, and one that is new or grew
+and also got worse carries all that it costs.
 """
 
 import math
@@ -15,6 +16,7 @@ from monitor.stats.arrays import Floats, Ints, Mask
 
 _NOISE = 0.1  # the variance of an AUC, in units of 1/positives + 1/negatives
 _Z = 2.5
+_NEW = 20  # times its earlier share
 
 
 class Area(NamedTuple):
@@ -72,7 +74,7 @@ class Attribution:
         if self._before is None:
             return []
         before, since = self._shares(0)
-        return [v for v in np.argsort(-since).tolist() if since[v] > max(20 * before[v], 0.01)]
+        return [v for v in np.argsort(-since).tolist() if since[v] > max(_NEW * before[v], 0.01)]
 
     def of_versions(self) -> Iterator[tuple[int, float]]:
         new, versions = self.new_versions(), self._since.values[:, 0]
@@ -87,19 +89,16 @@ class Attribution:
                 yield version, 1.0
 
     def of_mix(self, column: int) -> float:
-        return self._share(self._since.area(self._reweighted(column)).auc - self._now.auc, 0.0)
+        return self._share(self._level.auc - self._earlier(column, self._remixed(column)).auc, 0.0)
 
     def of_values(self, column: int) -> Iterator[tuple[int, float]]:
-        weights, values = self._reweighted(column), self._since.values[:, column]
-        now, before = self._since.area(weights), self._before
+        since, now, factors = self._since, self._now, self._remixed(column)
+        values, remixed = since.values[:, column], self._earlier(column, factors)
         for value in np.unique(values).tolist():
-            rest, level = self._since.area(weights * (values != value)), self._level
-            if before:
-                level = before.area(before.weights * (before.values[:, column] != value))
-            gain = rest.auc - now.auc - (level.auc - self._level.auc)
-            variance = abs(rest.variance - now.variance) + abs(
-                level.variance - self._level.variance
-            )
+            rest = since.area(since.weights * (values != value))
+            level = self._earlier(column, factors * (np.arange(len(factors)) != value))
+            gain = rest.auc - now.auc - (level.auc - remixed.auc)
+            variance = abs(rest.variance - now.variance) + abs(level.variance - remixed.variance)
             yield value, self._share(gain, variance)
 
     def _share(self, gain: float, variance: float) -> float:
@@ -111,8 +110,13 @@ class Attribution:
         most = max(int(sample.values[:, column].max()) for sample in samples)
         return samples[0].shares(column, most), samples[1].shares(column, most)
 
-    def _reweighted(self, column: int) -> Floats:
+    def _remixed(self, column: int) -> Floats:
+        """For each value, what gives the earlier rows its later share. A new one has too few."""
         before, since = self._shares(column)
-        values = self._since.values[:, column]
-        weights: Floats = self._since.weights * before[values] / since[values]
-        return weights
+        factors: Floats = since / np.maximum(before, 1e-300)
+        return np.where(factors > _NEW, 0, factors)
+
+    def _earlier(self, column: int, factors: Floats) -> Area:
+        if not (before := self._before):
+            return self._level
+        return before.area(before.weights * factors[before.values[:, column]])

@@ -57,7 +57,7 @@ def test_t_and_f_are_booleans_unless_the_config_names_one(config, labels):
     assert batch.label.tolist() == labels
 
 
-def test_any_space_in_a_segment_is_a_plain_one():
-    spaces = [" ", "\N{NO-BREAK SPACE}", " \N{NARROW NO-BREAK SPACE}"]
+def test_a_no_break_space_in_a_segment_is_a_plain_one():
+    spaces = [" ", "\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}"]
     messages = [{"score": 0.5, "label": 1, "city": f"La{space}Paz"} for space in spaces]
     assert decoded(messages, segments=["city"]).segment("city").tolist() == ["La Paz"] * 3

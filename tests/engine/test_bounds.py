@@ -30,7 +30,7 @@ def test_a_million_names_stay_under_the_caps():
     rig.feed(joined(random.Random(0), 100, 0.8, 3602, model="known", version="1", country="DE"))
     rig.feed(joined(random.Random(0), 100, 0.8, 3800, model="listed"))
     scrape = rig.scrape()
-    assert len(scrape.select("positives")) == 5 + 2 + 1
+    assert len(scrape.select("positives")) == 5 + 2 * 3  # The others have a segment of no value.
     assert max(sizes) < sizes[0] + 60_000  # the pairs that an alert has yet to pool
     assert scrape.value("overflow_total", limit="models") == 1_000_000 - 2
     for limit in ("versions", "segment_values"):

@@ -62,7 +62,7 @@ def test_counts_follow_the_rule(seed):
             )
             if prediction["model"] == name.model
             and name.version in ("", prediction.get("version"))
-            and name.segment in ("", f"country={prediction.get('country')}")
+            and name.segment in ("", f"country={prediction.get('country') or '(none)'}")
         ]
         recent = [pair for pair in counted if pair[0]["time"] >= end - wait - 60]
         for window, pairs in zip(stream.windows, (counted, counted[-25:], recent), strict=True):

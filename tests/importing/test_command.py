@@ -42,9 +42,9 @@ def test_the_state_goes_on_as_if_it_had_seen_every_event(importing, config, stat
     made, told = ([event for event in dated if key in event] for key in ("score", "label"))
     importing(config | APART | rules, made, labels=told)
 
-    whole = Rig(**rules).feed(events)
+    whole = Rig(topic="labels", **rules).feed(events)
     with closing(RocksStore(state)) as store:
-        imported = Rig(store, **rules)
+        imported = Rig(store, "labels", **rules)
         assert not imported.engine.notes
         imported.feed(events[len(past) :])
         assert list(imported.engine.snapshot().streams) == list(whole.engine.snapshot().streams)

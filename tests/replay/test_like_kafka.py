@@ -65,4 +65,5 @@ def test_a_short_segment_array_costs_only_the_segment(file):
     message = {"id": ["a", "b"], "score": [0.9, 0.1], "label": [1, 0], "country": ["BR"]}
     config = load_config(file("segments: [country]", "config.yaml"))
     outcome = replay(Request([file(json.dumps(message), "dump.jsonl")], config=config))
-    assert [(stream.name.segment, stream.pairs) for stream in outcome.snapshot.streams] == [("", 2)]
+    streams = {stream.name.segment: stream.pairs for stream in outcome.snapshot.streams}
+    assert streams == {"": 2, "country=(none)": 2}

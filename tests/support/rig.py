@@ -41,9 +41,9 @@ def micros(seconds):
 
 
 class Rig:
-    def __init__(self, store=None, **config):
+    def __init__(self, store=None, topic="", **config):
         self.store = store or MemoryStore()
-        self.config = config
+        self.config, self.topic = config, topic
         self.alerts, self.score_alerts, self.label_alerts = [], [], []
         self._open()
 
@@ -105,5 +105,5 @@ class Rig:
 
     def _open(self):
         self.settings = settings = build_settings(msgspec.convert(self.config, Config))
-        self._decoder = Decoder(settings, Fields(), Fields())
+        self._decoder = Decoder(settings, Fields(), Fields(), source=self.topic)
         self.engine = Engine(settings, self.store)

@@ -4,14 +4,18 @@ from dataclasses import replace
 
 from msgspec import UNSET, structs
 
+from monitor.commands.replay.columns import segment_fields
 from monitor.commands.replay.reading import Files
 from monitor.commands.replay.request import Request
 from monitor.config.rules import blaming, build_settings, spelling
 from monitor.config.schema import ModelSection, listed
-from monitor.engine.settings import ENDLESS, USUAL_LABELS, Settings
+from monitor.engine.settings import ENDLESS, USUAL_LABELS, Limits, Settings
 from monitor.sources.files.cells import MISSING
 from monitor.sources.files.source import FileSource
 from monitor.sources.files.table import InputError
+from monitor.timespan import NEVER
+
+_MOST_SEGMENT_VALUES = 1000
 
 
 def provisional_settings(request: Request) -> Settings:
@@ -35,7 +39,21 @@ def final_settings(request: Request, files: Files) -> Settings:
             default=replace(settings.default, waits=waits),
             models={name: replace(rules, waits=waits) for name, rules in settings.models.items()},
         )
-    return replace(settings, timed=files.timed, live=False)
+    return replace(settings, limits=_limits(settings, files), timed=files.timed, live=False)
+
+
+def _limits(settings: Settings, files: Files) -> Limits:
+    """A backtest has every segment, or refuses to start."""
+    most = max(settings.limits.segment_values, _MOST_SEGMENT_VALUES)
+    for field in segment_fields(settings):
+        values = set[str]().union(*(file.segment_values(field) for file in files.predictions))
+        if len(values) > most:
+            raise InputError(
+                f"the segment {field} has {len(values):,} values, and a replay takes {most:,}."
+                " Split by a coarser column, or raise `limits.segment_values` in a config"
+            )
+    # One more is for the rows without a value.
+    return replace(settings.limits, segment_values=most + 1, shown_windows=NEVER)
 
 
 def _with_negative(request: Request, files: list[FileSource]) -> ModelSection:

@@ -17,6 +17,7 @@ from monitor.stats.arrays import Ints, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
 NO_ROOM = -1
+_NO_VALUE = "(none)"
 _VERSION_PATIENCE, _SEGMENT_PATIENCE = HOUR, 30 * DAY  # of others' predictions, before retiring
 
 _MOST_WAITING = 10  # times the limit: names that have ended, but whose predictions still wait
@@ -76,7 +77,7 @@ class Roster:
         numbers = partial(self._numbers, before, batch.watermark)
         versions = numbers(state.versions, batch.version, "", limits.versions)
         segments = [
-            numbers(state.segments[field], batch.segment(field), field, limits.segment_values)
+            numbers(state.segments[field], _values(batch, field), field, limits.segment_values)
             for field in self._rules.segments
         ]
         self._counts.version_overflow += how_many(versions == NO_ROOM)
@@ -173,3 +174,8 @@ class Roster:
                 key = self.names[member.number]
                 past = self._past.get(key) or _Past(member.number, 0)
                 self._past[key] = past._replace(idle_since=member.idle_since)
+
+
+def _values(batch: Batch, field: str) -> Names:
+    """Rows without a value are a segment too, so that a drop in them has a cause."""
+    return batch.segment(field).respelled({"": _NO_VALUE})

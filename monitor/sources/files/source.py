@@ -88,6 +88,11 @@ class FileSource:
         del counts[""]
         return counts
 
+    def segment_values(self, field: str) -> set[str]:
+        column = f"segment{[*self.columns.segments].index(field)}"
+        rows = self._space.rows(f"SELECT {column} FROM {self._names} WHERE {column} IS NOT NULL")
+        return {parse_segment(value) for (value,) in rows} - {""}
+
     def missing_labels(self, settings: Settings) -> dict[str, int]:
         """How often each spelling of an empty cell, such as NA, stands in a label's place."""
         missing = self._missing(settings)
