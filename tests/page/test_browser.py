@@ -83,7 +83,8 @@ def test_hostile_names_stay_text_and_fit_a_phone(live, serve, visit, cli, tmp_pa
         url = serve(Rig(segments=["country"])).feed(events).url
     else:
         file = write_csv(tmp_path / "<b>.csv", events, list(events[0]))
-        cli("replay", file, "--segment", "country", "--html", tmp_path / "report.html")
+        flags = "--segment", "country", "--time-format", "epoch"
+        cli("replay", file, *flags, "--html", tmp_path / "report.html")
         url = (tmp_path / "report.html").as_uri()
     page = visit(url, width=360)
     for name in HOSTILE:
@@ -153,8 +154,8 @@ def test_two_hundred_models_can_be_filtered_and_a_long_table_unfolds(serve, visi
     expect(page.locator("#models a")).to_have_count(200)
     page.get_by_label("Filter models").fill("137")
     page.locator("#models a").click()
-    page.get_by_text("Show all 20").click()
-    expect(page.locator("td bdi")).to_have_count(20)
+    page.get_by_text("Show all 21").click()
+    expect(page.locator("td bdi")).to_have_count(21)  # One is for no shop.
     expect(page.locator("h2")).to_have_text("model-137")
 
 
