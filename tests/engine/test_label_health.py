@@ -498,6 +498,7 @@ def test_a_wait_that_is_too_short_shows_behind_another_join(missing):
     world = Payments(20, fraud=0.2)
     rig = run(Rig(), joined_elsewhere(world, quick_job(world, missing), 0.5, missing), 0, 20)
     assert (rig.blind(), band(rig)) == ("late_labels", "unknown")
+    assert rig.scrape().value("biased_periods_total") >= 1
     assert why_blind(rig.model()).endswith("A wait of 23h would do.")
 
 

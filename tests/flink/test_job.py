@@ -217,7 +217,6 @@ def test_it_counts_as_the_monitor_does_through_a_restart(kafka, monitors, job_of
     assert ours == theirs
     told_late = sum(sample.value for sample in scrapes[1].select("labels_total", outcome="late"))
     assert told_late == late.total()
-    assert scrapes[1].value("biased_periods_total", model="fraud") >= 1
     for model in ("fraud", "clicks"):
         pairs = [(r[2], r[1]) for r in expected.elements() if r[4] == model and r[2] is not None]
         assert theirs["auc", model, "", ""] == pytest.approx(pair_count_auc(pairs), abs=1e-12)
