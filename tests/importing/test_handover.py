@@ -51,7 +51,8 @@ def assert_counts(scrape, counted):
 
 
 def assert_quiet(monitor, scrape):
-    assert "WARNING" not in monitor.log
+    """An earlier start may have warned, rightly, of a broker that the test had frozen."""
+    assert "WARNING" not in monitor.log.rpartition("Saved and stopped")[2]
     assert scrape.sum("drift") == scrape.sum("gaps_total") == scrape.sum("duplicates_total") == 0
     assert (
         scrape.sum("unmatched_labels_total") == scrape.sum("labels_total", outcome="repeated") == 0
