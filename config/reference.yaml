@@ -66,6 +66,10 @@ limits:                 # docs/config.md says what happens past each
 
 wait: 5m                # example; required with labels; a list such as [1d, 32d] adds early looks
 missing_label: ignore   # or negative, where only positives are ever sent
+repeats: null           # first or each: which scorings of an id count. null is first, with no band
+                        # if many ids are scored again. See docs/pairs.md.
+higher_is: positive     # or negative, as with scorecard points
+shadow: []              # versions, or patterns of them, that serve no traffic
 positive: []            # spellings beside 1, true and yes
 negative: []            # spellings beside 0, -1, false and no
 pending: []             # spellings that mean "no label yet", such as [PENDING]

@@ -58,6 +58,9 @@ def backtest(
     baseline: float | Sequence[float] | None = None,
     wait: str | timedelta | Sequence[str | timedelta] | None = None,
     missing_label: Literal["ignore", "negative"] | None = None,
+    repeats: Literal["first", "each"] | None = None,
+    higher_is: Literal["positive", "negative"] | None = None,
+    shadow: Names | None = None,
     window: int | str | timedelta | Sequence[int | str | timedelta] | None = None,
     by: Literal["day", "week", "month", "quarter"] | None = None,
     until: str | Time | None = None,
@@ -98,6 +101,9 @@ def backtest(
             alerts=_given(baseline=baseline),
             wait=wait,
             missing_label=missing_label,
+            repeats=repeats,
+            higher_is=higher_is,
+            shadow=shadow,
             windows=window,
         )
         spelling = _spelling(encoding, decimal, time_format)

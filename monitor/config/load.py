@@ -18,7 +18,7 @@ _TEXT, _MERGE, _LIST, _INT, _FLOAT = (
     f"tag:yaml.org,2002:{name}" for name in ("str", "merge", "seq", "int", "float")
 )
 _SECRET_KEY = re.compile("password|secret|token|proxy")
-_NAME_KEY = re.compile(r"(username|client_id|^topic|^group|_models)$")
+_NAME_KEY = re.compile(r"(username|client_id|^topic|^group|^shadow|_models)$")
 
 
 class _AsWritten(SafeConstructor):

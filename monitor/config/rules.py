@@ -103,6 +103,9 @@ def _rules(prefix: str, default: ModelRules, *levels: ModelSection | None) -> Mo
     return replace(
         default,
         waits=tuple(waits),
+        repeats=keys.get("repeats"),
+        higher_is_negative=keys.get("higher_is") == "negative",
+        shadows=tuple(values("shadow")),
         windows=tuple(windows) or default.windows,
         segments=tuple(dict.fromkeys(values("segments"))),
         labels={text: label for text, label in labels.items() if text not in pending},

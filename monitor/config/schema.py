@@ -58,6 +58,9 @@ class ModelSection(Section):
     """The keys that a model may override."""
 
     wait: str | int | list[str | int] | UnsetType = UNSET
+    repeats: Literal["first", "each"] | UnsetType | None = UNSET
+    higher_is: Literal["positive", "negative"] | UnsetType = UNSET
+    shadow: str | list[str] | UnsetType = UNSET
     missing_label: Literal["ignore", "negative"] | UnsetType = UNSET
     positive: Scalar | list[Scalar] | UnsetType = UNSET
     negative: Scalar | list[Scalar] | UnsetType = UNSET

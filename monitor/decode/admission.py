@@ -28,9 +28,9 @@ def admitted(batch: Batch, settings: Settings) -> Batch:
     scored, has_id = kind <= Kind.JOINED, batch.id[:, 0] != 0
     nameless = batch.model.map(lambda name: not name, bool)
     model = renamed(batch.model, nameless & (scored | (kind == Kind.LATE)), DEFAULT_MODEL)
-    if any(rules.pending for rules in (settings.default, *settings.models.values())):
-        pending = _is_pending(batch, model, settings) & (kind != Kind.REJECT)
-        batch = replace(batch, label=renamed(batch.label, pending, ""))
+    if any(rules.pending for rules in settings.all_rules):
+        pending = _spelled_as(batch, model, settings, lambda r: r.pending, settings.pending_labels)
+        batch = replace(batch, label=renamed(batch.label, pending & (kind != Kind.REJECT), ""))
     empty = batch.label.map(lambda label: not label, bool)
     waits = model.map(lambda name: bool(settings.rules(name).waits), bool)
     kind[(kind == Kind.JOINED) & empty & waits] = Kind.PREDICTION
@@ -73,23 +73,19 @@ def _has_scores(batch: Batch, settings: Settings) -> Mask:
     return fine
 
 
-def _is_pending(batch: Batch, model: Names, settings: Settings) -> Mask:
-    return _has_label_in(batch, model, settings, lambda r: r.pending, settings.pending_labels)
-
-
 def _knows_label(batch: Batch, settings: Settings) -> Mask:
     """A label for every model need only be known to one of them."""
-    return _has_label_in(batch, batch.model, settings, lambda r: r.labels, settings.known_labels)
+    return _spelled_as(batch, batch.model, settings, lambda r: r.labels, settings.known_labels)
 
 
-def _has_label_in(
+def _spelled_as(
     batch: Batch,
     model: Names,
     settings: Settings,
     of_model: Callable[[ModelRules], Container[str]],
     of_every_model: Container[str],
 ) -> Mask:
-    spellings = [of_every_model, *map(of_model, (settings.default, *settings.models.values()))]
+    spellings = [of_every_model, *map(of_model, settings.all_rules)]
     place = {"": 0} | {name: place for place, name in enumerate(settings.models, 2)}
     known = np.array([[value in each for value in batch.label.values] for each in spellings], bool)
     rows: Mask = known[model.map(lambda name: place.get(name, 1), np.int32), batch.label.codes]

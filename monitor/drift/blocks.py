@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
+from monitor.drift.distinct import DistinctIds
 from monitor.drift.pool import Pool, Scores
 from monitor.drift.pyramid import Growth
 from monitor.stats.arrays import Floats, Ints, Mask
@@ -30,6 +31,7 @@ class OpenBlock(Struct):
     negatives: int = 0
     held: bytes = b""  # the pairs that are not in it yet
     held_weights: bytes = b""
+    ids: DistinctIds | None = None  # of all its pairs, where one id has many
 
     def pools(self) -> list[Pool]:
         held = np.frombuffer(self.held, _PAIR)

@@ -163,7 +163,10 @@ class Detector(Struct, Generic[S]):
             return False
         onset = _joined(run, policy)
         excused = fmean(each.value - value for each, value in zip(run, values, strict=True))
-        if fires := policy.matters(onset.value - excused, length << scale, limits.level):
+        value, variance = onset.value - excused, policy.least_variance(onset.sample)
+        if variance and value - limits.level <= limits.least_step(variance):
+            return False
+        if fires := policy.matters(value, length << scale, limits.level):
             self.fire(onset, length << scale)
         return fires
 

@@ -9,10 +9,11 @@ from msgspec import Struct, field
 
 from monitor.drift.blocks import OpenBlock
 from monitor.drift.detector import LONGEST_RUN, SHORTEST_RUN, AlertState, Detector, Excuses
+from monitor.drift.distinct import DistinctIds
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk
 from monitor.drift.usual import Usual
-from monitor.stats.arrays import Floats, Ints, Mask
+from monitor.stats.arrays import Floats, Ints, Mask, Rows
 from monitor.timespan import DAY
 
 _NOISE = 0.065  # the variance of an angle, in units of 1/positives + 1/negatives
@@ -47,6 +48,9 @@ class DropPolicy(NamedTuple):
 
     def tolerance(self, level: float) -> float:
         return angle(auc_at(level) - self.tolerated) - level
+
+    def least_variance(self, sample: Pool) -> float:
+        return _NOISE * sample.ids.scarcity if sample.ids else 0.0
 
     def matters(self, value: float, blocks: int, level: float) -> bool:
         return value > level + self.tolerance(level)
@@ -138,10 +142,17 @@ def blocks_of(
     versions: Ints,
     times: Ints,
     weights: Floats | None = None,
+    ids: Rows | None = None,
 ) -> Iterator[tuple[int, Block[Pool]]]:
     """Add pairs to an open block, and yield each that closes with the index of its last pair."""
+    start = 0
     for last, pool, pairs, began in block.fill(positive, scores, versions, times, weights):
+        if ids is not None:
+            own, start = slice(start, last + 1), last + 1
+            pool.ids, block.ids = DistinctIds.of(positive[own], ids[own]).merge(block.ids), None
         auc, weight = pool.measure()
         if weight:
             chunk = Chunk(pool, angle(auc), began, times.item(last), _NOISE / weight)
             yield last, Block(chunk, pairs)
+    if ids is not None:
+        block.ids = DistinctIds.of(positive[start:], ids[start:]).merge(block.ids)

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from monitor.drift.distinct import DistinctIds
 from monitor.stats.arrays import Floats, Ints, Mask
 
 _MOST_EXACT = 512
@@ -93,6 +94,7 @@ class Pool(Struct, array_like=True, gc=False):
     versions: dict[int, tuple[Scores, Scores]]  # positives and negatives
     past_auc: float = 0.0  # of the versions that have made room for newer ones
     past_weight: float = 0.0
+    ids: DistinctIds | None = None  # where one id has many pairs
 
     @classmethod
     def of(
@@ -114,7 +116,7 @@ class Pool(Struct, array_like=True, gc=False):
         if other.past_weight or len(versions) > _MOST_VERSIONS:
             oldest = {v: versions.pop(v) for v in sorted(versions)[:-_MOST_VERSIONS]}
             past = _mean(*Pool(oldest, *past).measure(), other.past_auc, other.past_weight)
-        return Pool(versions, *past)
+        return Pool(versions, *past, self.ids.merge(other.ids) if self.ids else other.ids)
 
     def measure(self) -> tuple[float, float]:
         """The AUC, and its weight: the inverse of 1/positives + 1/negatives. It may be 0."""

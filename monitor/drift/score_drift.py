@@ -107,6 +107,9 @@ class ShiftPolicy(NamedTuple):
     def tolerance(self, level: float) -> float:
         return 0.2
 
+    def least_variance(self, sample: Floats) -> float:
+        return 0.0
+
     def matters(self, value: float, blocks: int, level: float) -> bool:
         """On a busy stream there always is a shift, so it must also be a large one."""
         return value**2 * min(blocks * STEP / RECENT, 1) >= _LEAST_PSI

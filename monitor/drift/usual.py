@@ -19,7 +19,8 @@ _UNTIMED_PACE = DAY / 20_000  # of a row
 _CYCLES_FADE = 16 * DAY
 _WEEK, _LEAST_WEEK = 7 * DAY, 140  # and in blocks
 _RISE_Z = 7.0  # good weeks have long tails, and a baseline raised in error pages for ever
-_USUAL_Z, _NOISE_Z = 3.0, 8.0
+USUAL_Z, _NOISE_Z, _FEW_IDS_Z = 3.0, 8.0, 4.5
+_ENOUGH_IDS = 0.015**2  # the least variance of a baseline with about 300 ids of its rarer class
 
 
 class Policy(Gauge[S], Protocol):
@@ -38,6 +39,9 @@ class Policy(Gauge[S], Protocol):
     def tolerance(self, level: float) -> float:
         """The rise above a level that is of no interest."""
 
+    def least_variance(self, sample: S) -> float:
+        """Of a stretch whose rows are of so few ids, however many rows it has. It may be 0."""
+
     def matters(self, value: float, blocks: int, level: float) -> bool:
         """Whether a stretch that is unusual is also bad enough to report."""
 
@@ -46,6 +50,7 @@ class Baseline(Struct, frozen=True, array_like=True):
     value: float
     blocks: int
     final: bool
+    least_variance: float = 0.0
 
 
 class Streak(Struct, array_like=True):
@@ -71,6 +76,11 @@ class Limits(Struct, frozen=True):
     deviations: list[float]  # the standard deviation of a stretch
     error: float  # and of the level
     rise: float  # the gain that a week must show to become the baseline
+    least_variance: float = 0.0  # of the level
+
+    def least_step(self, variance: float) -> float:
+        """The least distance from the level that a stretch's few ids could not give by chance."""
+        return _FEW_IDS_Z * math.sqrt(variance + self.least_variance)
 
     def reference(self, scale: int) -> float:
         """Short chunks may look worse than long ones, but are never required to look better."""
@@ -90,7 +100,7 @@ class Limits(Struct, frozen=True):
 
     def usual_range(self, blocks: float) -> tuple[float, float]:
         middle = at_length(self.expected, blocks)
-        reach = _USUAL_Z * math.hypot(self.deviation(blocks), self.error)
+        reach = USUAL_Z * math.hypot(self.deviation(blocks), self.error)
         return middle - reach, middle + reach
 
 
@@ -170,6 +180,9 @@ class Usual(Struct):
         doubt = at_length(squares, behind) / 3
         if policy.timed:
             doubt += (policy.unseen_cycle * math.exp(-self.span / _CYCLES_FADE)) ** 2
+        least_variance = 0.0
+        if self.baseline and policy.given is None:
+            least_variance = self.baseline.least_variance
         tolerance = policy.tolerance(level)
         strays = (math.sqrt(square + doubt) for square in squares)
         gaps = [*accumulate((scale.gap for scale in self.scales[:0:-1]), initial=0.0)][::-1]
@@ -181,8 +194,9 @@ class Usual(Struct):
             [level - gap for gap in gaps] + [level],
             [max(stray, tolerance + 0.75 * stray) for stray in strays],
             deviations,
-            at_length(deviations, behind),
+            max(at_length(deviations, behind), math.sqrt(least_variance)),
             _RISE_Z * at_length(deviations, max(_WEEK / max(pace, 1), _LEAST_WEEK)),
+            least_variance,
         )
 
     def _draft(self, pyramid: Pyramid[S], policy: Policy[S]) -> None:
@@ -198,8 +212,11 @@ class Usual(Struct):
                 self.drafts.clear()
                 return
         if pyramid.blocks >= (self.baseline.blocks + 1 if self.baseline else FEWEST_BLOCKS):
-            value = min(policy.measure(pooled(pyramid.chunks, policy)), self._worst_window())
-            self.drafts.append(Baseline(value, pyramid.blocks, final))
+            sample = pooled(pyramid.chunks, policy)
+            value = min(policy.measure(sample), self._worst_window())
+            variance = policy.least_variance(sample)
+            final &= variance <= _ENOUGH_IDS
+            self.drafts.append(Baseline(value, pyramid.blocks, final, variance))
 
     def _worst_window(self) -> float:
         """Scores that change their scale pool to a level that only one window ever had."""
@@ -218,8 +235,10 @@ class Usual(Struct):
             streak.gain += gain
             streak.span += min(chunk.ended - chunk.began, DAY)  # or a pause would make a week
             gain, blocks = streak.gain / streak.chunks, streak.chunks << scale
-            if streak.span >= _WEEK and blocks >= _LEAST_WEEK and gain > streak.rise:
-                self.baseline = Baseline(streak.level - gain, blocks, final=True)
+            variance = policy.least_variance(chunk.sample)
+            is_clear = gain > max(streak.rise, limits.least_step(variance))
+            if streak.span >= _WEEK and blocks >= _LEAST_WEEK and is_clear:
+                self.baseline = Baseline(streak.level - gain, blocks, True, variance)
                 self.drafts, self.streaks = [], {}
                 for each in self.scales:  # the step up was no recovery
                     each.recoveries = min(each.recoveries, each.declines)

@@ -28,6 +28,7 @@ from monitor.timespan import NEVER, SECOND
 ENGINE_KEY = b"engine"
 NOT_STARTED = -NEVER // 2
 _ROUND = 200_000  # predictions counted in one call, which bounds memory and pauses
+_FEW_ROWS = 5000  # that are joined at once where each id may have a long record
 _ROWS_TO_AN_ID = 8  # in memory: rows are columns, and an id is several objects
 _FINEST_STEP, _POINTS = 10 * SECOND, 200
 _NOWHERE = np.empty(0, np.int64)
@@ -54,6 +55,7 @@ class Engine:
         [stored] = store.read([ENGINE_KEY])
         self._state = state = EngineState() if stored is None else decode(stored, EngineState)
         self._settings = settings
+        self._joined_at_once = _FEW_ROWS if settings.counts_each else NEVER
         self.chart_step = 0  # the event time from one point of a line to the next; 0 draws none
         self._ahead = ReorderBuffer(store, state.ahead)
         old, state.shapes = state.shapes, reconcile.shapes_of(settings)
@@ -145,6 +147,7 @@ class Engine:
         while self.settle():
             pass
         for model in self._models:
+            model.count_joined(NEVER)
             model.end_bursts(NEVER)
             model.end_retired(self._state.joined_until)
 
@@ -201,8 +204,11 @@ class Engine:
         if (end := self._models.admit(batch, settled)) < len(batch):
             self._ahead.push(batch[end:])
             batch, state.joined_until = batch[:end], batch.watermark.item(end)
-        if not len(batch):
-            return
+        for start in range(0, len(batch), self._joined_at_once):
+            self._join_batch(batch[start : start + self._joined_at_once])
+
+    def _join_batch(self, batch: Batch) -> None:
+        state = self._state
         serials = self._models.serials(batch)
         if (is_label := batch.kind == Kind.LABEL).any():
             state.last_label = batch.watermark[is_label].item(-1)
@@ -226,23 +232,23 @@ class Engine:
                 batch, predictions.get(serial, _NOWHERE), labels.get(serial)
             )
         if len(places):
-            self._count_repeats(matched, serials[places], to_join.watermark)
+            self._note_pairing(matched, serials[places], to_join.watermark)
             self._hand_out(self._join.decide(to_join, matched, self._holds), to_join.watermark)
 
-    def _count_repeats(self, matched: Matched, serials: Ints, seen: Ints) -> None:
-        again = np.flatnonzero(matched.repeated | matched.recurring)
+    def _note_pairing(self, matched: Matched, serials: Ints, seen: Ints) -> None:
+        again = np.flatnonzero(matched.repeated)
         for serial, own in grouped(serials[again]):
-            model, own = self._by_serial[serial], again[own]
-            conflicts = own[matched.conflicting[own]]
-            model.state.counts.conflicting_duplicates += len(conflicts)
-            model.state.counts.duplicates += how_many(matched.repeated[own]) - len(conflicts)
-            model.health.note_rescored(seen[conflicts], seen[own[matched.recurring[own]]])
-            model.unsaved = True
+            own = again[own]
+            self._by_serial[serial].note_repeats(seen[own], matched.conflicting[own])
+        for serial, own in grouped(matched.opinions.models):
+            self._by_serial[serial].note_opinions(matched.opinions.at(own))
 
     def _hand_out(self, decided: Decided, seen: Ints) -> None:
         verdicts = decided.verdicts
         for serial, own in grouped(verdicts.models):
             self._by_serial[serial].waiting.decide(verdicts.rows[own], verdicts.labels[own])
+        for serial, shadowed in decided.shadowed.items():
+            self._by_serial[serial].waiting.note_shadows(shadowed)
         for serial, time in decided.unreadable.items():
             model = self._by_serial[serial]
             model.health.state.last_unreadable, model.unsaved = time, True

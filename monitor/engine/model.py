@@ -11,13 +11,22 @@ from monitor.engine.batch import ASSUMED, Batch, Kind, Stamp
 from monitor.engine.history.archive import Archive
 from monitor.engine.join.holds import Hold, counted_at, due_before
 from monitor.engine.join.join import Join
-from monitor.engine.join.labelling import Labelling
+from monitor.engine.join.labelling import Labelling, Opinions
 from monitor.engine.join.tally import MOST_BIASED
 from monitor.engine.join.waiting import Waiting
+from monitor.engine.joined_queue import JoinedQueue
 from monitor.engine.labels.health import LabelHealth
 from monitor.engine.model_state import ModelState, model_key, waiting_name
 from monitor.engine.periods import within
-from monitor.engine.rows import NO_ID, NO_LABEL, TOTAL, row_dtype
+from monitor.engine.rows import (
+    NO_ID,
+    NO_LABEL,
+    TOTAL,
+    oriented,
+    row_dtype,
+    versions_of,
+    with_shadows,
+)
 from monitor.engine.settings import LONGEST_HOLD, NEGATIVE, NO_WAIT, Settings
 from monitor.engine.snapshot import SCORE_DRIFT, AlertChange, PeriodView
 from monitor.engine.storage import Changes, Store, encode
@@ -25,7 +34,7 @@ from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.horizon import Horizon
 from monitor.engine.windows.roster import NO_ROOM, Roster
 from monitor.engine.windows.score_monitor import ScoreMonitor
-from monitor.stats.arrays import Floats, Ints, Rows, chosen, how_many
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, chosen, how_many
 from monitor.timespan import DAY, NEVER
 
 
@@ -49,7 +58,9 @@ class Model:
         self.roster = Roster(state.roster, settings.limits, rules, state.counts, settings.live)
         queue = store, waiting_name(state.serial), dtype, state.waiting
         sources = state.health.feed.sources.keys()
-        self.waiting = Waiting(join, state.serial, sources, len(rules.waits), *queue)
+        self.waiting = Waiting(join, state.serial, sources, [w.micros for w in rules.waits], *queue)
+        joined_name = f"{waiting_name(state.serial)}/joined"
+        self._joined_queue = JoinedQueue(store, joined_name, dtype, state.joined, settings.live)
         self.health = LabelHealth(state.health, rules, state.counts, join, self.waiting)
         self._settings = settings
         self.archive = Archive(store, state.serial, bounded=settings.live)
@@ -118,23 +129,41 @@ class Model:
         self.waiting.extend(waiting)
         self.health.note(waiting, places[waits], before, labelling)
         if len(waiting) < len(rows):
-            self._count_joined(chosen(rows, ~waits), batch.delay[places[~waits]])
+            self._add_joined(chosen(rows, ~waits), batch.delay[places[~waits]])
+
+    def note_repeats(self, seen: Ints, conflicting: Mask) -> None:
+        """Take the predictions that did not stand. `conflicting` ones had another score."""
+        self.unsaved = True
+        self.state.counts.conflicting_duplicates += how_many(conflicting)
+        self.state.counts.duplicates += how_many(~conflicting)
+        pairing = self.state.health.pairing
+        pairing.note_scorings(self.rules.longest_wait, seen[conflicting], rescored=True)
+
+    def note_opinions(self, opinions: Opinions) -> None:
+        self.unsaved = True
+        self.state.health.pairing.note_opinions(self.rules.longest_wait, opinions)
+
+    def count_joined(self, watermark: int) -> None:
+        self._count_joined(self._joined_queue.due(watermark))
 
     def settle(self, watermark: int, most: int) -> int:
         """Count up to `most` of the predictions whose wait is over, and say how many there were."""
         done = 0
         self.unsaved |= self.health.watch(watermark)
+        self.count_joined(watermark)
         for column, horizon in enumerate(self.horizons):
             state, before = horizon.state, self._due_before(horizon, watermark)
             if done < most and self.waiting.seen_at(state.cursor) < before:
-                rows = self.waiting.due(column, state.cursor, before, most - done, self.holds)
+                due = column, state.cursor, before, most - done, self.holds
+                rows, is_shadow = self.waiting.due(*due)
                 left_out, state.short = self.health.left_out(rows, horizon.wait.micros)
                 state.cursor += len(rows)
                 self.waiting.drop_before(min(each.state.cursor for each in self.horizons))
                 done += len(rows)
-                state.settled.in_gap += how_many(left_out)
-                rows = chosen(rows, ~left_out)
-                state.coverage.note(rows["label"] != NO_LABEL)
+                is_shadow |= self.roster.are_shadows(versions_of(rows))
+                state.settled.in_gap += how_many(left_out & ~is_shadow)
+                state.coverage.note((rows["label"] != NO_LABEL)[~left_out & ~is_shadow])
+                rows = with_shadows(chosen(rows, ~left_out), is_shadow[~left_out])
                 self._count(horizon, rows, self.counted_until(horizon, watermark))
         return done
 
@@ -143,7 +172,7 @@ class Model:
         main = self.main_horizon
         counted_until = self.counted_until(main, watermark)
         self.health.tidy(min(counted_until, main.bursts.held_since))
-        if counted_until < watermark - main.wait.micros:
+        if self.first_waiting(main) < watermark - main.wait.micros:
             return  # the predictions that are held keep their slices
         for number in self.roster.take_retired(watermark):
             for horizon in self.all_horizons:
@@ -179,7 +208,13 @@ class Model:
     def rewind(self, watermark: int) -> None:
         self.unsaved = True
         self.state.predictions.rewind(watermark)
-        for part in (self.waiting, self.roster, self.health, self.scores.bursts):
+        for part in (
+            self.waiting,
+            self._joined_queue,
+            self.roster,
+            self.health,
+            self.scores.bursts,
+        ):
             part.rewind(watermark)
         for horizon in self.all_horizons:
             horizon.bursts.rewind(watermark)
@@ -207,6 +242,8 @@ class Model:
         return self.first_waiting(horizon) + watermark - self._due_before(horizon, watermark)
 
     def counted_until(self, horizon: Horizon, watermark: int) -> int:
+        if horizon is self.joined:
+            return min(self._joined_queue.first_seen, watermark)
         return min(self.first_waiting(horizon), watermark - horizon.wait.micros)
 
     def periods(self, watermark: int) -> Iterator[PeriodView]:
@@ -220,6 +257,7 @@ class Model:
         self.archive.save(changes)
         if self.unsaved:
             self.waiting.save(changes)
+            self._joined_queue.save(changes)
             self.scores.save(changes)
             changes[model_key(self.state.serial)] = encode(self.state)
             self.unsaved = False
@@ -265,7 +303,8 @@ class Model:
         rows["score"] = batch.score[:, : len(self.rules.targets)]
         for column, numbers in enumerate(slices):
             rows["slices"][:, column] = np.maximum(numbers, 0)
-        self.scores.add(chosen(rows, slices[0] != NO_ROOM), batch.watermark.item(-1))
+        scored = oriented(chosen(rows, slices[0] != NO_ROOM), self.rules)
+        self.scores.add(scored, batch.watermark.item(-1))
         return rows
 
     def _joined_horizon(self) -> Horizon:
@@ -274,17 +313,23 @@ class Model:
             self.joined = Horizon(self._context, NO_WAIT, state)
         return self.joined
 
-    def _count_joined(self, rows: Rows, delays: Ints) -> None:
+    def _add_joined(self, rows: Rows, delays: Ints) -> None:
         horizon = self._joined_horizon()
         assumed = (delays == ASSUMED) & (rows["label"] == NEGATIVE) & (not self.rules.classes)
         horizon.state.labels.assumes |= bool(how_many(assumed))
         rows["origin"] = delay_ranges(delays) if how_many(delays > 0) else 0
         rows["origin"][assumed | (rows["label"] == NO_LABEL)] = NO_LABEL
-        self._count(horizon, rows, rows["seen"].item(-1))
+        self._count_joined(self._joined_queue.add(rows, self.roster.ranks_of(versions_of(rows))))
+
+    def _count_joined(self, parts: Iterable[tuple[Rows, Mask]]) -> None:
+        for rows, is_shadow in parts:
+            until = rows["seen"].item(-1)
+            rows = with_shadows(rows, is_shadow | self.roster.are_shadows(versions_of(rows)))
+            self._count(self._joined_horizon(), rows, until)
 
     def _count(self, horizon: Horizon, rows: Rows, until: int) -> None:
         self.unsaved = True
-        for counted, fit in horizon.count(rows, until):
+        for counted, fit in horizon.count(oriented(rows, self.rules), until):
             if horizon is self.main_horizon:
                 if counted.again:
                     self.scores.forget_calibration()

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
+from monitor.engine.joined_queue import JoinedQueueState
 from monitor.engine.labels.health import HealthState
 from monitor.engine.settings import ModelRules, Settings
 from monitor.engine.storage import Extent
@@ -24,6 +25,8 @@ class Fingerprint(Struct, frozen=True):
     longest_wait: int
     learn_from: int | None = None
     weighted: bool = False
+    counts_each: bool = False
+    higher_is_negative: bool = False
 
     @classmethod
     def of(cls, rules: ModelRules) -> "Fingerprint":
@@ -36,6 +39,8 @@ class Fingerprint(Struct, frozen=True):
             rules.longest_wait,
             rules.learn_from,
             rules.weighted,
+            rules.counts_each,
+            rules.higher_is_negative,
         )
 
 
@@ -49,6 +54,7 @@ class ModelState(Struct):
     horizons: dict[int, HorizonState] = field(default_factory=dict)  # by the length of the wait
     last_serial: int = 0  # of its horizons
     waiting: Extent = field(default_factory=Extent)
+    joined: JoinedQueueState = field(default_factory=JoinedQueueState)
     health: HealthState = field(default_factory=HealthState)
     counts: ModelCounts = field(default_factory=ModelCounts)
 

@@ -81,7 +81,7 @@ def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -
             return verdict
         for pause in () if horizon.is_early_look else _costly_pauses(model, watermark):
             until = pause.overdue + pause.bound
-            return Verdict(Blind.LABELS_OVERDUE, pause.began, pause.source, until)
+            return Verdict(Blind.LABELS_OVERDUE, pause.began, pause.source, until=until)
     unlabelled = settled.unlabelled + settled.assumed_negative
     if not (settled.labelled or horizon.is_early_look) and unlabelled >= _FEWEST_UNLABELLED:
         return health.of_no_labels(watermark, unmatched)

@@ -124,7 +124,7 @@ class Models:
     def _open(self, name: str, state: ModelState) -> Model:
         model = Model(self._store, self._join, name, self._settings, state, *self._hooks)
         self.by_serial[state.serial], self._state.models[name] = model, state.serial
-        self._join.serve(state.serial, name, model.rules)
+        self._join.serve(state.serial, name, model.rules, model.roster.ranks)
         return model
 
     def _reopen(self, name: str, state: ModelState) -> None:

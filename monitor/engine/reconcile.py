@@ -79,15 +79,19 @@ def refit_horizons(
     cursors = {wait: horizon.cursor for wait, horizon in state.horizons.items()}
     still_waiting = cursors[old_longest] if old_longest else state.waiting.end
     respelled = ZEROS | old.labels != ZEROS | dict(rules.labels)
-    relabelled = respelled or old.missing_is_negative != rules.missing_is_negative
-    if relabelled or rules.longest_wait != old_longest:
+    changed = {
+        "labels": respelled or old.missing_is_negative != rules.missing_is_negative,
+        "weights": old.weighted != rules.weighted,
+        "scores": old.higher_is_negative != rules.higher_is_negative,
+        "repeats": old.counts_each != rules.counts_each,
+    }
+    if changed["labels"] or rules.longest_wait != old_longest:
         for version in state.scores.versions.values():
             version.calibrators = [Calibrator() for _ in rules.targets]
-    if reweighted := old.weighted != rules.weighted:
+    if changed["weights"] or changed["scores"] or changed["repeats"]:
         erase(f"scores/{state.serial}", changes)
         state.scores = ScoreMonitorState(BurstState.new(settings))
-    if relabelled or reweighted:
-        what = "labels" if relabelled else "weights"
+    if what := " and ".join(name for name, has_changed in changed.items() if has_changed):
         yield f"{what} are read differently now, so its windows and baselines start afresh"
         for wait in cursors:
             erase(state.horizons.pop(wait).name(state.serial), changes)
@@ -121,6 +125,7 @@ def refit_horizons(
     for field in sorted(state.roster.segments.keys() - set(rules.segments)):
         yield f"the segments by {field} are gone"
         del state.roster.segments[field]
+        state.roster.traffic.pop(field, None)
     for field in rules.segments:
         if field not in state.roster.segments:
             yield f"the segments by {field} start with the next prediction"

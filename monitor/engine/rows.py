@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from monitor.engine.batch import name_hash
-from monitor.stats.arrays import Rows
+from monitor.engine.settings import ModelRules
+from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.timespan import NEVER
 
 NO_LABEL = -1
 NO_ID = name_hash("")
+_WAITS_A_CASE = 3
 TOTAL = 0  # the slice of every pair; among a row's slices, none
 
 
@@ -44,6 +47,54 @@ def pairs_of(rows: Rows, long: bool) -> Rows:
         pairs["weight"] = 1
         return pairs
     return np.ascontiguousarray(_bytes(rows)[:, : pair.itemsize]).view(pair)[:, 0]
+
+
+def oriented(rows: Rows, rules: ModelRules) -> Rows:
+    """With scores that are higher for the positive class. Negation is exact, and 1 - x is not."""
+    if not rules.higher_is_negative:
+        return rows
+    rows = rows.copy()
+    rows["score"] *= -1
+    return rows
+
+
+def ids_of(pairs: Rows) -> Rows:
+    """A hash of each pair's id, or 0 if it has none."""
+    return np.where(pairs["key"] == NO_ID, 0, pairs["key"])
+
+
+def cases_of(pairs: Rows, rules: ModelRules) -> Rows | None:
+    """Where every scoring counts, a hash that the pairs of one id share for a few waits.
+
+    Beyond that the id's outcomes are separate events, as the failures of one machine are.
+    """
+    if not rules.counts_each:
+        return None
+    ids, span = ids_of(pairs), _WAITS_A_CASE * rules.longest_wait or NEVER
+    periods = (pairs["time"] + (ids % np.uint64(span)).astype(np.int64)) // span
+    cases: Rows = ids * (2 * periods + 1).astype(np.uint64)
+    return cases
+
+
+def versions_of(rows: Rows) -> Ints:
+    """The number of each row's version. It is stored with a minus sign in a shadow's row."""
+    versions: Ints = np.abs(rows["slices"][:, 0])
+    return versions
+
+
+def are_served(rows: Rows) -> Mask:
+    served: Mask = rows["slices"][:, 0] >= 0
+    return served
+
+
+def with_shadows(rows: Rows, is_shadow: Mask) -> Rows:
+    """Marks the rows that count only for their own version. One without a version goes."""
+    if not is_shadow.any():
+        return rows
+    versions = versions_of(rows)
+    rows["slices"][is_shadow] = 0
+    rows["slices"][is_shadow, 0] = -versions[is_shadow]
+    return rows[~is_shadow | (versions > 0)]
 
 
 def widened(stored: bytes, count: int, dtype: np.dtype[Any]) -> Rows:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Literal
 
 from monitor.stats.bands import DEFAULT_EDGES
 from monitor.timespan import DAY, Span
@@ -50,6 +51,9 @@ class WindowRule:
 @dataclass(frozen=True)
 class ModelRules:
     waits: tuple[Span, ...] = ()  # shortest first
+    repeats: Literal["first", "each"] | None = None  # None is `first`, unless many ids are rescored
+    higher_is_negative: bool = False
+    shadows: tuple[str, ...] = ()  # patterns of the versions that serve no traffic
     windows: tuple[WindowRule, ...] = (WindowRule("10000", 10_000),)
     segments: tuple[str, ...] = ()
     labels: Mapping[str, int] = field(default_factory=USUAL_LABELS.copy)  # spelling to class
@@ -67,6 +71,14 @@ class ModelRules:
     @cached_property
     def longest_wait(self) -> int:
         return self.waits[-1].micros if self.waits else 0
+
+    @property
+    def counts_each(self) -> bool:
+        """Every scoring of an id is a prediction of its own."""
+        return self.repeats == "each"
+
+    def is_shadow(self, version: str) -> bool:
+        return bool(version) and _matches(version, self.shadows)
 
     @property
     def long_pairs(self) -> bool:
@@ -107,14 +119,21 @@ class Settings:
         return self.models.get(model, self.default)
 
     def ignores(self, model: str) -> bool:
-        def matches(patterns: tuple[str, ...]) -> bool:
-            return any(fnmatchcase(model, pattern) for pattern in patterns)
+        is_wanted = not self.only_models or _matches(model, self.only_models)
+        return _matches(model, self.ignore_models) or not is_wanted
 
-        return matches(self.ignore_models) or not matches(self.only_models or ("*",))
+    @property
+    def all_rules(self) -> tuple[ModelRules, ...]:
+        return self.default, *self.models.values()
 
     @cached_property
     def longest_wait(self) -> int:
-        return max(rules.longest_wait for rules in (self.default, *self.models.values()))
+        return max(rules.longest_wait for rules in self.all_rules)
+
+    @property
+    def counts_each(self) -> bool:
+        """Some model does."""
+        return any(rules.counts_each for rules in self.all_rules)
 
     @cached_property
     def known_labels(self) -> frozenset[str]:
@@ -125,3 +144,7 @@ class Settings:
         """The spellings that are pending for some model, and a class for none."""
         pending = self.default.pending.union(*(r.pending for r in self.models.values()))
         return pending - self.known_labels
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

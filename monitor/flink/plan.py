@@ -14,8 +14,8 @@ from monitor.timespan import DAY, MILLISECOND, Span
 
 # Keys are allowed by name, so that a new one is refused until the job knows what it means.
 # Those in the first line change nothing in the join, and belong to the monitor of its output.
-_MODEL_KEYS = {"windows", "bands", "alerts", "threshold"}
-_MODEL_KEYS |= {"wait", "missing_label", "positive", "negative", "segments"}
+_MODEL_KEYS = {"windows", "bands", "alerts", "threshold", "higher_is", "shadow"}
+_MODEL_KEYS |= {"wait", "repeats", "missing_label", "positive", "negative", "segments"}
 _TOP_KEYS = _MODEL_KEYS | {"limits", "state_dir", "listen", "kafka", "predictions", "labels"}
 _TOP_KEYS |= {"lateness", "models", "ignore_models", "only_models"}
 _KAFKA_KEYS = {"bootstrap_servers", "start", "group", "readers"}
@@ -64,8 +64,7 @@ class Plan:
 
     @property
     def segments(self) -> list[str]:
-        every_rules = (self.settings.default, *self.settings.models.values())
-        return sorted({segment for rules in every_rules for segment in rules.segments})
+        return sorted({segment for rules in self.settings.all_rules for segment in rules.segments})
 
     @property
     def carried(self) -> list[str]:
@@ -113,6 +112,8 @@ def _rule_problems(plan: Plan) -> Iterator[str]:
         yield "wait: a job has one wait; run a job for each"
     if plan.wait.micros % MILLISECOND or plan.wait.micros > _LONGEST_WAIT:
         yield "wait: it must be whole milliseconds, and 499d at most"
+    if plan.settings.counts_each:
+        yield "repeats: the job keeps only the first scoring of an id"
     if plan.lateness > _LONGEST_WAIT:
         yield "lateness: it must be 499d at most"
     for model, rules in plan.settings.models.items():

@@ -1,6 +1,7 @@
 """The engine's verdict on a model's labels, in plain words."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 
 from monitor.drift.labels.change import LabelChange
 from monitor.engine.labels.verdict import Blind, Verdict
@@ -11,14 +12,17 @@ When = Callable[[int], str]
 
 _STOPPED = 0.1  # of what is usual
 
-COMPOSITE_ID = (
-    "Name the fields that make one prediction's id: `fields: {id: [account, month]}` on both"
-    " sides in a config, or `--id account,month` for files."
+RESCORED_ADVICE = (
+    "If an outcome is for every scoring that it follows, set `repeats: each` (`--repeats each` for"
+    " files). If each scoring has a label of its own, add what tells them apart to the id on both"
+    " sides: `fields: {id: [account, month]}` (`--id account,month`). To count only the first, set"
+    " `repeats: first`."
 )
+_ITS_MODEL = "ITS_MODEL"
 _FIXED = {
     Blind.RECURRING_IDS: (
-        "Its ids recur among both predictions and labels, so it is in doubt which label is for"
-        f" which prediction. {COMPOSITE_ID}"
+        "Many of its ids are scored again with another score, and those scorings are not counted."
+        f" {RESCORED_ADVICE}"
     ),
     Blind.UNMATCHED_IDS: (
         "Labels come, but none has found one of its predictions. Compare the ids of the two feeds,"
@@ -67,11 +71,28 @@ def why_blind(model: ModelView, when: When = iso) -> str:
                 f"Its labels have changed: {change_in_words(change, when)}. {outcome}. If the"
                 " change is meant, set `alerts.learn_from`."
             )
+        case Verdict(reason=Blind.CLASHING_SOURCES):
+            return clash_in_words(dict.fromkeys(verdict.sources))
         case Verdict(reason=Blind.LATE_LABELS):
             return _late(model, verdict, "its AUC is biased")
         case Verdict(reason=Blind.STALLED):
             return f"It has made no prediction since {since}, so its windows have stopped moving."
     return _FIXED[verdict.reason]
+
+
+def clash_in_words(owners: Mapping[str, str | None]) -> str:
+    """`owners` has the model that each source's labels are for, where that is known."""
+    sections = (
+        f"{{topic: {json.dumps(source)}, fields: {{model: {{constant: {model}}}}}}}"
+        for source, owner in owners.items()
+        for model in [json.dumps(owner) if owner else _ITS_MODEL]
+    )
+    return (
+        f"The labels from {' and '.join(map(repr, owners))} disagree about the same ids as often as"
+        " chance would, so those ids stand for different things. Say which model each is for:"
+        f" `labels: [{', '.join(sections)}]`, or in a file, a column `model`. The predictions must"
+        " name their models too."
+    )
 
 
 def late_labels_note(model: ModelView) -> str:

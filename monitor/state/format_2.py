@@ -47,6 +47,7 @@ def _health(old: Old, rules: Old, now: int) -> Old:
         latest = source["last"], source["predictions"], totals, source["labels"]
         source |= {"latest": latest, "marks": [(source["first"],), latest]}
     pauses, losses = [], old["holes"]
+    scorings = old.get("recurrence", {}).get("periods", {})
     for outage in feed.get("outages", ()):
         heirs_from, ended = outage["heirs_from"], outage["ended"]
         if any(heirs_from < source["first"] < ended for source in sources.values()):
@@ -62,6 +63,7 @@ def _health(old: Old, rules: Old, now: int) -> Old:
         "gaps": old | {"losses": losses},
         "late": _late(old["late"], wait or HOUR),
         "far": old.get("overlong", {}),
+        "pairing": {"scorings": {period: counts[:2] for period, counts in scorings.items()}},
     }
 
 

@@ -20,6 +20,18 @@ class Curves(Struct, frozen=True):
     positives: list[float]  # rows; with weights, in proportion to those
     negatives: list[float]
 
+    def mirrored(self) -> "Curves":
+        """On the scale of the scores before they were negated."""
+        return Curves(
+            [0.0 - threshold for threshold in self.thresholds],
+            self.false_positive_rate,
+            self.recall,
+            self.precision,
+            [0.0 - edge for edge in reversed(self.histogram_edges)],
+            self.positives[::-1],
+            self.negatives[::-1],
+        )
+
 
 def curves(positives: Side, negatives: Side) -> Curves:
     """Both classes must be present."""

@@ -116,11 +116,11 @@ def monthly():
     return messages
 
 
-@pytest.mark.parametrize("wait", ["7d", "45d", "200d"])
-def test_ids_that_recur_on_both_sides_get_the_fix_and_no_longer_wait(wait):
+@pytest.mark.parametrize("wait", ["45d", "200d"])
+def test_ids_that_are_rescored_within_the_wait_get_the_fix_and_no_longer_wait(wait):
     text = said(monthly(), 400 * DAY, wait=wait)
-    assert "warning: the pairing is in doubt: 100 of 120 predictions (83.3%) repeat an id" in text
-    assert "20 ids have several labels" in text
+    assert "the first stands, so the model would have no band" in text
+    assert "`repeats: each`" in text
     assert "`fields: {id: [account, month]}`" in text
     assert text.count("warning") == 1
     assert "suggested" not in text
@@ -132,15 +132,15 @@ def test_a_composite_id_settles_the_doubt_and_is_shown_by_its_parts():
     assert "warning" not in text
     twice = said(monthly() * 2, 400 * DAY, id=("id", "month"), wait="45d")
     assert "such as ['0', '0']" in twice
-    assert "doubt" not in twice
+    assert "warning" not in twice
 
 
 def test_one_label_for_two_versions_and_their_retries_is_no_doubt():
-    scorings = [{"version": version, "score": score} for version in "12" for score in (1, 2)]
+    scorings = [{"version": version, "score": 1} for version in "1122"]
     messages = [each | {"id": n, "time": 0} for n in range(20) for each in scorings]
     messages += [{"id": n, "label": n % 2, "time": 5} for n in range(20)]
     text = said(messages, 99, wait="10s")
-    assert "doubt" not in text
+    assert "warning" not in text
     assert "suggested wait: 6s" in text
 
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from tests.support.oracle import count_by_the_rule, pair_count_auc
-from tests.support.rig import Rig
+from tests.support.oracle import count_by_the_rule, count_each_scoring, is_served, pair_count_auc
+from tests.support.rig import Rig, feed_in_pieces
 from tests.support.traffic import apart, in_time_order, joined
 
 WAITS = {"a": [5, 20], "b": [8]}
@@ -29,17 +29,6 @@ def tangle(rng):
     return events
 
 
-def feed_in_pieces(rig, events, end, rng, longest=60):
-    start = 0
-    while start < len(events):
-        stop = start + rng.randint(1, longest)
-        upcoming = events[stop]["time"] if stop < len(events) else None
-        rig.feed(events[start:stop], until=rng.choice([None, upcoming]))
-        rng.choice([rig.save, rig.restart, rig.engine.snapshot, lambda: None])()
-        start = stop
-    return rig.feed(until=end)
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_counts_follow_the_rule(seed):
     rng = random.Random(seed)
@@ -55,12 +44,14 @@ def test_counts_follow_the_rule(seed):
     checked = 0
     for stream in rig.engine.snapshot().streams:
         name, wait = stream.name, int(stream.name.wait[:-1])
+        longest = WAITS[name.model][-1]
+        every = count_by_the_rule(events, math.inf, longest, missing=0)
+        standing = [prediction for prediction, _ in every if prediction["model"] == name.model]
         counted = [
             (prediction, label)
-            for prediction, label in count_by_the_rule(
-                events, end, wait, WAITS[name.model][-1], missing
-            )
+            for prediction, label in count_by_the_rule(events, end, wait, longest, missing)
             if prediction["model"] == name.model
+            and (name.version or is_served(prediction, standing, wait, longest))
             and name.version in ("", prediction.get("version"))
             and name.segment in ("", f"country={prediction.get('country') or '(none)'}")
         ]
@@ -72,6 +63,32 @@ def test_counts_follow_the_rule(seed):
             assert window.figures.auc == (None if math.isnan(expected) else expected)
             checked += len(pairs)
     assert checked > 100
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_scoring_counts_with_the_latest_label_that_follows_it(seed):
+    rng = random.Random(seed)
+    events, missing = tangle(rng), rng.choice([None, 0])
+    if seed % 2:  # A label then mostly repeats the one before.
+        events = [e if "score" in e else e | {"label": int(rng.random() < 0.1)} for e in events]
+    events = [{key: e[key] for key in e if key != "version"} for e in events]
+    end = events[-1]["time"] + rng.choice([0, 1, 7, 100])
+    rig = Rig(
+        wait=["5s", "20s"],
+        repeats="each",
+        models={"b": {"repeats": "first"}},
+        missing_label="ignore" if missing is None else "negative",
+    )
+    feed_in_pieces(rig, events, end, rng)
+    for wait in 5, 20:
+        for model, counted in (
+            ("a", count_each_scoring(events, end, wait, missing)),
+            ("b", count_by_the_rule(events, end, wait, 20, missing)),
+        ):
+            pairs = [(label, p["score"]) for p, label in counted if p["model"] == model]
+            figures, expected = rig.figures(model=model, wait=f"{wait}s"), pair_count_auc(pairs)
+            assert figures.pairs == len(pairs) > 5
+            assert figures.auc == (None if math.isnan(expected) else expected)
 
 
 @pytest.mark.parametrize("seed", range(6))

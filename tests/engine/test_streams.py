@@ -1,6 +1,6 @@
 import random
 
-from tests.support.rig import Rig
+from tests.support.rig import Rig, feed_in_pieces
 from tests.support.traffic import apart, joined
 
 
@@ -76,3 +76,24 @@ def test_a_night_without_traffic_retires_no_version():
 def test_joined_events_get_an_estimate_although_other_models_wait():
     scrape = Rig(wait="1h").feed(joined(random.Random(0), 3000, 0.8)).scrape()
     assert abs(scrape.total("estimated_auc", wait="") - scrape.total("auc", wait="")) < 0.02
+
+
+def test_a_busy_newcomer_takes_the_room_of_a_tiny_value_however_it_is_batched():
+    rng = random.Random(0)
+    pairs = [p | {"country": rng.choice("ABC")} for p in joined(rng, 9000, 0.8)]
+    pairs[1]["country"] = pairs[5000]["country"] = "tiny"
+    for pair in pairs[4000::4]:
+        pair["country"] = "new"
+    config = {"segments": ["country"], "limits": {"segment_values": 4}}
+    rig = Rig(**config).feed(pairs)
+    assert rig.stream(segment="country=tiny") is None
+    assert rig.figures(segment="country=new").pairs == 1000
+    pieces = feed_in_pieces(Rig(**config), pairs, pairs[-1]["time"], rng, longest=900)
+    assert pieces.engine.snapshot() == rig.engine.snapshot()
+
+
+def test_a_job_that_is_sorted_by_segment_displaces_no_value():
+    pairs = joined(random.Random(0), 36_000, 0.8)
+    pairs = [pair | {"country": n // 2000 % 6} for n, pair in enumerate(pairs)]
+    rig = Rig(segments=["country"], limits={"segment_values": 4}).feed(pairs)
+    assert [rig.figures(segment=f"country={n}").pairs for n in range(4)] == [6000] * 4

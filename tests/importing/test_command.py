@@ -13,7 +13,7 @@ from monitor.state.rocks import RocksStore
 from tests.servers.monitor import COMMAND
 from tests.servers.process import Process, wait_for
 from tests.support.rig import START, Rig, micros
-from tests.support.traffic import apart, joined
+from tests.support.traffic import apart, in_time_order, joined
 
 ROWS = joined(random.Random(0), 100, 0.8, START)
 APART = {"labels": {"topic": "labels"}, "wait": "1m"}
@@ -30,13 +30,22 @@ def config(state):
     return {"kafka": kafka, "predictions": {"topic": "scores"}, "state_dir": str(state)}
 
 
-def test_the_state_goes_on_as_if_it_had_seen_every_event(importing, config, state, monkeypatch):
+@pytest.mark.parametrize("is_rescored", [False, True])
+def test_the_state_goes_on_as_if_it_had_seen_every_event(
+    importing, config, state, monkeypatch, is_rescored
+):
     monkeypatch.setattr("monitor.sources.files.batches.BATCH", 700)
     for name, size in {"_MOST_IN_MEMORY": 300, "_PAGES": 3, "_ENTRIES": 100}.items():
         monkeypatch.setattr(f"monitor.state.scratch.{name}", size)
     rng, rules = random.Random(1), {"wait": ["1m", "10m"], "segments": ["country"]}
     pairs = [pair | {"country": rng.choice("ab")} for pair in joined(rng, 9000, 0.8)]
     events = apart(pairs, lambda _: rng.randrange(-20, 700) + 0.5)
+    if is_rescored:
+        rules |= {"repeats": "each", "higher_is": "negative"}
+        events = [event | {"id": int(event["id"][1:]) % 150} for event in events]
+        scored = [event | {"version": "1"} for event in events if "score" in event]
+        copies = [event | {"version": "2", "score": rng.random()} for event in scored]
+        events = in_time_order([*scored, *copies, *(e for e in events if "label" in e)])
     past = [event for event in events if event["time"] < 6000]
     dated = [event | {"time": START + event["time"]} for event in past]
     made, told = ([event for event in dated if key in event] for key in ("score", "label"))

@@ -91,3 +91,22 @@ def test_versions_of_joined_rows_are_compared_on_the_ids_that_they_share(table, 
         FROM range(500) t(n), range(1, 3) u(v) ORDER BY n, v"""
     windows = report(table(rows, f"rows.{format}"), "--id", "a,b")["windows"]
     assert windows[-1]["canary"]["paired"]
+
+
+@pytest.mark.parametrize("order", ["n, v", "v, n", "n, hash(n, v) * (n > 0)::INT, v"])
+def test_a_joined_file_counts_each_id_by_the_version_that_served_it(table, report, order):
+    rows = f"""
+        SELECT n AS id, n % 2 AS label, if(v = 1, n % 2, 0) + sin(n) / 3 AS score, v AS version
+        FROM range(500) t(n), range(1, 3) u(v) ORDER BY {order}"""
+    path = table(rows, "rows.csv")
+    assert pairs_and_auc(report(path)) == (500, 1)
+    assert pairs_and_auc(report(path, "--shadow", "1")) == (500, pytest.approx(0.5, abs=0.02))
+
+
+def test_files_of_labels_that_clash_leave_no_band_and_no_baseline(table, report):
+    rows = "SELECT n AS id, hash(n, '{}') % 3 = 0 AS label FROM range(2000) t(n)"
+    ours, theirs = (table(rows.format(team), f"{team}.csv") for team in ("fraud", "churn"))
+    scores = table(f"SELECT id, label::INT + sin(id) AS score FROM '{ours}'", "scores.csv")
+    found = report(scores, "--labels", ours, "--labels", theirs)
+    assert [each["reason"] for each in found["blind"]] == ["clashing_sources"]
+    assert (found["windows"][0]["band"], found["baselines"]) == ("unknown", [])

@@ -47,3 +47,41 @@ def count_by_the_rule(events, end, wait, longest=None, missing=None):
         if label is not None and time + wait < end:
             counted.append((prediction, label))
     return counted
+
+
+def count_each_scoring(events, end, wait, missing=None):
+    """The same under `repeats: each`. Only an exact copy of a prediction is a repeat."""
+    labels, scorings = defaultdict(list), {}
+    for event in events:
+        if "score" in event:
+            keys = "model", "version", "id", "time", "score"
+            scorings.setdefault(tuple(map(event.get, keys)), event)
+        elif event["label"] is not None:
+            labels[event["id"]].append(event)
+    counted = []
+    for prediction in scorings.values():
+        label, model = missing, prediction.get("model", "default")
+        for event in labels[prediction["id"]]:
+            if (
+                event.get("model", model) == model
+                and 0 <= event["time"] - prediction["time"] <= wait
+            ):
+                label = event["label"]
+        if label is not None and prediction["time"] + wait < end:
+            counted.append((prediction, label))
+    return counted
+
+
+def is_served(prediction, standing, wait, longest):
+    """No older version has scored its id within the longest wait before it, or by its deadline.
+
+    `standing` has the predictions of its model that are no repeats, in time order.
+    """
+    ages = [*dict.fromkeys(["", *(other.get("version", "") for other in standing)])]
+    older = ages[: ages.index(prediction.get("version", ""))]
+    return not any(
+        other["id"] == prediction["id"]
+        and other.get("version", "") in older
+        and -longest <= other["time"] - prediction["time"] <= wait
+        for other in standing
+    )

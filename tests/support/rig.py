@@ -107,3 +107,14 @@ class Rig:
         self.settings = settings = build_settings(msgspec.convert(self.config, Config))
         self._decoder = Decoder(settings, Fields(), Fields(), source=self.topic)
         self.engine = Engine(settings, self.store)
+
+
+def feed_in_pieces(rig, events, end, rng, longest=60):
+    start = 0
+    while start < len(events):
+        stop = start + rng.randint(1, longest)
+        upcoming = events[stop]["time"] if stop < len(events) else None
+        rig.feed(events[start:stop], until=rng.choice([None, upcoming]))
+        rng.choice([rig.save, rig.restart, rig.engine.snapshot, lambda: None])()
+        start = stop
+    return rig.feed(until=end)

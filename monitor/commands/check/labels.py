@@ -16,13 +16,14 @@ from monitor.commands.check.findings import (
 )
 from monitor.commands.check.matching import Matching, ModelSample
 from monitor.engine.labels.late import MOST_LATE
+from monitor.engine.labels.pairing import are_many_rescored
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import NEGATIVE
+from monitor.outputs.explain_labels import RESCORED_ADVICE
 from monitor.timespan import SECOND, iso, rounded_down, rounded_up
 
 _SLACK = 1.05
 _MOST_UNLABELLED = 0.05
-_MOST_RECURRING = 0.2
 _PERCENTS = {"median": 50, "95%": 95, "99%": 99, "longest": 100}
 
 
@@ -97,23 +98,15 @@ def _waiting(model: ModelSample, delays: dict[str, list[int]], reach: Reach) -> 
         yield from _table(delays, model.rules.longest_wait)
     younger = "" if typical == longest else f", nor over {typical} for half of its predictions"
     yield fact(f"delays over {longest} cannot be seen in this sample{younger}")
-    if _ids_recur(model):  # the delays are then those of wrong pairs, and no wait would do
-        yield warning(
-            f"the pairing is in doubt: {portion(model.changed, model.predictions, 'prediction')}"
-            f" repeat an id with another score, and {counted(model.relabelled_ids, 'id')} have"
-            " several labels, so a label may go to the wrong one. Add what tells them apart to the"
-            " id, under both `predictions` and `labels`: `fields: {id: [account, month]}`"
-        )
-    elif delays:
+    if delays and not (_is_rescored(model) or model.rules.counts_each):
         yield from _timeliness(model, [delay for some in delays.values() for delay in some])
         yield _suggestion(model, delays, median_time, reach.labels_until - median_time)
 
 
-def _ids_recur(model: ModelSample) -> bool:
-    return (
-        model.changed > _MOST_RECURRING * model.predictions
-        and model.relabelled_ids > _MOST_RECURRING * len(model.labels_by_id)
-    )
+def _is_rescored(model: ModelSample) -> bool:
+    """The delays are then those of wrong pairs, and no wait would do."""
+    is_unsaid = model.rules.repeats is None and bool(model.awaiting)
+    return is_unsaid and are_many_rescored(model.conflicting, model.predictions)
 
 
 def _table(delays: dict[str, list[int]], wait: int) -> Iterator[Finding]:
@@ -171,8 +164,16 @@ def _repeats(model: ModelSample) -> Iterator[Finding]:
     if model.duplicates:
         yield fact(f"  {counted(model.duplicates, 'repeat')} with the same score; {fate}")
     if model.rescored:
-        yield fact(f"  {counted(model.rescored, 'repeat')} after the wait; each is counted")
+        which = "as `repeats: each` says" if model.rules.counts_each else "after the wait"
+        yield fact(f"  {counted(model.rescored, 'repeat')} {which}; each is counted")
     if model.conflicting:
         conflict = f"{counted(model.conflicting, 'repeat')} with a different score; {fate}"
-        question = "Does `fields.id` name one prediction, and not a customer or a session?"
-        yield fact(f"  {conflict}") if _ids_recur(model) else warning(f"{conflict}. {question}")
+        if _is_rescored(model):
+            yield warning(f"{conflict}, so the model would have no band. {RESCORED_ADVICE}")
+        elif model.rules.repeats:
+            yield fact(f"  {conflict}")
+        else:
+            yield warning(
+                f"{conflict}. Does `fields.id` name one prediction? If it names a customer who is"
+                " scored again and again, set `repeats: each`"
+            )

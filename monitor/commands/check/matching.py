@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.engine.batch import Batch, Keys, Kind, Names
+from monitor.engine.batch import EVERY_MODEL, Batch, Keys, Kind, Names
 from monitor.engine.join.matching import match, recurring, repeats, rules_of
 from monitor.engine.join.records import LABEL, Records, distinct, entries_of
 from monitor.engine.rows import NO_LABEL
@@ -30,7 +30,15 @@ class Awaiting:
     """A prediction that waits for its label."""
 
     time: int
+    score: float
     delays: dict[int, int] = field(default_factory=dict)  # of the first label of each class
+    # By source, the delay and the class of its first label within the wait.
+    opinions: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def note(self, source: str, of_class: int, delay: int, is_opinion: bool) -> None:
+        self.delays[of_class] = min(delay, self.delays.get(of_class, delay))
+        if is_opinion:
+            self.opinions[source] = min((delay, of_class), self.opinions.get(source, (NEVER, 0)))
 
 
 @dataclass
@@ -44,13 +52,7 @@ class ModelSample:
     duplicates: int
     conflicting: int  # with another score
     rescored: int  # after the wait, and so counted anew
-    changed: int  # with another score, however long after
     repeated_id: str
-    labels_by_id: Counter[int] = field(default_factory=Counter)
-
-    @property
-    def relabelled_ids(self) -> int:
-        return sum(count > 1 for count in self.labels_by_id.values())
 
 
 class Matching:
@@ -61,25 +63,26 @@ class Matching:
         batch = predictions[predictions.time.argsort(kind="stable")]
         served = {n: (name, settings.rules(name)) for n, name in enumerate(batch.model.values, 1)}
         serials = batch.model.codes.astype(np.int64) + 1
-        self._rules = rules = rules_of(served, [*self._spellings], _ENDLESS)
-        self._endless = rules._replace(longest=np.full_like(rules.longest, _ENDLESS))
+        self._rules = rules = rules_of(served, [*self._spellings], _ENDLESS, timed=True)
+        endless = np.full_like(rules.longest, _ENDLESS)
+        self._endless = rules._replace(longest=endless, repeat_within=endless)
 
-        # A model with no wait counts every repeat, however far apart they are.
-        within_wait = rules._replace(longest=np.where(rules.longest > 0, rules.longest, _ENDLESS))
         records, places = self._records(batch, serials)
+        again, repeated, conflicting = np.zeros((3, len(batch)), bool)
+        by_id = self._endless._replace(each=np.zeros_like(rules.each))
+        again[places[repeats(records, by_id)[0]]] = True
+        # A model with no wait counts every repeat, however far apart they are.
+        within = np.where((rules.longest > 0) | rules.each, rules.repeat_within, _ENDLESS)
+        later, earlier = repeats(records, rules._replace(repeat_within=within))
         scores = np.nan_to_num(batch.score)[places]
-        again, changed, repeated, conflicting = np.zeros((4, len(batch)), bool)
-        for reach, is_repeat, differs in (
-            (self._endless, again, changed),
-            (within_wait, repeated, conflicting),
-        ):
-            later, earlier = repeats(records, reach)
-            is_repeat[places[later]] = True
-            differs[places[later]] = (scores[later] != scores[earlier]).any(axis=1)
+        repeated[places[later]] = True
+        conflicting[places[later]] = (scores[later] != scores[earlier]).any(axis=1)
 
         waits = (batch.kind == Kind.PREDICTION) & ~repeated
         self._waiting, self._serials = batch[waits], serials[waits]
-        self._awaiting = [Awaiting(time) for time in self._waiting.time.tolist()]
+        self._awaiting = [
+            *map(Awaiting, self._waiting.time.tolist(), self._waiting.score[:, 0].tolist())
+        ]
         self.awaited_id = _first_id(self._waiting.id, ids)
         most_of_an_id = np.unique(self._waiting.id[:, 0], return_counts=True)[1].max(initial=1)
         self._labels_at_once = max(1, _MOST_PAIRS // int(most_of_an_id))
@@ -103,7 +106,6 @@ class Matching:
                 duplicates=int(duplicate[rows].sum()),
                 conflicting=int(conflicting[rows].sum()),
                 rescored=int(rescored[rows].sum()),
-                changed=int(changed[rows].sum()),
                 repeated_id=_first_id(batch.id[rows[again[rows]]], ids),
             )
 
@@ -125,15 +127,15 @@ class Matching:
         found = match(records, self._endless)
         in_reach = found.delays >= -self._rules.longest[found.models]
         found = found.where(in_reach & (found.classes != NO_LABEL))
-        columns = asked[places[found.predictions]], found.classes, found.delays
-        for row, of_class, delay in zip(*(column.tolist() for column in columns), strict=True):
-            delays = self._awaiting[row].delays
-            delays[of_class] = min(delay, delays.get(of_class, delay))
-        # A label that serves several versions of a model is one label.
         label_rows = places[found.labels] - len(asked)
-        models = self._waiting.model[columns[0]].tolist()
-        for name, row in set(zip(models, label_rows.tolist(), strict=True)):
-            self.models[name].labels_by_id[labels.id.item(row, 0)] += 1
+        in_time = found.delays <= self._rules.longest[found.models]
+        # Where every scoring counts, an outcome after the wait is not for this one.
+        is_its = in_time | ~self._rules.each[found.models]
+        is_opinion = in_time & labels.model.map(EVERY_MODEL.__eq__, bool)[label_rows]
+        columns = asked[places[found.predictions]], found.classes, found.delays, is_opinion
+        sources = labels.source[label_rows[is_its]].tolist()
+        for source, *facts in zip(sources, *(c[is_its].tolist() for c in columns), strict=True):
+            self._awaiting[facts[0]].note(source, *facts[1:])
         unmatched = np.delete(np.arange(len(labels)), label_rows)
         self.labels += len(labels)
         self.matched += len(labels) - len(unmatched)

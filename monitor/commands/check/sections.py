@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from monitor.commands.check.clashes import clash_findings
 from monitor.commands.check.findings import Finding, Section, counted, error, fact, quoted, warning
 from monitor.commands.check.host import listen_findings, state_findings
 from monitor.commands.check.labels import join_findings, model_findings, trimmed_findings
@@ -68,7 +69,8 @@ def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Section]
         yield Section(f"Topic {name}", [*_topic_findings(topic), *kept])
     if settings.longest_wait:
         join = join_findings(sample.matching, sample.reach)
-        yield Section("Join", [*join, *trimmed_findings(sample.left_out)])
+        clashes = clash_findings(sample.matching.models)
+        yield Section("Join", [*join, *clashes, *trimmed_findings(sample.left_out)])
     seen = sample.matching.models
     names = [name for name in seen if not settings.ignores(name)]
     names.sort(key=lambda name: -seen[name].predictions)

@@ -51,6 +51,17 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--wait", metavar="SPAN", multiple=True, help="[default: every label counts]")
 @click.option("--missing-label", type=click.Choice(["ignore", "negative"]))
+@click.option(
+    "--repeats",
+    type=click.Choice(["first", "each"]),
+    help="Which scorings of one id count.  [default: first]",
+)
+@click.option(
+    "--higher-is",
+    type=click.Choice(["positive", "negative"]),
+    help="The class that a higher score stands for.  [default: positive]",
+)
+@click.option("--shadow", metavar="VERSION", multiple=True, help="A version that served nobody.")
 @click.option("--by", type=click.Choice([*UNITS]), help="Also give the AUC of each such period.")
 @click.option("--window", "windows", metavar="N|SPAN|all", multiple=True, help="[default: all]")
 def replay_command(

@@ -139,11 +139,10 @@ def _check_fit(files: Files, live: Settings, parts: bool, has_delays: bool) -> N
                 f"{file.table.name} has no ids, by which its predictions could meet the topics'"
                 " labels; name their column with --id"
             )
-        rules = live.default, *live.models.values()
-        if not has_delays and any(len(each.waits) > 1 for each in rules):
+        if not has_delays and any(len(r.waits) > 1 or r.counts_each for r in live.all_rules):
             raise InputError(
-                "early looks need to know when each label came; add a column `label_delay`, or"
-                " give the file as --labels too, with --labels-time"
+                "early looks and `repeats: each` need to know when each label came; add a column"
+                " `label_delay`, or give the file as --labels too, with --labels-time"
             )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitor.commands.replay.backtest import Outcome
 from monitor.engine.batch import DEFAULT_MODEL
+from monitor.engine.labels.verdict import Blind
 from monitor.engine.snapshot import AUC_DROP, ModelView
 from monitor.stats.bands import DEFAULT_EDGES
 
@@ -24,6 +25,8 @@ def baselines(outcome: Outcome) -> list[Baseline]:
 
 
 def _baseline(model: ModelView) -> Baseline | None:
+    if model.blind and model.blind.reason is Blind.CLASHING_SOURCES:
+        return None
     totals = [stream for stream in model.streams if stream.name.is_total]
     total = totals[-1]  # of the longest wait: early looks learn their own
     alert = next(alert for alert in total.alerts if alert.kind == AUC_DROP)

@@ -20,8 +20,7 @@ Names = dict[str, str | tuple[str, ...]]  # by field, where the user gave one
 
 
 def segment_fields(settings: Settings) -> list[str]:
-    every_rules = (settings.default, *settings.models.values())
-    return sorted({segment for rules in every_rules for segment in rules.segments})
+    return sorted({segment for rules in settings.all_rules for segment in rules.segments})
 
 
 def likely_names(request: Request, settings: Settings) -> set[str]:
@@ -41,11 +40,10 @@ def prediction_columns(
     score = names.get("score", "score")
     scores = tuple(_require(table, name, "--score") for name in _listed(score))
     required = {"id" if paired else "label"} | _given(request.columns).keys()
-    every_rules = (settings.default, *settings.models.values())
     if (
         request.until is not None
         or (settings.longest_wait and (paired or request.overrides.wait))
-        or any(window.span for rules in every_rules for window in rules.windows)
+        or any(window.span for rules in settings.all_rules for window in rules.windows)
     ):
         required.add("time")
     # Beside a file of labels, a prediction's `label` is as likely to be the predicted class.

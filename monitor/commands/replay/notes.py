@@ -18,9 +18,9 @@ def on_ranking(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
             advice = (
                 "The scores may be in another order than the classes."
                 if settings.rules(model.name).classes
-                else "The score may be that of the negative class: of two scores in a row, the"
-                " second is taken for the positive class, and a path such as score[0] names the"
-                " first."
+                else "If a higher score means the negative class, as scorecard points do, give"
+                " --higher-is negative. Of two scores in a row, the second is taken for the"
+                " positive class, and a path such as score[0] names the first."
             )
             yield f"The ranking of model {model.name!r} is inverted. {advice}"
 

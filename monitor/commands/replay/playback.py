@@ -1,5 +1,6 @@
 """Drives the engine through the sorted rows, and its watermark to the end."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
@@ -24,9 +25,11 @@ _LONGEST_BY = {"day": 45 * DAY, "week": 270 * DAY, "month": 4 * 366 * DAY, "quar
 def play(request: Request, settings: Settings, scored: Sorted, labels: Sorted | None) -> Snapshot:
     wait, total = settings.longest_wait, scored.rows + (labels.rows if labels else 0)
     batches, span = scored.batches, scored.span[1] - scored.span[0]
-    if endless := wait if wait == ENDLESS.micros else 0:
-        assert labels
-        batches = chain(map(_before_all, labels.batches), batches)
+    endless = wait if wait == ENDLESS.micros else 0
+    if labels and endless and not settings.counts_each:
+        batches = chain(_dated(labels, EARLIEST), batches)
+    elif labels and not (settings.timed and len(labels.first_times)):
+        batches = chain(batches, _dated(labels, scored.span[1]))  # So they follow every scoring.
     elif labels:
         batches = merged(batches, labels.batches)
     by = request.by
@@ -53,5 +56,5 @@ def play(request: Request, settings: Settings, scored: Sorted, labels: Sorted | 
     return structs.replace(snapshot, clock=snapshot.clock and snapshot.clock - endless)
 
 
-def _before_all(labels: Batch) -> Batch:
-    return structs.replace(labels, time=np.full(len(labels), EARLIEST))
+def _dated(labels: Sorted, time: int) -> Iterator[Batch]:
+    return (structs.replace(batch, time=np.full(len(batch), time)) for batch in labels.batches)

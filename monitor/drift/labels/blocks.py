@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.drift.blocks import GROWTH
+from monitor.drift.distinct import DistinctIds
 from monitor.drift.labels import table
 from monitor.drift.labels.table import COLUMNS
 from monitor.stats.arrays import Floats, Ints, Rows
@@ -20,11 +21,13 @@ class Block(Struct, array_like=True, gc=False):
     ended: int
     outcomes: list[float]  # as `table.outcomes` gives them
     parts: int  # how many of the shortest blocks it stands for
+    ids: DistinctIds | None = None  # where one id has many predictions
 
     def merge(self, later: "Block") -> None:
         self.table, self.ended = self.table + later.table, later.ended
         self.outcomes = [sum(both) for both in zip(self.outcomes, later.outcomes, strict=True)]
         self.parts += later.parts
+        self.ids = later.ids and later.ids.merge(self.ids)
 
 
 class OpenBlock(Struct):
@@ -38,9 +41,10 @@ class OpenBlock(Struct):
     began: int = 0
     rows: int = 0
     before: int = 0  # the rows of earlier blocks
+    ids: DistinctIds | None = None
 
     def fill(
-        self, kinds: Ints, scores: Floats, times: Ints, fewest: int
+        self, kinds: Ints, scores: Floats, times: Ints, ids: Rows | None, fewest: int
     ) -> tuple[int, Block | None]:
         """Take rows up to the end of a block. Gives how many, and the block if it has closed."""
         if self.edges is None:
@@ -62,13 +66,15 @@ class OpenBlock(Struct):
         count = min(wanted, len(kinds))
         cells = kinds[:count] * COLUMNS + self.edges.searchsorted(scores[:count])
         self.counts, self.rows = table.counted(cells, self.counts), self.rows + count
+        if ids is not None:
+            self.ids = DistinctIds.of(kinds[:count] > 0, ids[:count]).merge(self.ids)
         if self.scores is not None:
             self._gather(scores[:count])
         return count, self._close(times.item(count - 1), fewest) if count == wanted else None
 
     def _close(self, time: int, fewest: int) -> Block:
         parts = min(self.rows // fewest, _MOST_PARTS)
-        block = Block(self.counts, self.began, time, table.outcomes(self.counts), parts)
+        block = Block(self.counts, self.began, time, table.outcomes(self.counts), parts, self.ids)
         # Columns stand for quantiles, so a release on another scale needs only new edges.
         is_crowded = 4 * np.count_nonzero(np.add.reduce(self.counts)) < self.columns
         self.crowded = self.crowded + 1 if is_crowded else 0
@@ -77,7 +83,7 @@ class OpenBlock(Struct):
         elif self.crowded >= _LONG_CROWDED:
             self.scores = np.empty(0)
         self.counts = np.zeros(self.counts.shape, self.counts.dtype)
-        self.before, self.rows = self.before + self.rows, 0
+        self.before, self.rows, self.ids = self.before + self.rows, 0, None
         return block
 
     def _gather(self, scores: Floats) -> int:

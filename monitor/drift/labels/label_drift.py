@@ -10,6 +10,7 @@ drop that it would cause. While nothing changes, blocks are merged and weighed l
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from monitor.drift.blocks import OF_EACH_CLASS
+from monitor.drift.distinct import DistinctIds
 from monitor.drift.labels import table
 from monitor.drift.labels.blocks import FEWEST_ROWS, Block, OpenBlock
 from monitor.drift.labels.change import LabelChange, change_of
@@ -127,6 +129,7 @@ class LabelDrift(Struct):
         # Trouble begins within a block, which then understates it.
         blocks = recent[1:] if self.trouble and len(recent) > 1 else recent
         found = np.sum([block.table for block in blocks], axis=0, dtype=float)
+        found /= _rows_an_id(blocks, found.sum())
         tables.is_worse = ranks_worse(tables.usual, found, rules.missing_is_negative)
         shortage = weigh(tables.usual, found, rules.missing_is_negative)
         trouble = shortage and self._trouble_in(shortage, tables, rules)
@@ -177,6 +180,13 @@ class LabelDrift(Struct):
 def _rarest(usual: Floats, rules: Rules) -> float:
     unlabelled, negatives, positives = table.outcomes(usual)
     return min(positives, negatives + unlabelled * rules.missing_is_negative)
+
+
+def _rows_an_id(blocks: list[Block], rows: float) -> float:
+    """The scorings of one id share their outcome, and so are only one piece of evidence."""
+    sketches = [block.ids for block in blocks if block.ids]
+    ids = reduce(DistinctIds.merge, sketches).count if sketches else 0
+    return max(rows / ids, 1) if ids else 1
 
 
 def _changes(earlier: Block, later: Block) -> bool:

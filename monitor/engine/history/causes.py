@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.engine.paged import load_rows, save_rows
-from monitor.engine.rows import concat
+from monitor.engine.rows import are_served, concat
 from monitor.engine.snapshot import Cause
 from monitor.engine.storage import Changes, Extent, Store, erase
 from monitor.engine.windows.roster import SliceKey
@@ -55,7 +55,7 @@ class Causes:
 
     def add(self, rows: Rows, healthy: Mask) -> None:
         """Nothing is kept until a row has a version or a segment."""
-        state, wanted = self._state, ~rows["biased"] & (rows["weight"] > 0)
+        state, wanted = self._state, ~rows["biased"] & (rows["weight"] > 0) & are_served(rows)
         if not self._rings:
             if not rows["slices"].any():
                 return

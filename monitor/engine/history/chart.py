@@ -74,5 +74,5 @@ class Chart:
 
 
 def _point(total: Slice, time: int, figures: WindowMetrics, biased: bool) -> list[float | None]:
-    usual = total.usual_range(figures.pairs) or (None, None)
+    usual = total.usual_range(figures) or (None, None)
     return [time, figures.auc, figures.lower, figures.upper, total.baseline, *usual, biased]

@@ -22,10 +22,11 @@ from monitor.engine.counts import Counts
 from monitor.engine.join import matching
 from monitor.engine.join.holds import Hold, Holds, held
 from monitor.engine.join.index import Index, IndexState
-from monitor.engine.join.labelling import Labelling, labelling_of
+from monitor.engine.join.labelling import Labelling, Opinions, labelling_of, opinions_of
 from monitor.engine.join.matching import MOST_PER_ID, Matches, Rules
 from monitor.engine.join.recall import Recalled, Stray
 from monitor.engine.join.records import LABEL, Records, distinct, entries_of
+from monitor.engine.join.shadows import Ranks, Shadowed, shadowed
 from monitor.engine.join.strays import Strays, StraysState
 from monitor.engine.rows import NO_LABEL, concat
 from monitor.engine.settings import ENDLESS, ModelRules, Settings
@@ -62,8 +63,8 @@ class Matched(NamedTuple):
     standing: Mask
     repeated: Mask
     conflicting: Mask  # repeated with another score
-    recurring: Mask  # standing, though its id was scored not long before
     labelling: Labelling
+    opinions: Opinions
     keys: Keys
     records: Records
     places: Ints  # of each entry in the batch, or -1 for an old one
@@ -72,6 +73,7 @@ class Matched(NamedTuple):
 
 class Decided(NamedTuple):
     verdicts: Verdicts
+    shadowed: dict[int, Shadowed]  # by model
     unreadable: dict[int, int]  # by model: when its id last had a label that it cannot read
     recalled: list[Recalled]
 
@@ -88,6 +90,8 @@ class Join:
         self._counts = counts
         self._strays = Strays(store, state.strays, self._patience, counts)
         self._models: dict[int, tuple[str, ModelRules]] = {}
+        self._ranks: dict[int, Ranks] = {}
+        self._timed = settings.timed
         self._tables: Rules | None = None
         self._oldest = -NEVER  # nothing that was seen before this is needed
 
@@ -95,11 +99,11 @@ class Join:
     def in_memory(self) -> int:
         return self._index.in_memory + self._strays.queue.in_memory
 
-    def serve(self, serial: int, name: str, rules: ModelRules) -> None:
-        self._models[serial], self._tables = (name, rules), None
+    def serve(self, serial: int, name: str, rules: ModelRules, ranks: Ranks) -> None:
+        self._models[serial], self._ranks[serial], self._tables = (name, rules), ranks, None
 
     def dismiss(self, serial: int) -> None:
-        del self._models[serial]
+        del self._models[serial], self._ranks[serial]
         self._tables = None
 
     def match(self, batch: Batch, models: Ints, next_rows: Ints) -> Matched:
@@ -116,7 +120,7 @@ class Join:
         crowded = matching.crowding(records, standing, rules)
         standing[crowded := crowded[places[crowded] >= 0]] = False
         self._counts.id_overflow += len(crowded)
-        stands, repeated, conflicting, recurring = np.zeros((4, len(batch)), bool)
+        stands, repeated, conflicting = np.zeros((3, len(batch)), bool)
         repeated[places[repeats]] = True
         scores = records.entries["value"]
         conflicting[places[repeats]] = scores[repeats] != scores[originals]
@@ -125,8 +129,7 @@ class Join:
         scored = np.flatnonzero((places >= 0) & (entries["model"] != LABEL))
         stands[places[scored]] = True
         entries["row"][scored] = _numbered(models, stands, next_rows)[places[scored]]
-        entries["strict"][again := matching.recurring(records, rules)] = True
-        recurring[places[again[places[again] >= 0]]] = True
+        entries["strict"][matching.recurring(records, rules)] = True
         if self.state.strays.history_began == NEVER and stands.any():
             self.state.strays.history_began = batch.watermark.item(stands.argmax())
         self.state.began = min(self.state.began, batch.watermark.item(0))
@@ -136,8 +139,10 @@ class Join:
 
         matches = matching.match(records, rules)
         labelling = labelling_of(batch, entries, places, matches, rules, paces)
-        masks = stands, repeated, conflicting, recurring
-        return Matched(*masks, labelling, keys, records, places, matches)
+        opinions = opinions_of(entries, places, matches, rules)
+        return Matched(
+            stands, repeated, conflicting, labelling, opinions, keys, records, places, matches
+        )
 
     def decide(self, batch: Batch, matched: Matched, holds: Holds) -> Decided:
         *_, keys, records, places, matches = matched
@@ -160,17 +165,20 @@ class Join:
         by_time = np.argsort(seen := entries["seen"][unread.labels])
         return Decided(
             _verdicts(entries, matches, deciding),
+            shadowed(records, self._rules, self._ranks.__getitem__),
             dict(zip(unread.models[by_time].tolist(), seen[by_time].tolist(), strict=True)),
             recalled,
         )
 
-    def labels(self, model: int, first_row: int, keys: Keys, holds: Sequence[Hold]) -> Rows:
-        """The verdicts on some of a model's queued predictions, read from their records."""
+    def recall(
+        self, model: int, first_row: int, keys: Keys, holds: Sequence[Hold]
+    ) -> tuple[Rows, Ints]:
+        """The verdicts on some of a model's queued predictions, and their `shadows.leads`."""
         records, matches = self._read(keys, {model: holds})
         entries = records.entries
         verdicts = _verdicts(entries, matches, matching.deciding(matches, self._rules))
 
-        def wanted(models: Ints, rows: Ints) -> Mask:
+        def wanted(models: Ints | int, rows: Ints) -> Mask:
             return np.equal(models, model) & (rows >= first_row) & (rows < first_row + len(keys))
 
         if wanted(entries["model"], entries["row"]).sum() != len(keys):
@@ -178,7 +186,11 @@ class Join:
         labels = np.full((len(keys), verdicts.labels.shape[1]), NO_LABEL, VERDICT)
         chosen = wanted(verdicts.models, verdicts.rows)
         labels[verdicts.rows[chosen] - first_row] = verdicts.labels[chosen]
-        return labels
+        leads = np.full(len(keys), NEVER)
+        if found := shadowed(records, self._rules, self._ranks.__getitem__).get(model):
+            chosen = wanted(model, found.rows)
+            leads[found.rows[chosen] - first_row] = found.leads[chosen]
+        return labels, leads
 
     def expire_labels(self, watermark: int, most: int, holds: Holds) -> int:
         def find(keys: Keys) -> tuple[Rows, Mask]:
@@ -211,7 +223,8 @@ class Join:
     @property
     def _rules(self) -> Rules:
         if self._tables is None:
-            self._tables = matching.rules_of(self._models, self.state.spellings, self._patience)
+            spellings = self.state.spellings
+            self._tables = matching.rules_of(self._models, spellings, self._patience, self._timed)
         return self._tables
 
     def _number_of(self, source: str) -> int:
@@ -235,7 +248,7 @@ class Join:
         waits = self._rules.longest[matches.models]
         if not len(late := np.flatnonzero(np.maximum(matches.delays, matches.waited) > waits)):
             return matches
-        kept = ~matching.far(matches.delays, matches.waited, waits, self._patience)
+        kept = ~matching.far(matches, self._rules)
         for serial, own in grouped(matches.models[late]):
             own, seen = late[own], entries["seen"]
             times = seen[matches.predictions[own]], seen[matches.labels[own]]

@@ -13,13 +13,14 @@ from monitor.engine.batch import EVERY_MODEL, name_hash
 from monitor.engine.join.records import LABEL, Records, spans
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import LONGEST_HOLD, ModelRules
-from monitor.stats.arrays import Ints, Mask
-from monitor.timespan import NEVER
+from monitor.stats.arrays import Ints, Mask, steps
+from monitor.timespan import MINUTE, NEVER
 
 Classes = NDArray[np.int16]
 
 MOST_PER_ID = 1000  # predictions, and labels, that one id may have at a time
-_EVERY_MODEL = name_hash(EVERY_MODEL)
+MOST_SCORINGS = 5000  # the same, of predictions under `repeats: each`
+FOR_EVERY_MODEL = name_hash(EVERY_MODEL)
 
 
 class Rules(NamedTuple):
@@ -28,6 +29,8 @@ class Rules(NamedTuple):
     names: NDArray[np.uint64]
     waits: Ints  # a column for each of its horizons
     longest: Ints
+    each: Mask  # Every scoring of an id counts.
+    repeat_within: Ints  # For so long after a prediction, another of its series is a repeat.
     classes: Classes  # a column for each spelling of a label
     patience: int  # the longest wait of all: for so long a label is kept for predictions to come
 
@@ -50,31 +53,36 @@ class Matches(NamedTuple):
 
 
 def rules_of(
-    models: dict[int, tuple[str, ModelRules]], spellings: list[str], patience: int
+    models: dict[int, tuple[str, ModelRules]], spellings: list[str], patience: int, timed: bool
 ) -> Rules:
     size = max(models, default=0) + 1
-    names, longest = np.zeros(size, np.uint64), np.full(size, -1)
+    names, longest, each = np.zeros(size, np.uint64), np.full(size, -1), np.zeros(size, bool)
     waits = np.full((size, max((len(rules.waits) for _, rules in models.values()), default=0)), -1)
     classes = np.full((size, len(spellings)), NO_LABEL, np.int16)
     for serial, (name, rules) in models.items():
         names[serial], longest[serial] = name_hash(name), rules.longest_wait
+        each[serial] = rules.counts_each
         waits[serial, : len(rules.waits)] = [wait.micros for wait in rules.waits]
         classes[serial] = [rules.labels.get(spelling, NO_LABEL) for spelling in spellings]
-    return Rules(names, waits, longest, classes, patience)
+    # A message that is sent again may get a new timestamp, but soon after the first.
+    resent_within = np.minimum(longest // 1000, MINUTE if timed else 0)
+    repeat_within = np.where(each, resent_within, longest).clip(0)
+    return Rules(names, waits, longest, each, repeat_within, classes, patience)
 
 
 def repeats(records: Records, rules: Rules) -> tuple[Ints, Ints]:
-    """The predictions that come within the wait of the last one that stood, and that one.
+    """The predictions that repeat the last one that stood, and that one.
 
-    Only predictions of the same model and version are compared.
+    Only predictions of the same model and version are compared, and where every scoring counts,
+    only those with the same score.
     """
-    places, series = _series(records)
+    places, series = _series(records, by_score=rules.each)
     if not len(places):
         return places, places
     entries = records.entries.take(places)
     # Complex numbers sort by their real part first, which keeps each series apart.
     times = np.maximum.accumulate(series + 1j * (entries["time"] - entries["time"].min()))
-    following = times.searchsorted(times + 1j * rules.longest[entries["model"]].clip(0), "right")
+    following = times.searchsorted(times + 1j * rules.repeat_within[entries["model"]], "right")
     firsts = np.diff(series, prepend=-1, append=-1) != 0
     stands, latest = np.zeros(len(places), bool), np.flatnonzero(firsts[:-1])
     while len(latest):
@@ -86,12 +94,14 @@ def repeats(records: Records, rules: Rules) -> tuple[Ints, Ints]:
 
 def crowding(records: Records, standing: Mask, rules: Rules) -> Ints:
     """The predictions for which their id has no room."""
-    places = np.flatnonzero(standing & (records.entries["model"] != LABEL))
-    later, earlier = places[MOST_PER_ID:], places[:-MOST_PER_ID]
-    same_id = records.owners[later] == records.owners[earlier]
-    later, earlier, seen = later[same_id], earlier[same_id], records.entries["seen"]
-    crowded: Ints = later[seen[later] - seen[earlier] <= 2 * rules.patience]
-    return crowded
+    models, seen, crowded = records.entries["model"], records.entries["seen"], []
+    for each, most in ((False, MOST_PER_ID), (True, MOST_SCORINGS)):
+        places = np.flatnonzero(standing & (models != LABEL) & (rules.each[models] == each))
+        later, earlier = places[most:], places[:-most]
+        same_id = records.owners[later] == records.owners[earlier]
+        later, earlier = later[same_id], earlier[same_id]
+        crowded.append(later[seen[later] - seen[earlier] <= 2 * rules.patience])
+    return np.concatenate(crowded)
 
 
 def recurring(records: Records, rules: Rules) -> Ints:
@@ -109,28 +119,33 @@ def match(records: Records, rules: Rules) -> Matches:
     models = prediction["model"].astype(np.int64)
     wait = rules.longest[models]
     delays, waited = label["time"] - prediction["time"], label["seen"] - prediction["seen"]
-    serves = (label["name"] == _EVERY_MODEL) | (label["name"] == rules.names[models])
+    serves = (label["name"] == FOR_EVERY_MODEL) | (label["name"] == rules.names[models])
     serves &= (delays >= -wait) & (waited >= -rules.patience)
     serves &= (delays <= 2 * wait + LONGEST_HOLD) & (waited <= 2 * rules.patience + LONGEST_HOLD)
+    is_next = ~(prediction["strict"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
     places, series = _series(records)
     if len(places):
-        # An id that is scored again and again: each label is for the prediction before it.
+        # Unless every scoring counts, each label of a recurring id is for the prediction before it.
         time, again = records.entries["time"], np.flatnonzero(series[1:] == series[:-1])
         following = np.full(len(time), len(time))
         following[places[again]] = places[again + 1]
         following = following[ours]
-        serves &= (theirs < following) | (time[theirs] < time.take(following, mode="clip"))
-        serves &= waited <= _reach(records, rules)[ours]
-    serves &= ~(prediction["strict"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
+        is_next &= (theirs < following) | (time[theirs] < time.take(following, mode="clip"))
+        is_next &= waited <= _reach(records, rules)[ours]
+    serves &= np.where(rules.each[models], delays >= 0, is_next)
     classes = rules.classes[models, label["value"]]
     past_wait = (delays > wait) & (label["strict"] | (label["time"] < label["seen"]))
     excused = np.zeros(len(ours), bool)
     return Matches(ours, theirs, models, classes, delays, waited, past_wait, excused).where(serves)
 
 
-def far(delays: Ints, waited: Ints, wait: Ints | int, patience: int) -> Mask:
-    """Whether labels are so late that their predictions are forgotten, unless they are held."""
-    return (delays > 2 * wait) | (waited > 2 * patience)
+def far(matches: Matches, rules: Rules) -> Mask:
+    """Whether labels are too late to mean anything to their predictions, unless those are held.
+
+    Where every scoring counts, an outcome after the wait is not late, but one for later scorings.
+    """
+    reach = np.where(rules.each, rules.longest, 2 * rules.longest)
+    return (matches.delays > reach[matches.models]) | (matches.waited > 2 * rules.patience)
 
 
 def deciding(matches: Matches, rules: Rules) -> list[Ints]:
@@ -153,15 +168,20 @@ def deciding(matches: Matches, rules: Rules) -> list[Ints]:
     return found
 
 
-def _series(records: Records) -> tuple[Ints, Ints]:
-    """The predictions that share their id, each with a number for its id, model and version."""
+def _series(records: Records, by_score: Mask | None = None) -> tuple[Ints, Ints]:
+    """The predictions that share their id, each with a number for its id, model and version.
+
+    `by_score` marks the models for which a series also has one score.
+    """
     places = np.flatnonzero(records.entries["model"])
     owners = records.owners[places]
     same = np.zeros(len(places) + 1, bool)
     same[1:-1] = owners[1:] == owners[:-1]
     places = places[same[1:] | same[:-1]]
     entries = records.entries.take(places)
-    parts = entries["name"].view(np.int64), entries["model"], records.owners[places]
+    parts = [entries["name"].view(np.int64), entries["model"], records.owners[places]]
+    if by_score is not None and by_score.any():
+        parts.append(np.where(by_score[entries["model"]], entries["value"].astype(np.int64), 0))
     order = np.lexsort(parts)
     changes = np.logical_or.reduce([np.diff(part[order], prepend=-1) != 0 for part in parts])
     return places[order], changes.cumsum()
@@ -178,16 +198,56 @@ def _reach(records: Records, rules: Rules) -> Ints:
 
 
 def _candidates(records: Records, rules: Rules) -> tuple[Ints, Ints]:
-    """Each prediction beside each label of its id."""
-    is_label, owners = records.entries["model"] == LABEL, records.owners
+    """Each prediction beside each label of its id that could matter to it."""
+    entries, owners = records.entries, records.owners
+    is_label = entries["model"] == LABEL
     ours, theirs = np.flatnonzero(~is_label), np.flatnonzero(is_label)
-    each = np.bincount(owners[theirs], minlength=owners[-1] + 1 if len(owners) else 0)
-    counts = each[owners[ours]]
-    starts = each.cumsum()[owners[ours]] - counts
-    if counts.sum() > 4 * len(owners):  # some id recurs, so look only at the labels nearby
-        order = owners + 1j * records.entries["seen"]
+    starts, counts = _labels_of_ids(owners, ours, theirs)
+    if rules.each.any():
+        # Each of many scorings beside each of many labels would be too much.
+        in_order = rules.each[entries["model"][ours]] & (entries["time"] == entries["seen"])[ours]
+        of_each = _news_after(records, ours[in_order], theirs)
+        ours, starts, counts = ours[~in_order], starts[~in_order], counts[~in_order]
+    if counts.sum() > 4 * len(owners):  # Some id recurs, so look only at the labels nearby.
+        order = owners + 1j * entries["seen"]
         starts = order[theirs].searchsorted(order[ours] - 1j * rules.patience)
         ends = order[theirs].searchsorted(order[ours] + 1j * _reach(records, rules)[ours], "right")
         counts = ends - starts
     of_prediction, of_label = spans(starts, counts)
-    return ours[of_prediction], theirs[of_label]
+    if not rules.each.any():
+        return ours[of_prediction], theirs[of_label]
+    pairs = [(ours[of_prediction], theirs[of_label]), *of_each]
+    codes = np.sort(np.concatenate([first * len(owners) + second for first, second in pairs]))
+    return np.divmod(codes[steps(codes, -1) > 0], max(len(owners), 1))
+
+
+def _labels_of_ids(owners: Ints, ours: Ints, theirs: Ints) -> tuple[Ints, Ints]:
+    """For each prediction, where its id's labels start among `theirs`, and how many they are."""
+    of_id = np.bincount(owners[theirs], minlength=owners[-1] + 1 if len(owners) else 0)
+    counts = of_id[owners[ours]]
+    return of_id.cumsum()[owners[ours]] - counts, counts
+
+
+def _news_after(records: Records, ours: Ints, theirs: Ints) -> list[tuple[Ints, Ints]]:
+    """Predictions beside the labels of their id, without most of those that repeat the last one.
+
+    Such a label matters only to the scorings since that one, and to the latest before itself.
+    """
+    owners, labels = records.owners, records.entries.take(theirs)
+    is_news = labels["time"] < labels["seen"]
+    is_news[1:] |= is_news[:-1]
+    for column in (owners[theirs], labels["value"], labels["name"], labels["row"]):
+        is_news[1:] |= column[1:] != column[:-1]
+    is_news[:1] = True
+    of_prediction, of_news = spans(*_labels_of_ids(owners, ours, theirs[is_news]))
+    found = [(ours[of_prediction], theirs[is_news][of_news])]
+    if len(ours) and len(theirs):
+        following = theirs.searchsorted(ours)
+        for predictions, beside in (
+            (ours, theirs.take(following, mode="clip")),
+            (ours, theirs.take(following - 1, mode="clip")),  # It may be of the same instant.
+            (ours.take(ours.searchsorted(theirs) - 1, mode="clip"), theirs),
+        ):
+            same_id = owners[predictions] == owners[beside]
+            found.append((predictions[same_id], beside[same_id]))
+    return found

@@ -9,10 +9,11 @@ from monitor.drift.labels.table import origins_of
 from monitor.engine.batch import Keys
 from monitor.engine.join.holds import Hold
 from monitor.engine.join.join import Join
+from monitor.engine.join.shadows import Shadowed
 from monitor.engine.paged import Queue
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.storage import Extent, Store
-from monitor.stats.arrays import Ints, Rows
+from monitor.stats.arrays import Ints, Mask, Rows
 from monitor.stats.fifo import Fifo
 from monitor.timespan import NEVER
 
@@ -20,7 +21,7 @@ _KEPT = np.dtype([("label", "i1"), ("origin", "i1")])  # of a verdict; NO_LABEL 
 
 
 class Waiting(Queue):
-    """The join's verdicts are kept in memory, two bytes a wait, which saves a read at the deadline.
+    """The join's verdicts are kept in memory, three bytes a wait, to save a read at the deadline.
 
     Those on predictions from before a restart are worked out from their records again.
     """
@@ -30,7 +31,7 @@ class Waiting(Queue):
         join: Join,
         model: int,
         sources: Collection[str],
-        horizons: int,
+        waits: Sequence[int],
         store: Store,
         name: str,
         dtype: np.dtype[Any],
@@ -40,34 +41,46 @@ class Waiting(Queue):
         self._join = join
         self._model = model
         self._sources = sources  # of the model's labels
-        self._dtype = np.dtype([("labels", np.int16, (max(horizons, 1),))])
+        self._waits = np.array(waits or [0])
+        columns = self._waits.shape
+        self._dtype = np.dtype([("labels", np.int16, columns), ("is_shadow", bool, columns)])
         self._verdicts = Fifo(self._dtype, extent.end)
 
     def extend(self, rows: Rows) -> None:
         if len(rows):
             super().extend(rows)
-            self._verdicts.extend(np.full(len(rows), NO_LABEL, self._dtype))
+            verdicts = np.zeros(len(rows), self._dtype)
+            verdicts["labels"] = NO_LABEL
+            self._verdicts.extend(verdicts)
 
     def decide(self, rows: Ints, labels: Rows) -> None:
         verdicts = self._verdicts
         kept, known = verdicts.rows(verdicts.start, verdicts.end)["labels"], rows >= verdicts.start
-        kept[rows[known] - verdicts.start] = self._kept(labels).view(np.int16)[
-            known, : kept.shape[1]
-        ]
+        packed = self._kept(labels).view(np.int16)
+        kept[rows[known] - verdicts.start] = packed[known, : kept.shape[1]]
 
-    def due(self, horizon: int, start: int, before: int, most: int, holds: Sequence[Hold]) -> Rows:
-        """The rows from `start` on that were seen before a time, with their labels."""
+    def note_shadows(self, shadowed: Shadowed) -> None:
+        verdicts, (rows, leads) = self._verdicts, shadowed
+        kept, known = verdicts.rows(verdicts.start, verdicts.end), rows >= verdicts.start
+        kept["is_shadow"][rows[known] - verdicts.start] = leads[known, None] <= self._waits
+
+    def due(
+        self, horizon: int, start: int, before: int, most: int, holds: Sequence[Hold]
+    ) -> tuple[Rows, Mask]:
+        """The rows from `start` on that were seen before a time, and which are a shadow's."""
         rows = self.seen_before(before, start, most)
         old = min(max(self._verdicts.start - start, 0), len(rows))
-        labels = np.empty(len(rows), _KEPT)
+        labels, is_shadow = np.empty(len(rows), _KEPT), np.empty(len(rows), bool)
         if old:
-            verdicts = self._join.labels(self._model, start, _keys(rows[:old]), holds)
+            verdicts, leads = self._join.recall(self._model, start, _keys(rows[:old]), holds)
+            is_shadow[:old] = leads <= self._waits[horizon]
             labels[:old] = self._kept(verdicts[:, horizon])
         if old < len(rows):
-            kept = self._verdicts.rows(start + old, start + len(rows))["labels"]
-            labels.view(np.int16)[old:] = kept[:, horizon]
+            kept = self._verdicts.rows(start + old, start + len(rows))
+            labels.view(np.int16)[old:] = kept["labels"][:, horizon]
+            is_shadow[old:] = kept["is_shadow"][:, horizon]
         rows["label"], rows["origin"] = labels["label"], labels["origin"]
-        return rows
+        return rows, is_shadow
 
     def time_of(self, row: int) -> int:
         """When a prediction was seen. That is long ago if it has gone, and NEVER if to come."""

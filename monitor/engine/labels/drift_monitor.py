@@ -11,10 +11,11 @@ from monitor.drift.labels.change import LabelChange
 from monitor.drift.labels.doubts import Doubts, effects_at
 from monitor.drift.labels.label_drift import LabelDrift, Rules, Tables, Trouble
 from monitor.drift.labels.table import kinds_of
+from monitor.engine.rows import are_served, cases_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import LABEL_DRIFT, AlertChange, AlertView, StreamName
 from monitor.engine.storage import Changes, Store, decode, encode
-from monitor.stats.arrays import Ints, Rows
+from monitor.stats.arrays import Ints, Rows, chosen
 
 _LEAST_TOLERANCE = 0.01  # An effect is not known more finely.
 
@@ -103,16 +104,18 @@ class DriftMonitor:
 
     def stretches(self, rows: Rows) -> Iterator[Rows]:
         """The rows, cut where the judgement changes."""
-        start, before = 0, self._state.predictions
-        self._state.predictions += len(rows)
-        turns = [turn for column in range(len(self._tables)) for turn in self._turns(rows, column)]
-        for place, column, judgement in sorted(turns, key=lambda turn: turn[:2]):
+        start, before, is_served = 0, self._state.predictions, are_served(rows)
+        served, places = chosen(rows, is_served), np.flatnonzero(is_served)
+        self._state.predictions += len(served)
+        turns = [t for column in range(len(self._tables)) for t in self._turns(served, column)]
+        for count, column, judgement in sorted(turns, key=lambda turn: turn[:2]):
+            place = places.item(count - 1) + 1
             if judgement.trouble != self._judgements[column].trouble:
                 yield rows[start:place]
                 start = place
             was = self._view()
             self._judgements[column] = judgement
-            self._tell(was, before + place, rows["time"].item(place - 1))
+            self._tell(was, before + count, rows["time"].item(place - 1))
         if start < len(rows):
             yield rows[start:]
 
@@ -147,10 +150,10 @@ class DriftMonitor:
         )
         kinds = kinds_of(rows["origin"], rows["label"] == target)
         scores, times = map(np.ascontiguousarray, (rows["score"][:, column], rows["time"]))
+        ids = cases_of(rows, model)
         while done < len(rows):
-            taken, block = test.block.fill(
-                kinds[done:], scores[done:], times[done:], test.block_rows
-            )
+            rest = kinds[done:], scores[done:], times[done:], None if ids is None else ids[done:]
+            taken, block = test.block.fill(*rest, test.block_rows)
             done += taken
             if block:
                 before = test.is_armed, test.trouble

@@ -12,7 +12,7 @@ from monitor.engine.join.holds import Hold, held
 from monitor.engine.join.labelling import Labelling
 from monitor.engine.join.waiting import Waiting
 from monitor.engine.labels.pause import Pause, Usual
-from monitor.engine.labels.source import Arrivals, Mark, Source, least_silence
+from monitor.engine.labels.source import MISSED_LABELS, Arrivals, Mark, Source, least_silence
 from monitor.engine.settings import ModelRules
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
@@ -143,6 +143,9 @@ class LabelFeed:
             source.missed_from = max(self._waiting.time_of(source.missed_row), source.last - wait)
             if source.missed_from == NEVER:
                 return False
+            if self._rules.counts_each:  # Outcomes then come with time, and not with predictions.
+                owing = source.last + MISSED_LABELS * source.spacing
+                source.missed_from = max(source.missed_from, owing)
         if now <= (overdue := source.overdue(wait)) or not source.matters:
             return has_changed
         source.is_paused = True

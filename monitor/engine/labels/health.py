@@ -11,11 +11,10 @@ from monitor.engine.join.join import Join
 from monitor.engine.join.labelling import Labelling
 from monitor.engine.join.tally import FEWEST, Stall, Tally
 from monitor.engine.join.waiting import Waiting
-from monitor.engine.labels import recurrence
 from monitor.engine.labels.feed import FeedState, LabelFeed
 from monitor.engine.labels.gaps import Gaps, GapsState
 from monitor.engine.labels.late import MOST_LATE, FarLabels, LateLabels
-from monitor.engine.labels.recurrence import Recurrence
+from monitor.engine.labels.pairing import PairingState
 from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.periods import Period, within
 from monitor.engine.rows import NO_LABEL
@@ -31,7 +30,7 @@ class HealthState(Struct):
     gaps: GapsState = field(default_factory=GapsState)
     late: LateLabels = field(default_factory=LateLabels)
     far: FarLabels = field(default_factory=FarLabels)
-    recurrence: Recurrence = field(default_factory=Recurrence)
+    pairing: PairingState = field(default_factory=PairingState)
     overtaken: Tally = field(default_factory=Tally)  # counted before a timely label arrived
     guessed: Tally = field(default_factory=Tally)
     stall: Stall = field(default_factory=Stall)
@@ -63,11 +62,12 @@ class LabelHealth:
         state, wait, seen = self.state, self._wait, rows["seen"]
         if len(rows):
             state.feed.began = state.feed.began or seen.item(0)
-            state.recurrence.note(wait, seen, recurrence.PREDICTIONS)
+            state.pairing.note_scorings(wait, seen, rescored=False)
             state.guessed.note(rows["time"][rows["biased"]])
             state.stall.note(seen, rows["time"], wait)
         if labelling:
             news = labelling.at(labelling.news.nonzero()[0])
+            news = news.once_each() if self._rules.counts_each else news
             if wait != ENDLESS.micros and len(news.seen):
                 predictions = before + places.searchsorted(news.places, "right")
                 self.feed.take(news, predictions, self._join.state.sources)
@@ -84,11 +84,6 @@ class LabelHealth:
                 lambda label: self._rules.labels.get(label, NO_LABEL), np.int16
             )
             self._note_delays(classes[classes != NO_LABEL], batch.delay[classes != NO_LABEL])
-
-    def note_rescored(self, conflicting: Ints, recurring: Ints) -> None:
-        """Take the times of predictions that scored an id again: within the wait, and after it."""
-        self.state.recurrence.note(self._wait, conflicting, recurrence.CONFLICTS)
-        self.state.recurrence.note(self._wait, recurring, recurrence.RECURRING)
 
     def watch(self, watermark: int) -> bool:
         """Let time pass, and say whether that has changed anything."""
@@ -108,8 +103,13 @@ class LabelHealth:
         return left_out, verdict
 
     def of_ids(self) -> Verdict | None:
-        in_doubt = self.state.recurrence.is_in_doubt(self._rules.missing_is_negative)
-        return Verdict(Blind.RECURRING_IDS) if in_doubt else None
+        pairing = self.state.pairing
+        if numbers := pairing.clashing_sources:
+            names = sorted(self._join.state.sources[number] for number in numbers)
+            return Verdict(Blind.CLASHING_SOURCES, sources=tuple(names))
+        if self._rules.repeats is None and pairing.has_rescored_ids:
+            return Verdict(Blind.RECURRING_IDS)
+        return None
 
     def of_no_labels(self, watermark: int, unmatched: int) -> Verdict:
         """Why a model has never had a label in time."""
@@ -156,7 +156,7 @@ class LabelHealth:
         return None
 
     def forget_ids(self) -> None:
-        self.state.recurrence = Recurrence()
+        self.state.pairing = PairingState()
 
     def tidy(self, counted_until: int) -> None:
         self.feed.tidy(counted_until)
@@ -171,6 +171,8 @@ class LabelHealth:
         return watermark - max(2 * self._wait, DAY)
 
     def _far_share(self, watermark: int, last_prediction: int) -> float:
+        if self._rules.counts_each:  # The wait defines the outcome, so none comes too late.
+            return 0.0
         is_predicting = watermark - last_prediction < self._wait
         return self.state.far.share(self._lately(watermark), self._wait, is_predicting)
 
@@ -188,12 +190,6 @@ class LabelHealth:
             count = how_many(case & undecided)
             setattr(self._counts.labels, name, getattr(self._counts.labels, name) + count)
             undecided &= ~case
-        state.recurrence.note(wait, labels.seen, recurrence.LABELS)
-        if how_many(labels.further > 0):
-            early = labels.further - (labels.before != NO_LABEL)
-            state.recurrence.note(wait, labels.seen, recurrence.LABELS, early)
-            state.recurrence.note(wait, labels.seen, recurrence.FURTHER, labels.further)
-            state.recurrence.note(wait, labels.seen, recurrence.CHANGES, labels.changes)
         if len(places := news.nonzero()[0]):
             labels, is_late = labels.at(places), is_late[places]
             delays, predicted = np.maximum(labels.delays, 0), labels.seen - labels.waited.clip(0)

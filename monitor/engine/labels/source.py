@@ -76,6 +76,12 @@ class Source(Struct):
         return min(labels / max(new.predictions - old.predictions, 1), 1)
 
     @property
+    def spacing(self) -> int:
+        """The mean time between its recent labels."""
+        old, new = self.marks[0], self.marks[-1]
+        return (new.time - old.time) // max(sum(new.labels) - sum(old.labels), 1)
+
+    @property
     def shares(self) -> list[float]:
         """Of the model's recent negatives and positives."""
         old, new = self.marks[0], self.marks[-1]

@@ -11,7 +11,8 @@ _SLACK = 1.05
 
 
 class Blind(StrEnum):
-    RECURRING_IDS = "recurring_ids"  # it is in doubt which label is for which prediction
+    RECURRING_IDS = "recurring_ids"  # Many ids are scored again, and only their first counts.
+    CLASHING_SOURCES = "clashing_sources"  # They use the same ids for different things.
     UNMATCHED_IDS = "unmatched_ids"  # labels come, and none finds a prediction of the model
     NO_LABELS = "no_labels"
     LABELS_OVERDUE = "labels_overdue"  # predictions are held for them
@@ -28,6 +29,7 @@ class Verdict(Struct, frozen=True):
     reason: Blind
     since: int | None = None
     source: str = ""
+    sources: tuple[str, ...] = ()  # that clash
     until: int | None = None  # the end of a hold, at the latest
     delay: int = 0  # the longest of the late labels
     share: float | None = None  # of the labels, that were late

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.engine.rows import NO_ID
+from monitor.engine.rows import NO_ID, ids_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import Comparison
 from monitor.engine.windows.metrics import Sample
@@ -49,8 +49,8 @@ def compare(canary: Rows, champion: Rows, name: str, rules: ModelRules) -> Compa
 
 def _spread(sides: Sequence[Rows], terms: Floats, independent: float, rules: ModelRules) -> Spread:
     """Both sides go into the same clusters, since they share users and hours."""
-    if rules.grouped:
-        groups = np.concatenate([rows["group"] for rows in sides])
+    if rules.grouped or rules.counts_each:
+        groups = np.concatenate([r["group"] if rules.grouped else ids_of(r) for r in sides])
         return clusters.of_groups(terms, groups, independent)
     order = np.concatenate([rows["time"] for rows in sides]).argsort(kind="stable")
     excess = clusters.excess_of_runs(terms[order], independent)

@@ -28,7 +28,7 @@ class GroupBlock(Struct):
         """Gives each block that is complete, after the number of pairs up to its end."""
         while (end := self.start + self.rows) <= log.end:
             pairs = log.rows(self.start, end)
-            labels, scores, weights, groups = Sample.of(chosen(pairs, ~pairs["biased"]), rules)
+            labels, scores, weights, groups, _ = Sample.of(chosen(pairs, ~pairs["biased"]), rules)
             assert groups is not None
             within = group_areas(labels, scores, rules.targets, groups, weights)
             if len(within.areas) < OF_EACH_CLASS and self.rows < _MOST_ROWS:

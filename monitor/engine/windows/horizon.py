@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.engine.counts import Coverage, Settled
 from monitor.engine.labels.drift_monitor import DriftMonitor, DriftMonitorState
 from monitor.engine.labels.verdict import Verdict
-from monitor.engine.rows import NO_LABEL, TOTAL
+from monitor.engine.rows import NO_LABEL, TOTAL, are_served
 from monitor.engine.settings import NEGATIVE
 from monitor.engine.snapshot import Comparison, StreamName, StreamView, WindowView
 from monitor.engine.storage import Changes
@@ -119,6 +119,7 @@ class Horizon:
             if number == TOTAL or number in shown
         }
         versions = [each for each, retired in slices.items() if each.name.version and not retired]
+        versions.sort(key=lambda each: self._model.rules.is_shadow(each.name.version))
         views = []
         for each, retired in slices.items():
             rival = versions[0] if each in versions[1:] else None
@@ -149,19 +150,19 @@ class Horizon:
         return self.labels.stretches(rows) if self._model.timed else [rows]
 
     def _paired(self, rows: Rows, settled: Settled) -> Rows:
-        trouble = self.labels.trouble
+        trouble, served = self.labels.trouble, are_served(rows)
         if trouble and not trouble.has_pairs and self.labels.missing_is_negative:
-            settled.in_gap += len(rows)  # They would all pass for negatives.
+            settled.in_gap += how_many(served)  # They would all pass for negatives.
             return rows[:0]
         told, missing = rows["origin"] != NO_LABEL, rows["label"] == NO_LABEL
-        settled.labelled += (labelled := how_many(told))
+        settled.labelled += how_many(told & served)
         if self._model.rules.missing_is_negative:
             rows["label"][missing] = NEGATIVE
-        else:
-            settled.unlabelled += how_many(missing)
-            rows = chosen(rows, ~missing)
-        settled.assumed_negative += len(rows) - labelled
-        return rows
+            settled.assumed_negative += how_many(~told & served)
+            return rows
+        settled.unlabelled += how_many(missing & served)
+        settled.assumed_negative += how_many(~told & ~missing & served)
+        return chosen(rows, ~missing)
 
     def _window_view(
         self, shown: Slice, place: int, champion: Slice | None, biased: bool
@@ -179,7 +180,7 @@ class Horizon:
             window.curves() if shown.name.is_total else {},
             comparison,
             biased,
-            shown.usual_range(figures.pairs),
+            shown.usual_range(figures),
             window.is_cut_short,
         )
 

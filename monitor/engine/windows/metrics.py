@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.engine.rows import ids_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import ClassMetrics, WindowMetrics
 from monitor.stats import calibration, clusters, delong, influence, thresholds
@@ -27,15 +28,16 @@ class Sample(NamedTuple):
     scores: Floats
     weights: Floats | None
     groups: Rows | None
+    clusters: Rows | None  # of the rows that are alike: their groups, or else their recurring ids
 
     @classmethod
     def of(cls, pairs: Rows, rules: ModelRules) -> "Sample":
         pairs = chosen(pairs, pairs["weight"] > 0) if rules.weighted else pairs
         weights = np.ascontiguousarray(pairs["weight"]) if rules.weighted else None
         groups = np.ascontiguousarray(pairs["group"]) if rules.grouped else None
-        return cls(
-            pairs["label"].astype(np.int64), np.ascontiguousarray(pairs["score"]), weights, groups
-        )
+        alike = ids_of(pairs) if rules.counts_each and groups is None else groups
+        labels, scores = pairs["label"].astype(np.int64), np.ascontiguousarray(pairs["score"])
+        return cls(labels, scores, weights, groups, alike)
 
     def sides(self, rules: ModelRules) -> list[tuple[Side, Side]]:
         def side(column: Floats, own: Rows) -> Side:
@@ -94,10 +96,13 @@ def _of_two_classes(ranking: Ranking, rules: ModelRules) -> dict[str, Any]:
     }
     if positives.total and negatives.total:
         found["ks"] = thresholds.kolmogorov_smirnov(ranking)
-    calibrated = calibration.of_two_classes(positives, negatives)
+    chances, sign = [positives, negatives], 1
+    if rules.higher_is_negative:  # A probability was that of the negative class, and is negated.
+        chances, sign = [side._replace(scores=1 + side.scores) for side in chances], -1
+    calibrated = calibration.of_two_classes(*chances)
     threshold = _USUAL_THRESHOLD if rules.threshold is None and calibrated else rules.threshold
     if threshold is not None:
-        decided = thresholds.decisions(positives, negatives, threshold)._asdict()
+        decided = thresholds.decisions(positives, negatives, sign * threshold)._asdict()
         found |= {"threshold": threshold} | {name: defined(x) for name, x in decided.items()}
     return found | _calibration(calibrated)
 
@@ -105,7 +110,7 @@ def _of_two_classes(ranking: Ranking, rules: ModelRules) -> dict[str, Any]:
 def _of_several_classes(
     rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules
 ) -> dict[str, Any]:
-    labels, scores, weights, _ = Sample.of(pairs, rules)
+    labels, scores, weights, *_ = Sample.of(pairs, rules)
     totals = [ranking.positives.total for ranking in rankings]
     return {
         "accuracy": float(np.average(scores.argmax(axis=1) == labels, weights=weights)),
@@ -130,7 +135,7 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
         "average_precision": fmean(map(thresholds.average_precision, rankings)),
     }
     if rules.grouped:
-        labels, scores, weights, groups = Sample.of(pairs, rules)
+        labels, scores, weights, groups, _ = Sample.of(pairs, rules)
         assert groups is not None
         within = group_areas(labels, scores, rules.targets, groups, weights)
         total = len(labels) if weights is None else float(weights.sum())
@@ -140,15 +145,15 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
 
 
 def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> Spread:
-    """Clustered by group, or else DeLong's, with an interval that widens for rows in runs."""
-    needs_all = bool(rules.classes) or rules.weighted or rules.grouped
+    """By clusters, or else DeLong's, with an interval that widens for rows in runs."""
+    needs_all = bool(rules.classes) or rules.weighted or rules.grouped or rules.counts_each
     if not needs_all and len(pairs) < clusters.FEWEST_ROWS:
         return Spread(variance := delong.variance(ranking), variance)
     sample = Sample.of(pairs if needs_all else pairs[:: len(pairs) // _MOST_IN_RUNS + 1], rules)
     terms = sample.influence(rules).rows
     of_sample = influence.variance(sample.labels, terms)
-    if sample.groups is not None:
-        return clusters.of_groups(terms, sample.groups, of_sample)
+    if sample.clusters is not None:
+        return clusters.of_groups(terms, sample.clusters, of_sample)
     variance = of_sample if needs_all else delong.variance(ranking)
     excess = clusters.excess_of_runs(terms, of_sample)
     return Spread(

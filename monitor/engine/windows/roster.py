@@ -3,17 +3,17 @@
 Everything is decided as predictions arrive, so it cannot depend on when they are counted.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from monitor.engine.batch import Batch, Names
+from monitor.engine.batch import Batch, Keys, Names, name_hash
 from monitor.engine.counts import ModelCounts
 from monitor.engine.settings import Limits, ModelRules
-from monitor.stats.arrays import Ints, how_many
+from monitor.engine.windows.traffic import Traffic
+from monitor.stats.arrays import Ints, Mask, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
 NO_ROOM = -1
@@ -22,6 +22,8 @@ _VERSION_PATIENCE, _SEGMENT_PATIENCE = HOUR, 30 * DAY  # of others' predictions,
 
 _MOST_WAITING = 10  # times the limit: names that have ended, but whose predictions still wait
 _LONGEST_GRACE = 7 * DAY
+_MOST_AGES = 250  # of versions that have retired
+_LAST_RANK = 1 << 30
 
 
 class SliceKey(NamedTuple):
@@ -49,6 +51,10 @@ class RosterState(Struct):
     versions: Members = field(default_factory=dict)
     names: dict[int, SliceKey] = field(default_factory=dict)  # until their slices are dropped
     last_number: int = 0
+    # Each version's number. It outlasts the version, whose shadows may still be waiting.
+    ages: dict[str, int] = field(default_factory=dict)
+    traffic: dict[str, Traffic] = field(default_factory=dict)  # by field
+    displaced: list[Member] = field(default_factory=list)  # until their predictions are counted
 
     def all_members(self) -> list[Members]:
         return [self.versions, *self.segments.values()]
@@ -70,19 +76,38 @@ class Roster:
         self._limits = limits
         self._rules = rules
         self._counts = counts
+        state.ages |= {name: member.number for name, member in state.versions.items()}
 
     def admit(self, batch: Batch, before: int) -> list[NDArray[np.int32]]:
         """Each row's slice by version, then by each field. `before` is the last row's time."""
         state, limits = self._state, self._limits
-        numbers = partial(self._numbers, before, batch.watermark)
-        versions = numbers(state.versions, batch.version, "", limits.versions)
+        times = batch.watermark
+        versions = self._numbers(before, times, state.versions, batch.version, "", limits.versions)
         segments = [
-            numbers(state.segments[field], _values(batch, field), field, limits.segment_values)
+            self._segments(before, times, _values(batch, field), field)
             for field in self._rules.segments
         ]
         self._counts.version_overflow += how_many(versions == NO_ROOM)
         self._counts.segment_overflow += sum(how_many(s == NO_ROOM) for s in segments)
         return [versions, *segments]
+
+    def are_shadows(self, versions: Ints) -> Mask:
+        """Whether the config names these versions so."""
+        found = np.zeros(len(versions), bool)
+        for number, own in grouped(versions) if self._rules.shadows else ():
+            found[own] = self._rules.is_shadow(self.names.get(number, SliceKey()).version)
+        return found
+
+    def ranks_of(self, versions: Ints) -> Ints:
+        """Of the versions that score an id, the one of the lowest rank has served it."""
+        return np.where(self.are_shadows(versions), _LAST_RANK, versions)
+
+    def ranks(self, hashes: Keys) -> Ints:
+        """The same, by the hashes of the versions' names."""
+        ages = {"": 0, **self._state.ages}
+        ranks = {name_hash(name): n for name, n in ages.items() if not self._rules.is_shadow(name)}
+        distinct, places = np.unique(hashes, return_inverse=True)
+        return np.array([ranks.get(each, _LAST_RANK) for each in distinct.tolist()])[places]
 
     def live(self) -> set[int]:
         return {member.number for each in self._state.all_members() for member in each.values()}
@@ -102,14 +127,34 @@ class Roster:
         everyone = self._state.all_members()
         for members in everyone:
             self._retire(members, watermark)
+        displaced = self._state.displaced
+        displaced[:] = [member for member in displaced if member.retires_at >= watermark]
         if len(self.names) == sum(map(len, everyone)) or not self._forgets:
             return []
-        return sorted(self.names.keys() - self.live())
+        return sorted(self.names.keys() - self.live() - {member.number for member in displaced})
 
     def rewind(self, watermark: int) -> None:
         for member in (member for each in self._state.all_members() for member in each.values()):
             if member.idle_since > watermark:
                 member.idle_since = member.retires_at = NEVER
+
+    def _segments(self, before: int, times: Ints, values: Names, field: str) -> NDArray[np.int32]:
+        """While values are shut out, it goes in stretches from one review of them to the next."""
+        members, limit = self._state.segments[field], self._limits.segment_values
+        traffic = self._state.traffic.setdefault(field, Traffic())
+        parts, start = [], 0
+        while start < len(times):
+            end = start + traffic.until_review
+            if not traffic.has_shut_out and len(members.keys() | values.values) <= limit:
+                end = len(times)
+            own = slice(start, end)
+            parts.append(self._numbers(before, times[own], members, values[own], field, limit))
+            before, start = times[own].item(-1), end
+            for tiny, busy in traffic.note(values[own], parts[-1] == NO_ROOM, members.keys()):
+                retires_at = before + self._rules.longest_wait
+                self._state.displaced.append(Member(members.pop(tiny).number, before, retires_at))
+                members[busy] = self._enrol(field, busy, before)
+        return np.concatenate(parts)
 
     def _numbers(
         self, before: int, times: Ints, members: Members, names: Names, field: str, limit: int
@@ -164,8 +209,14 @@ class Roster:
             self._past[key] = past._replace(longest_pause=pause)
             return Member(past.number)
         self._state.last_number += 1
-        self.names[self._state.last_number] = key
-        return Member(self._state.last_number)
+        self.names[number := self._state.last_number] = key
+        if not field:
+            ages = self._state.ages
+            ages[name] = number
+            retired = sorted(ages.keys() - self._state.versions.keys(), key=ages.__getitem__)
+            for version in retired[:-_MOST_AGES]:
+                del ages[version]
+        return Member(number)
 
     def _retire(self, members: Members, time: int) -> None:
         for name in [name for name, member in members.items() if member.retires_at < time]:

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from monitor.drift.detector import AlertState
 from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
 from monitor.engine.paged import load_rows, save_rows
+from monitor.engine.rows import versions_of
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
     AlertChange,
@@ -84,7 +85,7 @@ class ScoreMonitor:
         for number, version in self._state.versions.items():
             if all(calibrator.has_enough for calibrator in version.calibrators):
                 continue
-            own = rows.compress(fit & (rows["slices"][:, 0] == number))
+            own = rows.compress(fit & (versions_of(rows) == number))
             for column, target in enumerate(self._model.rules.targets if len(own) else ()):
                 pairs = own["label"] == target, own["score"][:, column], self._weights(own)
                 version.calibrators[column].learn(*pairs)
@@ -124,7 +125,8 @@ class ScoreMonitor:
             for number in sorted(versions.keys() & (live | {_UNNAMED}))
             if versions[number].last_time >= latest - HOUR
         }
-        views = active.values()
+        is_shadow = self._model.rules.is_shadow
+        views = [view for view in active.values() if not is_shadow(view.name.version)]
         state = overall(view.alert.state for view in views)
         total = ScoresView(
             self._name(_UNNAMED),

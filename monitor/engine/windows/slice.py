@@ -12,11 +12,20 @@ from monitor.drift.drop import DropPolicy, DropTest, blocks_of
 from monitor.drift.labels.doubts import Doubts, Excuses
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
-from monitor.drift.usual import Usual
+from monitor.drift.usual import USUAL_Z, Usual
 from monitor.engine.paged import load_rows, save_rows
-from monitor.engine.rows import pair_dtype, pairs_of
+from monitor.engine.rows import cases_of, pair_dtype, pairs_of
 from monitor.engine.settings import ModelRules
-from monitor.engine.snapshot import AUC, AUC_DROP, GAUC, AlertChange, AlertView, StreamName, overall
+from monitor.engine.snapshot import (
+    AUC,
+    AUC_DROP,
+    GAUC,
+    AlertChange,
+    AlertView,
+    StreamName,
+    WindowMetrics,
+    overall,
+)
 from monitor.engine.storage import Changes, Extent, Store, decode, encode, erase, fetch
 from monitor.engine.windows.group_blocks import GroupBlock
 from monitor.engine.windows.window import Window
@@ -148,7 +157,8 @@ class Slice:
         ):
             columns = pairs["label"] == target, pairs["score"][:, column], versions, pairs["time"]
             weights = pairs["weight"] if self._rules.weighted else None
-            for last, closed in blocks_of(block, *columns, weights):
+            ids = cases_of(pairs, self._rules)
+            for last, closed in blocks_of(block, *columns, weights, ids):
                 yield last, column, closed
 
     def slide(self, until: int) -> None:
@@ -183,17 +193,21 @@ class Slice:
         alert = self.name, AUC_DROP, before, test.state, pair, block.chunk.ended
         return AlertChange(*alert, *facts, measure=self._measure(column))
 
-    def usual_range(self, pairs: int) -> tuple[float, float] | None:
+    def usual_range(self, window: WindowMetrics) -> tuple[float, float] | None:
         """With several classes, the means of theirs."""
         found = [
-            test.usual_range(pairs, self._borrowed(n))
+            test.usual_range(window.pairs, self._borrowed(n))
             for n, test in enumerate(self.tests[: len(self._targets)])
         ]
         if None in found:
             return None
         lowers, uppers = zip(*filter(None, found), strict=True)
         moved = fmean(map(self._accepted, range(len(self._targets))))
-        return fmean(lowers) + moved, fmean(uppers) + moved
+        lower, upper = fmean(lowers) + moved, fmean(uppers) + moved
+        if self._rules.counts_each and window.stderr:  # Its pairs may be of only a few ids.
+            middle, reach = (lower + upper) / 2, USUAL_Z * window.stderr
+            return max(min(lower, middle - reach), 0), min(max(upper, middle + reach), 1)
+        return lower, upper
 
     def alert(self, now: int, held: bool) -> AlertView:
         """With several classes, it fires while any does, and its figures are their means."""

@@ -17,7 +17,7 @@ from monitor.engine.history.calendar import Calendar
 from monitor.engine.history.causes import Causes, SampleState
 from monitor.engine.history.chart import Chart, ChartState
 from monitor.engine.labels.drift_monitor import DriftMonitor
-from monitor.engine.rows import TOTAL, pairs_of
+from monitor.engine.rows import TOTAL, are_served, pairs_of, versions_of
 from monitor.engine.snapshot import Cause, StreamName
 from monitor.engine.storage import Changes
 from monitor.engine.windows.context import ModelContext
@@ -82,10 +82,7 @@ class Slices:
 
     def add(self, rows: Rows, until: int) -> Mask:
         """Gives which of the rows are fit to learn from."""
-        pairs, versions = (
-            pairs_of(rows, self._model.rules.long_pairs),
-            np.ascontiguousarray(rows["slices"][:, 0]),
-        )
+        pairs, versions = pairs_of(rows, self._model.rules.long_pairs), versions_of(rows)
         round = _Round(rows, np.full(len(rows), self.total.alert_state is AlertState.FIRING))
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
@@ -137,8 +134,8 @@ class Slices:
             each.save(changes)
 
     def _members(self, rows: Rows) -> Iterator[tuple[int, Ints]]:
-        yield TOTAL, np.arange(len(rows))
-        for column in rows["slices"].T:
+        yield TOTAL, np.flatnonzero(are_served(rows))
+        for column in (versions_of(rows), *rows["slices"].T[1:]):
             # A slice is unknown if its field has left the config.
             yield from (each for each in grouped(column) if each[0] in self._model.slices)
 
@@ -150,7 +147,8 @@ class Slices:
         cuts = self.chart.cuts(times) if number == TOTAL else []
         for part, (start, end) in enumerate(pairwise([0, *cuts, len(pairs)])):
             if part:
-                yield from ((start - 1, 1 << 62, draw) for draw in self.chart.points(target))
+                before = places.item(start) - 1
+                yield from ((before, 1 << 62, draw) for draw in self.chart.points(target))
             if start < end:
                 so_far = until if end == len(pairs) else times.item(end - 1)
                 for last, column, pair, block in target.add(

@@ -84,6 +84,8 @@ class Window:
                 for target, sides in zip(self._rules.targets, self._sides(), strict=True)
                 if sides[0].total and sides[1].total
             }
+            if self._rules.higher_is_negative:
+                self._curves = {name: each.mirrored() for name, each in self._curves.items()}
         return self._curves
 
     def _sides(self) -> list[tuple[Side, Side]]:

@@ -187,8 +187,8 @@ class FileSource:
             for name in self._name_columns
         }
         spell["label"] = lambda text: "" if (label := self._label(text)) in missing else label
-        # Hashing is most of this step's cost, and ids serve only to join and to compare versions.
-        keyed = bool(settings.longest_wait) or columns.has("version")
+        # Hashing is most of this step's cost, so it is left out where nothing needs the ids.
+        keyed = bool(settings.longest_wait) or columns.has("version") or settings.counts_each
         fetch = self._space, staged, chosen, columns, self._names, spell, keyed, settings.live
         for batch, rows in fetched(*fetch):
             if not settings.longest_wait:  # with nothing to join, a row without a score has lost it
