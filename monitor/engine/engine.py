@@ -28,7 +28,7 @@ from monitor.timespan import NEVER, SECOND
 ENGINE_KEY = b"engine"
 NOT_STARTED = -NEVER // 2
 _ROUND = 200_000  # predictions counted in one call, which bounds memory and pauses
-_FEW_ROWS = 5000  # that are joined at once where each id may have a long record
+_FEW_IDS = 5000  # that are joined at once where each may have a long record
 _ROWS_TO_AN_ID = 8  # in memory: rows are columns, and an id is several objects
 _FINEST_STEP, _POINTS = 10 * SECOND, 200
 _NOWHERE = np.empty(0, np.int64)
@@ -55,7 +55,6 @@ class Engine:
         [stored] = store.read([ENGINE_KEY])
         self._state = state = EngineState() if stored is None else decode(stored, EngineState)
         self._settings = settings
-        self._joined_at_once = _FEW_ROWS if settings.counts_each else NEVER
         self.chart_step = 0  # the event time from one point of a line to the next; 0 draws none
         self._ahead = ReorderBuffer(store, state.ahead)
         old, state.shapes = state.shapes, reconcile.shapes_of(settings)
@@ -204,8 +203,10 @@ class Engine:
         if (end := self._models.admit(batch, settled)) < len(batch):
             self._ahead.push(batch[end:])
             batch, state.joined_until = batch[:end], batch.watermark.item(end)
-        for start in range(0, len(batch), self._joined_at_once):
-            self._join_batch(batch[start : start + self._joined_at_once])
+        while len(batch):
+            end = _with_few_ids(batch) if self._settings.counts_each else len(batch)
+            self._join_batch(batch[:end])
+            batch = batch[end:]
 
     def _join_batch(self, batch: Batch) -> None:
         state = self._state
@@ -256,3 +257,9 @@ class Engine:
             if recalling := self._by_serial.get(label.model):
                 recalling.health.state.far.note(seen.item(label.place), label.delay)
                 recalling.unsaved = True
+
+
+def _with_few_ids(batch: Batch) -> int:
+    """How many of the first rows can be joined at once."""
+    firsts = np.sort(np.unique(batch.id[: 10 * _FEW_IDS, 0], return_index=True)[1])
+    return int(firsts[_FEW_IDS]) if len(firsts) > _FEW_IDS else 10 * _FEW_IDS

@@ -141,6 +141,7 @@ class StreamView(Struct, frozen=True):
     windows: list[WindowView]
     alerts: list[AlertView]  # auc_drop, and for a total, label_drift
     retired: int | None = None  # since when it has had no prediction, if a backtest still shows it
+    shadow_pairs: int = 0  # of a version, that are not in the total
 
 
 class WaitView(Struct, frozen=True):

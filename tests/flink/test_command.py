@@ -52,6 +52,7 @@ def test_the_example_is_what_the_command_prints_and_its_monitor_fits(cli):
         ("wait:", {"wait": "1.5ms"}),
         ("`wait`", {"wait": [], "labels": None}),
         ("pending:", {"pending": ["open"]}),
+        ("repeats:", {"repeats": "each"}),
         ("classes:", {"classes": ["a", "b", "c"]}),
         ("models.a.classes:", {"models": {"a": {"classes": ["a", "b"]}}}),
         ("models.a.wait:", {"models": {"a": {"wait": "1h"}}}),
@@ -92,6 +93,7 @@ def test_a_key_that_the_config_gains_is_refused():
 
 def test_the_monitors_own_keys_leave_the_job_as_it_is(flink_sql):
     own = {"windows": ["1h"], "alerts": {"baseline": 0.8}, "threshold": 0.3}
+    own |= {"higher_is": "negative", "shadow": ["next"], "repeats": "first"}
     result = flink_sql(**own, models={"a": own, "b": None}, listen=":1", limits={"models": 2})
     assert (result.exit_code, result.stdout) == (0, flink_sql().stdout)
 

@@ -45,7 +45,7 @@ def test_points_that_are_scored_again_and_again_beside_a_shadow(kafka, monitors,
     assert scrape.total("pairs_total") == len(counted) == 1000
     assert scrape.total("auc") == pytest.approx(auc, abs=1e-12)
     assert scrape.value("pairs_total", segment="country=(none)") == 1000
-    assert scrape.value("pairs_total", version="new") == 1000
+    assert scrape.value("shadow_pairs_total", version="new") == 1000
     assert scrape.sum("blind") == scrape.sum("rejected_total") == 0
 
 

@@ -99,7 +99,10 @@ def test_a_joined_file_counts_each_id_by_the_version_that_served_it(table, repor
         SELECT n AS id, n % 2 AS label, if(v = 1, n % 2, 0) + sin(n) / 3 AS score, v AS version
         FROM range(500) t(n), range(1, 3) u(v) ORDER BY {order}"""
     path = table(rows, "rows.csv")
-    assert pairs_and_auc(report(path)) == (500, 1)
+    assert pairs_and_auc(found := report(path)) == (500, 1)
+    assert "500 of the 500 pairs of model 'default', version '2' are a shadow's" in str(
+        found["notes"]
+    )
     assert pairs_and_auc(report(path, "--shadow", "1")) == (500, pytest.approx(0.5, abs=0.02))
 
 

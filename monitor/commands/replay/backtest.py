@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from monitor.commands.replay.doubts import doubts
-from monitor.commands.replay.notes import on_labels, on_ranking
+from monitor.commands.replay.notes import on_labels, on_ranking, on_shadows
 from monitor.commands.replay.playback import play
 from monitor.commands.replay.reading import Files, require_times
 from monitor.commands.replay.request import Request
@@ -50,7 +50,7 @@ def replay(request: Request) -> Outcome:
         files.check(snapshot)
         doubted = doubts(settings, files)
         notes = [*files.notes, *notes, *doubted, *on_ranking(settings, snapshot)]
-        notes += on_labels(settings, snapshot, files)
+        notes += [*on_shadows(snapshot), *on_labels(settings, snapshot, files)]
         return Outcome(
             snapshot, files.rejected, files.bad_rows, files.timed, notes, files.sizes, doubted
         )

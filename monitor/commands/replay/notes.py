@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monitor.commands.replay.reading import Files
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
+from monitor.outputs.explain import describe
 from monitor.stats.bands import DEFAULT_EDGES
 
 
@@ -23,6 +24,17 @@ def on_ranking(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
                 " positive class, and a path such as score[0] names the first."
             )
             yield f"The ranking of model {model.name!r} is inverted. {advice}"
+
+
+def on_shadows(snapshot: Snapshot) -> Iterator[str]:
+    for model in snapshot.models:
+        for stream in model.streams:
+            if stream.shadow_pairs and stream.name.wait == model.waits[-1].name:
+                yield (
+                    f"{stream.shadow_pairs:,} of the {stream.pairs:,} pairs of"
+                    f" {describe(stream.name)} are a shadow's, and so not in the total. If it"
+                    " served them, name the other version with --shadow."
+                )
 
 
 def on_labels(settings: Settings, snapshot: Snapshot, files: Files) -> Iterator[str]:

@@ -68,6 +68,7 @@ def _window(stream: StreamView, window: WindowView) -> Report:
     return {
         **asdict(stream.name),
         "retired": stream.retired is not None,
+        "shadow_pairs": stream.shadow_pairs,
         "window": window.name,
         **figures,
         "band": window.band,

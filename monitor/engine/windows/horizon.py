@@ -128,7 +128,10 @@ class Horizon:
             alerts = [each.alert(now, held)]
             if each.name.is_total:
                 alerts = [replace(alerts[0], cause=self.slices.cause), self.labels.alert()]
-            views.append(StreamView(each.name, each.pairs.end, windows, alerts, retired))
+            shadow_pairs = each.state.shadow_pairs
+            views.append(
+                StreamView(each.name, each.pairs.end, windows, alerts, retired, shadow_pairs)
+            )
         return sorted(views, key=lambda view: (view.name.segment, view.name.version))
 
     def save(self, changes: Changes) -> None:

@@ -38,6 +38,7 @@ class SliceState(Struct):
     pairs: Extent = field(default_factory=Extent)
     transitions: dict[str, int] = field(default_factory=dict)
     long_pairs: bool = False
+    shadow_pairs: int = 0  # of a version, that are not in the total
     groups: GroupBlock | None = None  # where the last test is of the GAUC
 
 

@@ -24,7 +24,7 @@ from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.roster import SliceKey
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
-from monitor.stats.arrays import Ints, Mask, Rows, grouped
+from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import Span
 
 _Step = tuple[int, int, Callable[[], None]]  # the place of its last pair, its rank there, its work
@@ -88,10 +88,12 @@ class Slices:
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
         )
         steps: list[_Step] = []
+        served = are_served(rows)
         for number, places in self._members(rows):
             whole = len(places) == len(rows)
             own = (pairs, versions) if whole else (pairs.take(places), versions[places])
             steps += self._add_to(number, *own, places, until, round)
+            self.by_number[number].state.shadow_pairs += len(places) - how_many(served[places])
             if self.calendar and periods is not None:
                 self.calendar.add(self.by_number[number].name, own[0], periods[places])
         # In the order of the pairs, because versions are weighed against the total's baseline.

@@ -139,6 +139,7 @@ class View:
             "alert": state_of(alert),
             "blind": blind.reason if blind and window.biased else None,
             "retired": self._time(stream.retired),
+            "shadow_pairs": stream.shadow_pairs,
             "baseline": alert.baseline,
             "usual_lower": window.usual and window.usual[0],
             "usual_upper": window.usual and window.usual[1],

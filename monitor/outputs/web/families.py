@@ -48,6 +48,7 @@ HELP = {
     "class_drift": "1 while auc_drop fires for the class.",
     "class_baseline_auc": "The AUC that a drop of the class is measured from.",
     "pairs_total": "Pairs counted.",
+    "shadow_pairs_total": "Pairs of a version that it did not serve, which are not in the total.",
     "drift": "1 while an alert of this kind fires.",
     "alert_state": "1 for the state that the alert is in, 0 for the others.",
     "alert_held": "1 while trouble with the labels could keep the alert from seeing a drop.",

@@ -63,6 +63,7 @@ def _stream(out: Families, stream: StreamView) -> None:
     for window in stream.windows:
         _window(out, name | {"window": window.name}, window, stream.name.is_total)
     out.add("pairs_total", name, stream.pairs)
+    out.add("shadow_pairs_total", name, stream.shadow_pairs or None)
     for alert in stream.alerts:
         _alert(out, name, alert)
 

@@ -24,6 +24,7 @@ const STREAM_COLUMNS = {
   band: (stream) => bandBadge(stream.band),
   alert: (stream) => [
     alertBadge(streamState(stream)),
+    stream.shadow_pairs > 0 && below(`${count(stream.shadow_pairs)} pairs as a shadow`),
     stream.retired !== null && below(unbroken(moment(stream.retired, status.timed))),
   ],
 };
