@@ -120,9 +120,7 @@ class Monitor(Collector):
             batch = replace(batch, time=np.where(ahead, clock, batch.time), stamp=stamp)
             self._posting = None
             engine.follow(now, clock)
-            engine.add(batch, clock - self._lateness)
-            while engine.settle():
-                pass
+            engine.advance(batch, clock - self._lateness)
             if self._store:
                 self._store.write(engine.take_changes())
             changes = engine.take_alert_changes()

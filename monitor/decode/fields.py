@@ -16,7 +16,7 @@ Where = Mapping[str, Scalar | list[Scalar | None] | None]  # path to the values 
 ColumnGetter = Callable[[Sequence[dict[str, Any]]], list[Any]]
 
 
-class Source(Struct, frozen=True, forbid_unknown_fields=True):
+class FieldSource(Struct, frozen=True, forbid_unknown_fields=True):
     """A field given in full. With only a constant, the message is not looked at."""
 
     path: str | None = None
@@ -28,7 +28,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("give a `path`, a `constant` or both")
 
 
-Field = str | Source | None
+Field = str | FieldSource | None
 
 ONLY_WHEN_NAMED = ("weight", "group")
 LIKELY_WEIGHTS = ("weight", "sample_weight")  # but a field of such a name may be a feature
@@ -51,15 +51,15 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
         if self.id == ():
             raise ValueError("`id` needs a path, or a list of them")
         for name, field in structs.asdict(self).items():
-            if name != "id" and isinstance(field, Source) and field.row_suffix is not None:
+            if name != "id" and isinstance(field, FieldSource) and field.row_suffix is not None:
                 raise ValueError("`row_suffix` is for the id alone")
 
     @property
-    def id_parts(self) -> tuple[str | Source, ...]:
+    def id_parts(self) -> tuple[str | FieldSource, ...]:
         return self.id if isinstance(self.id, tuple) else (self.id or "id",)
 
 
-def getter(field: str | Source | tuple[str, ...]) -> Getter:
+def getter(field: str | FieldSource | tuple[str, ...]) -> Getter:
     if isinstance(field, str):
         return paths.getter(field)
     if isinstance(field, tuple):
@@ -72,7 +72,7 @@ def getter(field: str | Source | tuple[str, ...]) -> Getter:
     return lambda message, default: constant if (v := get(message, None)) is None else v
 
 
-def column(field: str | Source | tuple[str, ...], default: Any = None) -> ColumnGetter:
+def column(field: str | FieldSource | tuple[str, ...], default: Any = None) -> ColumnGetter:
     """The field's value in each of many messages."""
     if isinstance(field, str) and paths.is_plain(field):
         return lambda messages: [*map(dict.get, messages, repeat(field), repeat(default))]
@@ -83,7 +83,7 @@ def column(field: str | Source | tuple[str, ...], default: Any = None) -> Column
 def paths_of(field: Field | tuple[str, ...]) -> Iterator[str]:
     if isinstance(field, tuple):
         yield from field
-    elif path := field.path if isinstance(field, Source) else field:
+    elif path := field.path if isinstance(field, FieldSource) else field:
         yield path
 
 

@@ -9,7 +9,15 @@ import numpy as np
 from monitor.decode import columns
 from monitor.decode.admission import admitted, rejected, renamed
 from monitor.decode.columns import ABSENT, NO_FIELD, UNREADABLE
-from monitor.decode.fields import ONLY_WHEN_NAMED, Fields, Source, Where, column, matcher, paths_of
+from monitor.decode.fields import (
+    ONLY_WHEN_NAMED,
+    Fields,
+    FieldSource,
+    Where,
+    column,
+    matcher,
+    paths_of,
+)
 from monitor.decode.packing import Cells, Packing, Record
 from monitor.decode.scores import InOrder, by_name, is_one_hot
 from monitor.decode.values import LONGEST_ID, LONGEST_NAME, as_text, parse_name, parse_segment
@@ -28,7 +36,7 @@ from monitor.engine.settings import Settings
 from monitor.stats.arrays import Ints, Mask
 
 
-class Table(NamedTuple):
+class FieldColumns(NamedTuple):
     """The raw values of a route's records, by field."""
 
     id_parts: list[list[Any]]
@@ -67,7 +75,7 @@ class Route:
         # Where labels have a source of their own, a prediction's `label` is as likely to be the
         # predicted class, which would score a perfect AUC.
         self._distrusts_label = labels_apart and settings.longest_wait and fields.label is None
-        self._row_suffix = fields.id.row_suffix if isinstance(fields.id, Source) else None
+        self._row_suffix = fields.id.row_suffix if isinstance(fields.id, FieldSource) else None
 
         names = ["label", "model", *(["time"] if fields.time is not None else [])]
         segments: list[str] = []
@@ -96,7 +104,7 @@ class Route:
             return [label is not ABSENT for label in self._fields["label"](records)]
         return [score is not None and score != "" for score in self._fields["score"](records)]
 
-    def unpack(self, records: Sequence[Record]) -> Table:
+    def unpack(self, records: Sequence[Record]) -> FieldColumns:
         fields = {name: get(records) for name, get in self._fields.items()}
         parts = [get(records) for get in self._id_parts]
         leads = ids = parts[0] if len(parts) == 1 else [*map(_lead, *parts)]
@@ -130,7 +138,7 @@ class Route:
             ]
         segments = {name: get(records) for name, get in self._segments.items()}
         packing = Packing(leads, [*parts, *fields.values()])
-        return Table(parts, fields, segments, packing, delays, missed)
+        return FieldColumns(parts, fields, segments, packing, delays, missed)
 
     def _hot_class(self, label: Any, id: Any, score: Any, model: Any) -> Any:
         """The class that a one-hot label stands for. Packed rows would have more ids or scores."""
@@ -140,7 +148,7 @@ class Route:
             return label
         return classes[label.index(1)]
 
-    def ids(self, table: Table) -> Cells:
+    def ids(self, table: FieldColumns) -> Cells:
         if len(table.id_parts) > 1:
             return columns.composite_ids([*map(table.packing.cells, table.id_parts)])
         [ids] = table.id_parts
@@ -153,7 +161,7 @@ class Route:
             ]
         return table.packing.cells(ids)
 
-    def rows(self, table: Table, times: Ints) -> Batch:
+    def rows(self, table: FieldColumns, times: Ints) -> Batch:
         """`times` are the records' own. A row with several faults is rejected for the first."""
         fields, cells = table.fields, table.packing.cells
         id, bad_id = columns.id_column(self.ids(table), self._steps.keys)

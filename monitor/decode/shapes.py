@@ -23,7 +23,7 @@ _NEAR_TIE = 0.8  # the second score, as a share of the first
 _SENTINELS = {0, -1, -9, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
 
 
-class Sample:
+class RecordSample:
     def __init__(self, records: Sequence[Any], id: str, score: str, label: str) -> None:
         self._records, self._score, self._label = records, score, label
         found = [[*map(opened, column(path)(records))] for path in (id, score, label)]

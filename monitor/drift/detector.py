@@ -8,7 +8,7 @@ from typing import Generic, Protocol
 from msgspec import Struct, field
 
 from monitor.drift.pyramid import Block, Chunk, Pyramid, S, pooled
-from monitor.drift.usual import Limits, Policy, Usual
+from monitor.drift.usual import ControlLimits, Policy, Usual
 from monitor.timespan import DAY
 
 SHORTEST_RUN, LONGEST_RUN = 3, 16  # in chunks
@@ -42,13 +42,13 @@ class Aftermath(Struct, array_like=True):
     earlier_total: float = 0.0
 
 
-class Episode(Struct, Generic[S]):
+class Evidence(Struct, Generic[S]):
     onset: Chunk[S]  # from the estimated start to the firing, or once resolved to the end
     blocks: int  # in the onset
     recurs: bool = False  # it began soon after the one before
     scales: dict[int, Aftermath] = field(default_factory=dict)
 
-    def ends_with(self, scale: int, value: float, limits: Limits) -> bool:
+    def ends_with(self, scale: int, value: float, limits: ControlLimits) -> bool:
         """The latest stretch must be usual, and not by chance.
 
         So it is either far better than those before it, or all since the firing is usual too.
@@ -76,7 +76,7 @@ class Detector(Struct, Generic[S]):
     usual: Usual = field(default_factory=Usual)
     pyramid: Pyramid[S] = field(default_factory=Pyramid)  # since it last fired or resolved
     runs: dict[int, list[Chunk[S]]] = field(default_factory=dict)
-    episode: Episode[S] | None = None  # the latest
+    episode: Evidence[S] | None = None  # the latest
     in_doubt: bool = False  # An excuse touched the last block.
 
     def observe(
@@ -114,7 +114,7 @@ class Detector(Struct, Generic[S]):
     def fire(self, onset: Chunk[S], blocks: int) -> None:
         before = self.episode
         recurs = bool(before and onset.began - before.onset.ended <= _RECURS_WITHIN)
-        self.state, self.episode = AlertState.FIRING, Episode(onset, blocks, recurs)
+        self.state, self.episode = AlertState.FIRING, Evidence(onset, blocks, recurs)
         self.interrupt()
 
     def interrupt(self) -> None:
@@ -125,7 +125,7 @@ class Detector(Struct, Generic[S]):
         """One incident says nothing of what is usual, but one that keeps coming back does."""
         if episode := self.episode:
             whole = _joined(self.since_onset(), policy)
-            self.episode = Episode(whole, episode.blocks + self.pyramid.blocks)
+            self.episode = Evidence(whole, episode.blocks + self.pyramid.blocks)
             if episode.recurs and not self.in_doubt:
                 self.usual.recovered(whole.value, self.episode.blocks, policy)
         self.state, self.pyramid = AlertState.HEALTHY, Pyramid()
@@ -140,7 +140,7 @@ class Detector(Struct, Generic[S]):
         self,
         scale: int,
         chunk: Chunk[S],
-        limits: Limits,
+        limits: ControlLimits,
         policy: Policy[S],
         excuses: Excuses | None,
     ) -> bool:
@@ -182,7 +182,7 @@ class Detector(Struct, Generic[S]):
                 return
 
 
-def _value(chunk: Chunk[S], limits: Limits, excuses: Excuses | None) -> float:
+def _value(chunk: Chunk[S], limits: ControlLimits, excuses: Excuses | None) -> float:
     return chunk.value - (excuses.rise(chunk.began, chunk.ended, limits.level) if excuses else 0)
 
 

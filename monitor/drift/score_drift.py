@@ -32,7 +32,7 @@ _SURPRISE = 30  # minus the log of the chance of a run of one score
 _ACCEPT_AFTER = 7 * DAY
 
 
-class Spread(Struct, dict=True):
+class ScoreHistogram(Struct, dict=True):
     """The baseline period's scores, counted between the deciles of its first, column by column."""
 
     edges: list[Floats]
@@ -40,7 +40,7 @@ class Spread(Struct, dict=True):
     began: int
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats | None, time: int) -> "Spread":
+    def of(cls, scores: Floats, weights: Floats | None, time: int) -> "ScoreHistogram":
         edges = [np.array(quantile_edges(column, _DECILES)) for column in scores.T]
         spread = cls(edges, np.empty(0), time)
         spread.counts = spread.count(scores, weights, len(scores))[0]
@@ -93,7 +93,7 @@ class Spread(Struct, dict=True):
 
 
 class ShiftPolicy(NamedTuple):
-    spread: Spread
+    spread: ScoreHistogram
     timed: bool
     given: float = 0.0
     unseen_cycle: float = 0.35
@@ -118,7 +118,7 @@ class ShiftPolicy(NamedTuple):
 class ScoreDrift(Struct):
     state: AlertState = AlertState.WARMING_UP
     since: int = 0  # when it entered that state
-    spread: Spread | None = None
+    spread: ScoreHistogram | None = None
     detector: Detector[Floats] = field(default_factory=Detector)
     steps: int = 0  # that the detector has seen, or while there is no spread, that were varied
     block: Chunk[Floats] | None = None  # the open one
@@ -190,11 +190,14 @@ class ScoreDrift(Struct):
         self.steps += 1
         if self.steps * STEP < WARM_UP:
             return self.state
-        self.spread, self.steps = Spread.of(scores[-WARM_UP:], _part(weights, -WARM_UP), time), 0
+        self.spread, self.steps = (
+            ScoreHistogram.of(scores[-WARM_UP:], _part(weights, -WARM_UP), time),
+            0,
+        )
         return AlertState.HEALTHY
 
     def _test(
-        self, counts: Floats, stuck: bool, time: int, spread: Spread, timed: bool
+        self, counts: Floats, stuck: bool, time: int, spread: ScoreHistogram, timed: bool
     ) -> AlertState:
         self.steps += 1
         policy, detector = ShiftPolicy(spread, timed), self.detector
@@ -219,7 +222,7 @@ class ScoreDrift(Struct):
             self.spread, self.steps, self.block, self.block_rows = None, 0, None, 0
         return AlertState.FIRING
 
-    def _learn(self, counts: Floats, time: int, spread: Spread, timed: bool) -> None:
+    def _learn(self, counts: Floats, time: int, spread: ScoreHistogram, timed: bool) -> None:
         young = timed and time - spread.began < _ENOUGH_TIME
         if self.detector.state is AlertState.FIRING or not (
             young or spread.counts[:BINS].sum() < _ENOUGH

@@ -64,7 +64,7 @@ class Streak(Struct, array_like=True):
     span: int = 0
 
 
-class Limits(Struct, frozen=True):
+class ControlLimits(Struct, frozen=True):
     """What a review found. Each list goes by scale."""
 
     level: float
@@ -116,7 +116,7 @@ class Usual(Struct):
     baseline: Baseline | None = None
     drafts: list[Baseline] = field(default_factory=list)  # too recent to be trusted
     top: int = 0
-    limits: Limits | None = None
+    limits: ControlLimits | None = None
     next_review: int = 0
     last_time: int | None = None
 
@@ -186,7 +186,7 @@ class Usual(Struct):
         tolerance = policy.tolerance(level)
         strays = (math.sqrt(square + doubt) for square in squares)
         gaps = [*accumulate((scale.gap for scale in self.scales[:0:-1]), initial=0.0)][::-1]
-        self.limits = Limits(
+        self.limits = ControlLimits(
             level,
             tolerance,
             noise,
@@ -224,7 +224,9 @@ class Usual(Struct):
         values = sorted(self.scales[scale].values) if scale < len(self.scales) else []
         return values[-2] if len(values) > 3 else math.inf
 
-    def _watch_for_a_rise(self, closed: list[Chunk[S]], limits: Limits, policy: Policy[S]) -> None:
+    def _watch_for_a_rise(
+        self, closed: list[Chunk[S]], limits: ControlLimits, policy: Policy[S]
+    ) -> None:
         for scale, (chunk, expected) in enumerate(zip(closed, limits.expected, strict=False)):
             streak = self.streaks.pop(scale, None)
             gain = (streak.expected if streak else expected) - chunk.value

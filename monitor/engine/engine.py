@@ -10,16 +10,16 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from monitor.engine import reconcile
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Reason, Stamp
 from monitor.engine.join.holds import Holds
 from monitor.engine.join.index import Index, StoredIndex
 from monitor.engine.join.join import Decided, Join, JoinState, Matched
-from monitor.engine.model_view import history_of, view_of
-from monitor.engine.models import LEFT_OUT, Models, ModelsState
+from monitor.engine.model import reconcile
+from monitor.engine.model.registry import LEFT_OUT, ModelRegistry, RegistryState
+from monitor.engine.model.shown import fair_share
+from monitor.engine.model.view import history_of, view_of
 from monitor.engine.reorder import ReorderBuffer, ReorderState
 from monitor.engine.settings import Settings
-from monitor.engine.shown import fair_share
 from monitor.engine.snapshot import AlertChange, Snapshot
 from monitor.engine.storage import Changes, Store, decode, encode
 from monitor.stats.arrays import Ints, grouped, how_many
@@ -34,7 +34,7 @@ _FINEST_STEP, _POINTS = 10 * SECOND, 200
 _NOWHERE = np.empty(0, np.int64)
 
 
-class EngineState(ModelsState):
+class EngineState(RegistryState):
     watermark: int = NOT_STARTED
     joined_until: int = NOT_STARTED  # it trails the watermark until `settle` is through
     ahead: ReorderState = field(default_factory=ReorderState)
@@ -64,7 +64,7 @@ class Engine:
         self._join = Join(store, index, state.join, settings, state.counts)
         self._alert_changes: list[AlertChange] = []
         hooks = self._alert_changes.append, lambda: self.chart_step
-        self._models = Models(settings, store, self._join, state, *hooks)
+        self._models = ModelRegistry(settings, store, self._join, state, *hooks)
         self._by_serial, self.notes = self._models.by_serial, self._models.notes
 
     @property
@@ -84,6 +84,15 @@ class Engine:
         """A measure of the memory that the next save will free."""
         waiting = sum(model.waiting.in_memory for model in self._models)
         return self._ahead.in_memory // _ROWS_TO_AN_ID + max(self._join.in_memory, waiting)
+
+    def advance(self, batch: Batch | None, watermark: int | None, rounds: int = NEVER) -> bool:
+        """Take any rows, then do the work that has fallen due, and say whether some is left.
+
+        Each round is bounded, so a caller that must stay responsive asks for one at a time.
+        """
+        if batch is not None:
+            self.add(batch, watermark)
+        return all(self.settle() for _ in range(rounds))
 
     def add(self, batch: Batch, watermark: int | None = None) -> None:
         """Take rows in the order of their arrival, then move the watermark on.
@@ -143,8 +152,7 @@ class Engine:
         """No more events will come, so a burst that is held has ended, and so has a backfill."""
         for model in self._models:
             model.health.feed.release(self._state.joined_until)
-        while self.settle():
-            pass
+        self.advance(None, None)
         for model in self._models:
             model.count_joined(NEVER)
             model.end_bursts(NEVER)

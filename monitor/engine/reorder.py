@@ -18,7 +18,7 @@ _SHORTEST_RUN, _LONGEST_RUN = 1000, 20_000
 _ROUND = 200_000  # stored rows given back at once
 
 
-class Run(Struct, array_like=True):
+class SortedRun(Struct, array_like=True):
     """Rows that are stored as one sorted batch."""
 
     next_time: int
@@ -26,7 +26,7 @@ class Run(Struct, array_like=True):
 
 
 class ReorderState(Struct):
-    runs: dict[int, Run] = field(default_factory=dict)  # oldest first
+    runs: dict[int, SortedRun] = field(default_factory=dict)  # oldest first
     last_number: int = 0
 
 
@@ -66,7 +66,10 @@ class ReorderBuffer:
             due, rest = _split(self._rest_of(number), watermark)
             ready.append(due)
             if len(rest):
-                self._begun[number], runs[number] = rest, Run(rest.watermark.item(0), len(rest))
+                self._begun[number], runs[number] = (
+                    rest,
+                    SortedRun(rest.watermark.item(0), len(rest)),
+                )
             else:
                 self._remove(number)
         parts = [_split(batch, watermark) for batch in self._unsaved]
@@ -89,7 +92,7 @@ class ReorderBuffer:
             for start in range(0, len(batch), _LONGEST_RUN):
                 run = batch[start : start + _LONGEST_RUN]
                 state.last_number += 1
-                state.runs[state.last_number] = Run(run.watermark.item(0), len(run))
+                state.runs[state.last_number] = SortedRun(run.watermark.item(0), len(run))
                 # Most columns hardly vary, and at a high rate every row passes through here.
                 changes[_key(state.last_number)] = lz4.block.compress(encode(run))
         changes.update(dict.fromkeys(map(_key, self._emptied)))
@@ -117,7 +120,7 @@ def _split(batch: Batch, time: int) -> tuple[Batch, Batch]:
     return batch[:count], batch[count:]
 
 
-def _next_time(run: Run) -> int:
+def _next_time(run: SortedRun) -> int:
     return run.next_time
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.drift.labels.change import LabelChange
+from monitor.engine.blindness import Blindness
 from monitor.engine.counts import Counts, ModelCounts, Settled
-from monitor.engine.labels.verdict import Verdict
 from monitor.stats.arrays import Floats
 from monitor.stats.calibration import Bin
 from monitor.stats.curves import Curves
@@ -150,7 +150,7 @@ class WaitView(Struct, frozen=True):
     waiting: int
     next_deadline: int | None  # or the end of its hold
     counted_until: int
-    blind: Verdict | None
+    blind: Blindness | None
     settled: Settled
     coverage: float | None
     held: int = 0  # pairs of a burst that may not be over
@@ -172,11 +172,11 @@ class ModelView(Struct, frozen=True):
     silent_sources: dict[str, int]  # since when, of those that are still waited for
     band_edges: tuple[float, ...]
     late_share: float | None
-    late_labels: Verdict | None  # while too many are, whether or not that blinds it
+    late_labels: Blindness | None  # while too many are, whether or not that blinds it
     times_biased: int
 
     @property
-    def blind(self) -> Verdict | None:
+    def blind(self) -> Blindness | None:
         """Why a drop could not be seen at its longest wait."""
         return self.waits[-1].blind
 

@@ -8,7 +8,7 @@ from msgspec import NODEFAULT, Struct, structs
 
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import Config, ConfigError, KafkaSection, TopicSection, listed
-from monitor.decode.fields import ONLY_WHEN_NAMED, Source, paths_of
+from monitor.decode.fields import ONLY_WHEN_NAMED, FieldSource, paths_of
 from monitor.engine.settings import Settings
 from monitor.timespan import DAY, MILLISECOND, Span
 
@@ -95,7 +95,7 @@ def _unknown_keys(config: Config) -> Iterator[str]:
             yield from _set_beyond(_SECTION_KEYS, f"{feed}.", section)
             yield from _set_beyond(field_keys, f"{feed}.fields.", section.fields)
             for key in field_keys:
-                if isinstance(source := getattr(section.fields, key), Source):
+                if isinstance(source := getattr(section.fields, key), FieldSource):
                     yield from _set_beyond({"path", "constant"}, f"{feed}.fields.{key}.", source)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from monitor.config.schema import listed
 from monitor.decode.admission import abbreviations
-from monitor.decode.fields import Fields, Source, Where, paths_of
+from monitor.decode.fields import Fields, FieldSource, Where, paths_of
 from monitor.decode.scores import ROUNDING
 from monitor.decode.values import ID_SEPARATOR, LONGEST_ID, LONGEST_NAME, UUID, plain_text
 from monitor.engine.batch import DEFAULT_MODEL
@@ -25,7 +25,7 @@ _SPELLING = f"LOWER(UPPER(REGEXP_EXTRACT(label, {_UNPADDED}, 1)))"  # the neares
 def reading(plan: Plan, source_options: Mapping[str, str]) -> Iterator[str]:
     made, told = plan.predictions.fields, plan.labels.fields
     assert not isinstance(made.score, tuple)
-    prediction: dict[str, str | Source] = {
+    prediction: dict[str, str | FieldSource] = {
         **_id_parts(made),
         "score": made.score or "score",
         "model_name": made.model or "model",
@@ -33,7 +33,7 @@ def reading(plan: Plan, source_options: Mapping[str, str]) -> Iterator[str]:
         **dict(zip(segment_columns(plan), plan.segments, strict=True)),
         **{f"row_{name}": getattr(made, name) for name in plan.carried},
     }
-    label: dict[str, str | Source] = {
+    label: dict[str, str | FieldSource] = {
         **_id_parts(told),
         "label": told.label or "label",
         "model_name": told.model or "model",
@@ -54,7 +54,7 @@ def segment_columns(plan: Plan) -> list[str]:
     return [f"segment_{number}" for number in range(len(plan.segments))]
 
 
-def _id_parts(fields: Fields) -> dict[str, str | Source]:
+def _id_parts(fields: Fields) -> dict[str, str | FieldSource]:
     return {f"id_{number}": part for number, part in enumerate(fields.id_parts)}
 
 
@@ -77,9 +77,9 @@ def _steps(path: str) -> list[str]:
     return re.split(r"\.|(?=\[)", path)
 
 
-def _value(field: str | Source) -> str:
+def _value(field: str | FieldSource) -> str:
     """A field's value as text. An array or an object is its JSON."""
-    if isinstance(field, Source):
+    if isinstance(field, FieldSource):
         choices = [_value(field.path)] if field.path else []
         if field.constant is not None:
             choices.append(sql.text(plain_text(field.constant)))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 
 from monitor.drift.labels.change import LabelChange
-from monitor.engine.labels.verdict import Blind, Verdict
+from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.snapshot import ModelView
 from monitor.timespan import iso, rounded_up
 
@@ -20,25 +20,25 @@ RESCORED_ADVICE = (
 )
 _ITS_MODEL = "ITS_MODEL"
 _FIXED = {
-    Blind.RECURRING_IDS: (
+    BlindReason.RECURRING_IDS: (
         "Many of its ids are scored again with another score, and those scorings are not counted."
         f" {RESCORED_ADVICE}"
     ),
-    Blind.UNMATCHED_IDS: (
+    BlindReason.UNMATCHED_IDS: (
         "Labels come, but none has found one of its predictions. Compare the ids of the two feeds,"
         " and any `model` on the labels."
     ),
-    Blind.NO_LABELS: "None of its predictions has had a label.",
-    Blind.OVERTAKEN: (
+    BlindReason.NO_LABELS: "None of its predictions has had a label.",
+    BlindReason.OVERTAKEN: (
         "Many events were in time by their own clocks, but reached Kafka after their deadline had"
         " passed. Its AUC is biased until those pairs have left the window. If that is usual,"
         " raise `lateness`."
     ),
-    Blind.GUESSED_TIMES: (
+    BlindReason.GUESSED_TIMES: (
         "Many of its events are stamped in the future, so it is not known which labels came in"
         " time. Mend the producer's clock, or its time zone or unit."
     ),
-    Blind.RECOVERING: (
+    BlindReason.RECOVERING: (
         "Pairs from when its labels were in trouble bias the AUC until they have left the window."
     ),
 }
@@ -51,17 +51,17 @@ def why_blind(model: ModelView, when: When = iso) -> str:
     labels = f"Its labels from {verdict.source!r}" if verdict.source else "Its labels"
     since = when(verdict.since) if verdict.since else ""
     match verdict:
-        case Verdict(reason=Blind.LABELS_OVERDUE, until=int(until)):
+        case Blindness(reason=BlindReason.LABELS_OVERDUE, until=int(until)):
             return (
                 f"{labels} are overdue since {since}. Predictions that fall due are held until"
                 f" they come; from {when(until)} the oldest are let go without them."
             )
-        case Verdict(reason=Blind.LABELS_MISSING):
+        case Blindness(reason=BlindReason.LABELS_MISSING):
             since = since and f" since {since}"
             return (
                 f"{labels} are missing{since}, so the predictions that now fall due are not judged."
             )
-        case Verdict(change=LabelChange() as change):
+        case Blindness(change=LabelChange() as change):
             outcome = (
                 "The drop alert goes on, and allows for that"
                 if verdict.sees_drops
@@ -71,11 +71,11 @@ def why_blind(model: ModelView, when: When = iso) -> str:
                 f"Its labels have changed: {change_in_words(change, when)}. {outcome}. If the"
                 " change is meant, set `alerts.learn_from`."
             )
-        case Verdict(reason=Blind.CLASHING_SOURCES):
+        case Blindness(reason=BlindReason.CLASHING_SOURCES):
             return clash_in_words(dict.fromkeys(verdict.sources))
-        case Verdict(reason=Blind.LATE_LABELS):
+        case Blindness(reason=BlindReason.LATE_LABELS):
             return _late(model, verdict, "its AUC is biased")
-        case Verdict(reason=Blind.STALLED):
+        case Blindness(reason=BlindReason.STALLED):
             return f"It has made no prediction since {since}, so its windows have stopped moving."
     return _FIXED[verdict.reason]
 
@@ -97,12 +97,12 @@ def clash_in_words(owners: Mapping[str, str | None]) -> str:
 
 def late_labels_note(model: ModelView) -> str:
     """Of late labels that leave it a band, or ""."""
-    if not model.late_labels or (model.blind and model.blind.reason is Blind.LATE_LABELS):
+    if not model.late_labels or (model.blind and model.blind.reason is BlindReason.LATE_LABELS):
         return ""
     return _late(model, model.late_labels, "its AUC may be biased")
 
 
-def _late(model: ModelView, verdict: Verdict, effect: str) -> str:
+def _late(model: ModelView, verdict: Blindness, effect: str) -> str:
     wait = model.waits[-1].name
     return (
         f"{verdict.share:.0%} of recent labels missed the wait{wait and f' of {wait}'}, so"

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.engine.engine import ENGINE_KEY
 from monitor.engine.history.archive import history_name
-from monitor.engine.model_state import model_key
+from monitor.engine.model.state import model_key
 from monitor.engine.settings import LONGEST_HOLD
 from monitor.engine.storage import Changes, Store, decode, encode, fetch
 from monitor.stats.arrays import Floats

@@ -27,7 +27,7 @@ class Area(NamedTuple):
 _UNKNOWN = Area(math.nan, math.inf)
 
 
-class Sample:
+class SlicedPairs:
     """`values` has a column for the version, and then one for each field."""
 
     def __init__(self, positive: Mask, scores: Floats, weights: Floats, values: Ints) -> None:
@@ -60,7 +60,7 @@ class Sample:
 
 
 class Attribution:
-    def __init__(self, before: Sample | None, since: Sample, baseline: float) -> None:
+    def __init__(self, before: SlicedPairs | None, since: SlicedPairs, baseline: float) -> None:
         """The baseline stands in where there are no earlier rows."""
         level = before.area(before.weights) if before else _UNKNOWN
         self._before = before if level is not _UNKNOWN else None

@@ -17,12 +17,12 @@ _RUNS = {10: 1.88, 40: 1.6}
 FEWEST_ROWS = 500  # that can show themselves to be alike
 
 
-class Spread(NamedTuple):
+class Uncertainty(NamedTuple):
     variance: float  # the square of the standard error that is reported
     for_interval: float  # with room for what is not known of it
 
 
-def of_groups(terms: Floats, groups: Rows, independent: float) -> Spread:
+def of_groups(terms: Floats, groups: Rows, independent: float) -> Uncertainty:
     """A row whose group is 0 is a cluster by itself."""
     of_row = np.unique(groups, return_inverse=True)[1]
     alone = groups == 0
@@ -31,11 +31,11 @@ def of_groups(terms: Floats, groups: Rows, independent: float) -> Spread:
     )
     squares = sums * sums
     if len(sums) < 2 or math.isnan(independent) or not squares.sum() > 1e-300:
-        return Spread(independent, independent)
+        return Uncertainty(independent, independent)
     variance = float(squares.sum()) * len(sums) / (len(sums) - 1)
     # Satterthwaite's degrees of freedom, which are few if a few clusters carry it all.
     freedom = min(3 / float(np.square(squares / squares.sum()).sum()), len(sums) - 1)
-    return Spread(variance, variance * _students_factor(freedom))
+    return Uncertainty(variance, variance * _students_factor(freedom))
 
 
 def excess_of_runs(terms: Floats, independent: float) -> float:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from monitor.decode.decoder import Decoder, Selection
-from monitor.decode.fields import Fields, Source
+from monitor.decode.fields import Fields, FieldSource
 from monitor.engine.batch import Feed
 from monitor.engine.settings import ModelRules, Settings
 from monitor.timespan import Span
@@ -162,10 +162,10 @@ def test_an_id_from_the_key_a_header_or_an_array(path, key, id):
 
 
 def test_a_mixed_topic_with_filters_and_constants():
-    model = Source("ranker", constant="ads")
+    model = FieldSource("ranker", constant="ads")
     decode = selecting(
         (Feed.PREDICTIONS, Fields(model=model), {"type": "shown", "bot": [None, False]}),
-        (Feed.LABELS, Fields(label=Source(constant=1)), {"type": ["click", "tap"]}),
+        (Feed.LABELS, Fields(label=FieldSource(constant=1)), {"type": ["click", "tap"]}),
     )
     shown = {"type": "shown", "id": "a", "score": 0.5, "label": 1}
     assert decode(shown) == [Prediction(NOW, "a", 0.5, "ads")]
@@ -175,7 +175,7 @@ def test_a_mixed_topic_with_filters_and_constants():
 
 
 def test_many_rows_under_one_id_and_a_filter_on_headers():
-    fields = Fields(id=Source("@headers.id", row_suffix="-"), score="outputs[0].data[1::2]")
+    fields = Fields(id=FieldSource("@headers.id", row_suffix="-"), score="outputs[0].data[1::2]")
     decode = selecting((Feed.PREDICTIONS, fields, {"@headers.type": "response"}))
     message = {"outputs": [{"data": [0.75, 0.25, 0.5, 0.5]}]}
     events = decode(message, headers=[("type", b"response"), ("id", b"a")])

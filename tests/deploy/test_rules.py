@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from monitor.engine.blindness import BlindReason
 from monitor.engine.labels.late import MOST_LATE
-from monitor.engine.labels.verdict import Blind
 from monitor.outputs.web.families import HELP, PREFIX
 from monitor.stats.bands import BANDS, DEFAULT_EDGES, UNKNOWN
 from tests.deploy.timeline import ALERTS, RULES, Timeline
@@ -71,7 +71,7 @@ def scrape(minute, total=(), more=(), pause=0, silence=0, age=9 * DAY, lag=0, **
             late_label_ratio=value("late", 0),
             labels_late=value("late", 0) > MOST_LATE,
         ),
-        *[(PREFIX + "blind", wait | {"reason": why}, why == value("blind")) for why in Blind],
+        *[(PREFIX + "blind", wait | {"reason": why}, why == value("blind")) for why in BlindReason],
         *[
             (PREFIX + "drop_cause_info", at | {"cause": why}, 1)
             for at, why in zip((wait, early), value("why", ()), strict=False)
@@ -450,7 +450,7 @@ def test_the_rules_read_only_metrics_that_exist():
 def test_each_alert_has_its_section_in_the_runbook():
     runbook = (ROOT / "docs" / "runbook.md").read_text()
     assert re.findall(r"^## (\w+)$", runbook, re.MULTILINE) == list(ALERTS)
-    assert all(f"`{reason}`" in runbook for reason in Blind)
+    assert all(f"`{reason}`" in runbook for reason in BlindReason)
     for name, rule in ALERTS.items():
         assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
         assert f"[{name}](#{name.lower()}) | {rule['labels']['severity']} |" in runbook

@@ -5,7 +5,6 @@ import random
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from monitor.engine import joined_queue
 from tests.support.rig import Rig, feed_in_pieces
 from tests.support.traffic import in_time_order, joined
 
@@ -69,7 +68,7 @@ def test_a_broken_shadow_warns_and_leaves_the_total_and_its_segments_alone(apart
 
 @both_ways
 def test_the_shadow_may_score_first_whatever_the_batches_and_restarts(apart, monkeypatch):
-    monkeypatch.setattr(joined_queue, "_LIVE_MEMORY", 700)
+    monkeypatch.setattr("monitor.engine.admission.joined._LIVE_MEMORY", 700)
     rng = random.Random(1)
     served = production(rng, 3000)
     copies = shadow(rng, served[500:], lambda: rng.uniform(-0.4, 0.4))

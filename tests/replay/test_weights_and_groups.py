@@ -12,7 +12,7 @@ from monitor.commands.replay.rules import final_settings, provisional_settings
 from monitor.config.rules import build_settings
 from monitor.config.schema import Config, ConfigError
 from monitor.decode.decoder import Decoder
-from monitor.decode.fields import Fields, Source
+from monitor.decode.fields import Fields, FieldSource
 from monitor.engine.batch import Batch, Kind
 from monitor.sources.files.workspace import workspace
 
@@ -113,7 +113,7 @@ def test_a_spreadsheets_weights_and_groups(file):
 @pytest.mark.parametrize(("path", "weights"), [("w", [3, 7]), (None, [7, 7])])
 def test_a_constant_stands_in(table, name, path, weights):
     rows = table("SELECT 0.5 AS score, 1 AS label, unnest([3, NULL]) AS w", name)
-    section = {"topic": "p", "fields": {"weight": msgspec.to_builtins(Source(path, 7))}}
+    section = {"topic": "p", "fields": {"weight": msgspec.to_builtins(FieldSource(path, 7))}}
     batch, _ = from_file(rows, config=msgspec.convert({"predictions": section}, Config))
     assert batch.weight.tolist() == weights
 

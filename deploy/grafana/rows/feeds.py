@@ -4,12 +4,12 @@ from typing import Any
 
 from deploy.grafana.panels import STATE_COLOURS, graph, states
 from deploy.grafana.queries import MODEL, WAIT, gauge, ranked, rate
-from monitor.engine.labels.verdict import Blind
+from monitor.engine.blindness import BlindReason
 
 TITLE = "Predictions and labels of $model"
 
 _SIGHT = {"watched": "green"} | {
-    reason.value: "yellow" if reason is Blind.RECOVERING else "red" for reason in Blind
+    reason.value: "yellow" if reason is BlindReason.RECOVERING else "red" for reason in BlindReason
 }
 
 

@@ -21,7 +21,7 @@ class Finding(NamedTuple):
     text: str
 
 
-class Section(NamedTuple):
+class Chapter(NamedTuple):
     title: str
     findings: Iterable[Finding]
 

@@ -65,7 +65,7 @@ class Sample(NamedTuple):
     rate: float  # predictions in a microsecond
 
 
-class Piece(NamedTuple):
+class DecodedPiece(NamedTuple):
     """Some messages of one partition, decoded, and with the times that `run` would give them."""
 
     partition: Partition
@@ -189,7 +189,7 @@ class Sampler:
             for partition, stretch in topic.extent.items()
         }
 
-    def _decoded(self, reads: Iterable[Read], just_arrived: bool = False) -> Iterator[Piece]:
+    def _decoded(self, reads: Iterable[Read], just_arrived: bool = False) -> Iterator[DecodedPiece]:
         """A message is tallied once, though several steps may read it."""
         earlier = {partition: list(done) for partition, done in self._tallied.items()}
 
@@ -215,7 +215,7 @@ class Sampler:
                 is_own = stamps_of(batch.time, came.latest[source]) == Stamp.OWN
                 batch = replace(batch, time=np.where(is_own, batch.time, arrived))
                 ids = partial(decoder.ids, [messages[place] for place in eventful])
-                yield Piece(partition, batch, ids, arrived)
+                yield DecodedPiece(partition, batch, ids, arrived)
 
     def _mark(self, partition: Partition, messages: list[Message], step: int) -> None:
         done = self._tallied[partition]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from monitor.commands.check.clashes import clash_findings
-from monitor.commands.check.findings import Finding, Section, counted, error, fact, quoted, warning
+from monitor.commands.check.findings import Chapter, Finding, counted, error, fact, quoted, warning
 from monitor.commands.check.host import listen_findings, state_findings
 from monitor.commands.check.labels import join_findings, model_findings, trimmed_findings
 from monitor.commands.check.retention import retention_findings
@@ -25,13 +25,13 @@ _MOST_MODELS_SHOWN = 20
 _GRACE_SECONDS = 120  # for all but the labels, whose steps have shorter limits of their own
 
 
-def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[Section]:
+def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[Chapter]:
     clients = Clients(run_config.kafka)
-    yield Section("Config", _config_findings(run_config))
+    yield Chapter("Config", _config_findings(run_config))
     if offline:
         return
     state = state_findings(run_config.state_dir, run_config.settings)
-    yield Section("This machine", [*state, *listen_findings(*run_config.listen)])
+    yield Chapter("This machine", [*state, *listen_findings(*run_config.listen)])
 
     def take() -> Sample:
         with closing(TopicSampler(clients)) as source:
@@ -43,9 +43,9 @@ def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[S
     try:
         sample = in_background(take, "sampler").result(patience)
     except (TopicMissing, Unavailable) as failure:
-        yield Section("Kafka", [error(str(failure))])
+        yield Chapter("Kafka", [error(str(failure))])
     except Exception as failure:  # noqa: BLE001 - codec errors, for one, are not KafkaErrors
-        yield Section("Kafka", [error(f"cannot read from Kafka: {clients.explain(failure)}")])
+        yield Chapter("Kafka", [error(f"cannot read from Kafka: {clients.explain(failure)}")])
     else:
         yield from _sample_chapters(sample, run_config)
 
@@ -62,25 +62,25 @@ def _config_findings(run_config: RunConfig) -> Iterator[Finding]:
         yield warning("`token_url` is not https, so the client secret is sent unencrypted")
 
 
-def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Section]:
+def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Chapter]:
     settings = run_config.settings
     for name, topic in sample.topics.items():
         kept = retention_findings(sample.retention[name], settings.longest_wait)
-        yield Section(f"Topic {name}", [*_topic_findings(topic), *kept])
+        yield Chapter(f"Topic {name}", [*_topic_findings(topic), *kept])
     if settings.longest_wait:
         join = join_findings(sample.matching, sample.reach)
         clashes = clash_findings(sample.matching.models)
-        yield Section("Join", [*join, *clashes, *trimmed_findings(sample.left_out)])
+        yield Chapter("Join", [*join, *clashes, *trimmed_findings(sample.left_out)])
     seen = sample.matching.models
     names = [name for name in seen if not settings.ignores(name)]
     names.sort(key=lambda name: -seen[name].predictions)
     for name in names[:_MOST_MODELS_SHOWN]:
-        yield Section(f"Model {quoted(name)}", model_findings(seen[name], sample.reach))
+        yield Chapter(f"Model {quoted(name)}", model_findings(seen[name], sample.reach))
     if others := list(_other_models(sample, settings, len(names))):
-        yield Section("Other models", others)
+        yield Chapter("Other models", others)
     if sample.rate and names:
         readers = reader_count(run_config.kafka)
-        yield Section("Sizing", sizing_findings(seen, sample.rate, settings, readers))
+        yield Chapter("Sizing", sizing_findings(seen, sample.rate, settings, readers))
 
 
 def _topic_findings(topic: TopicSample) -> Iterator[Finding]:

@@ -10,10 +10,10 @@ from msgspec import structs
 from monitor.commands.check.findings import Finding, warning
 from monitor.decode.advice import wrapping
 from monitor.decode.decoder import Decoder, Selection
-from monitor.decode.fields import LIKELY_WEIGHTS, Source, getter, matcher, paths_of
+from monitor.decode.fields import LIKELY_WEIGHTS, FieldSource, getter, matcher, paths_of
 from monitor.decode.packing import Record
 from monitor.decode.paths import HEADERS, KEY
-from monitor.decode.shapes import Sample, label_doubts, score_doubts
+from monitor.decode.shapes import RecordSample, label_doubts, score_doubts
 from monitor.engine.batch import Batch, Feed, Kind, Reason
 from monitor.stats.arrays import Floats, grouped
 
@@ -108,13 +108,13 @@ class Shapes:
                     f"the field `{name}` is not used; if it holds sample weights, name it in"
                     " `predictions.fields.weight`"
                 )
-        if not (isinstance(fields.id, Source) or isinstance(fields.score, tuple)):
+        if not (isinstance(fields.id, FieldSource) or isinstance(fields.score, tuple)):
             paths = [next(paths_of(getattr(fields, k)), k) for k in ("id", "score", "label")]
-            yield from Sample(records, *paths).doubts(self._decoder.settings.default)
+            yield from RecordSample(records, *paths).doubts(self._decoder.settings.default)
 
 
 def _needed(field: Any) -> list[str]:
     """Its paths into a message's value, unless a constant stands in."""
-    if isinstance(field, Source) and field.constant is not None:
+    if isinstance(field, FieldSource) and field.constant is not None:
         return []
     return [path for path in paths_of(field) if not path.startswith((KEY, HEADERS))]

@@ -45,9 +45,7 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
                     )
                 clock += MINUTE
                 times, _, values = zip(*simulation.until(clock), strict=True)
-                engine.add(decoder.from_values(values, times), clock)
-                while engine.settle():
-                    pass
+                engine.advance(decoder.from_values(values, times), clock)
                 snapshot = engine.snapshot()
                 changes = engine.take_alert_changes()
                 holder.post(Status(snapshot, _SOURCE, time.time_ns() // 1000))

@@ -26,7 +26,7 @@ class Script:
     repeats_at: int
 
 
-class Message(NamedTuple):
+class SimulatedMessage(NamedTuple):
     time: int
     feed: Feed
     value: dict[str, Any]
@@ -44,16 +44,16 @@ class Simulation:
         script = self._script
         return script.breaks_at <= (time - self._start) % script.repeats_at < script.recovers_at
 
-    def until(self, end: int) -> Iterator[Message]:
+    def until(self, end: int) -> Iterator[SimulatedMessage]:
         """The messages before `end` that have not been given yet, in time order."""
         while True:
             time = self._start + self._made * SECOND // self._script.per_second
             while self._labels and self._labels[0][0] < min(time, end):
                 due, id, label = heapq.heappop(self._labels)
-                yield Message(due, Feed.LABELS, {"id": id, "label": label})
+                yield SimulatedMessage(due, Feed.LABELS, {"id": id, "label": label})
             if time >= end:
                 return
-            yield Message(time, Feed.PREDICTIONS, self._predict(time))
+            yield SimulatedMessage(time, Feed.PREDICTIONS, self._predict(time))
 
     def _predict(self, time: int) -> dict[str, Any]:
         chance = self._random

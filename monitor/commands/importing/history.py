@@ -44,14 +44,13 @@ class Imported(NamedTuple):
 def import_history(request: Request, run_config: RunConfig) -> Imported:
     with new_state(run_config.state_dir) as create, workspace() as space:
         files = Files(request, provisional_settings(request), space)
-        rows = _Rows(request, files, run_config)
+        rows = _FileStream(request, files, run_config)
         settings = replace(run_config.settings, starts_with_burst=rows.starts_with_burst)
         with scratch_engine(settings) as engine, closing(read_ahead(rows.batches())) as coming:
             engine.follow(rows.watermark, rows.began)
             for batch in coming:
-                engine.add(batch, min(reached := rows.reached(batch), rows.watermark))
-                while engine.settle():
-                    pass
+                reached = rows.reached(batch)
+                engine.advance(batch, min(reached, rows.watermark))
                 request.on_progress("Counting", rows.share(reached))
             files.check(snapshot := engine.snapshot())
             if not snapshot.models:
@@ -64,7 +63,7 @@ def import_history(request: Request, run_config: RunConfig) -> Imported:
         return Imported(snapshot, handover, files.rejected.total(), notes)
 
 
-class _Rows:
+class _FileStream:
     """The files as one stream."""
 
     def __init__(self, request: Request, files: Files, run_config: RunConfig) -> None:

@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from monitor.commands.replay.backtest import Outcome
 from monitor.engine.batch import DEFAULT_MODEL
-from monitor.engine.labels.verdict import Blind
+from monitor.engine.blindness import BlindReason
 from monitor.engine.snapshot import AUC_DROP, ModelView
 from monitor.stats.bands import DEFAULT_EDGES
 
 _INVERTED = DEFAULT_EDGES[0]
 
 
-class Baseline(NamedTuple):
+class SuggestedBaseline(NamedTuple):
     model: str
     baseline: float | list[float]  # a list has one for each class
     rough: bool  # only a window's AUC, since the alert has not learned its own
 
 
-def baselines(outcome: Outcome) -> list[Baseline]:
+def baselines(outcome: Outcome) -> list[SuggestedBaseline]:
     models = [] if outcome.doubts else outcome.snapshot.models
     return [baseline for model in models if (baseline := _baseline(model))]
 
 
-def _baseline(model: ModelView) -> Baseline | None:
-    if model.blind and model.blind.reason is Blind.CLASHING_SOURCES:
+def _baseline(model: ModelView) -> SuggestedBaseline | None:
+    if model.blind and model.blind.reason is BlindReason.CLASHING_SOURCES:
         return None
     totals = [stream for stream in model.streams if stream.name.is_total]
     total = totals[-1]  # of the longest wait: early looks learn their own
@@ -38,7 +38,9 @@ def _baseline(model: ModelView) -> Baseline | None:
         if len(known) == len(areas):
             if min(known) < _INVERTED:
                 return None
-            return Baseline(model.name, known if len(known) > 1 else known[0], areas is measured)
+            return SuggestedBaseline(
+                model.name, known if len(known) > 1 else known[0], areas is measured
+            )
     return None
 
 

@@ -7,8 +7,8 @@ from msgspec import structs
 
 from monitor.commands.replay.request import Request
 from monitor.config.schema import TopicSection, listed
-from monitor.decode.fields import LIKELY_WEIGHTS, ONLY_WHEN_NAMED, Fields, Source
-from monitor.decode.shapes import Sample
+from monitor.decode.fields import LIKELY_WEIGHTS, ONLY_WHEN_NAMED, Fields, FieldSource
+from monitor.decode.shapes import RecordSample
 from monitor.engine.settings import Settings
 from monitor.sources.files.table import Columns, InputError, Table, folded
 
@@ -74,12 +74,12 @@ def prediction_columns(
     return columns
 
 
-def sample_of(table: Table, columns: Columns) -> Sample | None:
+def sample_of(table: Table, columns: Columns) -> RecordSample | None:
     if len(columns.scores) > 1 or columns.row_suffix is not None:
         return None
     id, label = next(iter(columns.ids), ""), columns.label or ""
     records = table.samples([*filter(None, [id, *columns.scores, label])], _SAMPLES)
-    return Sample(records, id, columns.scores[0], label)
+    return RecordSample(records, id, columns.scores[0], label)
 
 
 def label_columns(table: Table, request: Request, settings: Settings, notes: list[str]) -> Columns:
@@ -112,7 +112,7 @@ def _listed(name: str | tuple[str, ...]) -> tuple[str, ...]:
 def _given(fields: Fields) -> Names:
     """A field that is only a constant has the empty name."""
     return {
-        field: (name.path or "") if isinstance(name, Source) else name
+        field: (name.path or "") if isinstance(name, FieldSource) else name
         for field, name in structs.asdict(fields).items()
         if name is not None
     }
@@ -150,7 +150,9 @@ def _with_section(
             where[column] = values
         else:
             notes.append(f"{table.name} has no column {path!r}, so `where` does not apply to it.")
-    in_full = {f: s for f, s in structs.asdict(section.fields).items() if isinstance(s, Source)}
+    in_full = {
+        f: s for f, s in structs.asdict(section.fields).items() if isinstance(s, FieldSource)
+    }
     return columns._replace(
         where=where,
         constants={f: s.constant for f, s in in_full.items() if s.constant is not None},

@@ -38,19 +38,15 @@ def play(request: Request, settings: Settings, scored: Sorted, labels: Sorted | 
     settings = replace(settings, starts_with_burst=starts_with_burst(scored.first_times), by=by)
 
     with scratch_engine(settings) as engine, closing(read_ahead(batches)) as coming:
-
-        def advance(batch: Batch, watermark: int) -> None:
-            engine.add(batch, watermark)
-            while engine.settle():
-                pass
-
         engine.chart_step = request.charts * (span // _POINTS + 1)
         done, last = 0, EARLIEST
         for batch in coming:
-            advance(batch, last := int(batch.time[-1]))
+            last = int(batch.time[-1])
+            engine.advance(batch, last)
             done += len(batch)
             request.on_progress("Replaying", done / total)
-        advance(Batch.concat([]), (last if request.until is None else request.until) + 1 + endless)
+        until = last if request.until is None else request.until
+        engine.advance(Batch.concat([]), until + 1 + endless)
         engine.flush()
         snapshot = engine.snapshot()
     return structs.replace(snapshot, clock=snapshot.clock and snapshot.clock - endless)

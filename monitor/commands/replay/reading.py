@@ -16,7 +16,7 @@ from monitor.commands.replay.columns import (
 from monitor.commands.replay.order import in_time_order, unsort
 from monitor.commands.replay.request import Request
 from monitor.engine.batch import Kind
-from monitor.engine.labels.verdict import Blind
+from monitor.engine.blindness import BlindReason
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
 from monitor.outputs.explain_labels import why_blind
@@ -121,7 +121,7 @@ class Files:
     def check(self, snapshot: Snapshot) -> None:
         """Refuses what shows only once all the rows have been counted."""
         for model in snapshot.models:
-            if model.blind and model.blind.reason is Blind.RECURRING_IDS:
+            if model.blind and model.blind.reason is BlindReason.RECURRING_IDS:
                 raise InputError(f"model {model.name!r} cannot be replayed. {why_blind(model)}")
         for feed in (self.predictions, self.labels):
             has_rows = any(file.is_used for file in feed)

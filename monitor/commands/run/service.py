@@ -134,16 +134,16 @@ class Service:
             engine.note_gap(gap)
         # What has fallen due comes first, so that a jump of the watermark takes bounded memory.
         release = None if self._settling else self._source.merge.release(self._clock.now())
-        if release:
-            if release.watermark < (engine.watermark or 0):
-                log.warning("The watermark goes back to %s", iso(release.watermark))
-                engine.rewind(release.watermark)
-            for gap in release.gaps:
-                engine.note_gap(gap)
-            engine.follow(self._clock.now(), release.watermark)
-            engine.add(release.batch, release.watermark)
-        self._settling = engine.settle()
-        rows = len(release.batch) if release else 0
+        gaps, batch, watermark = release or ([], None, None)
+        if watermark is not None:
+            if watermark < (engine.watermark or 0):
+                log.warning("The watermark goes back to %s", iso(watermark))
+                engine.rewind(watermark)
+            engine.follow(self._clock.now(), watermark)
+        for gap in gaps:
+            engine.note_gap(gap)
+        self._settling = engine.advance(batch, watermark, rounds=1)
+        rows = len(batch) if batch else 0
         self._busy = self._settling or bool(rows)
         # A round costs much the same for a few rows as for thousands, so a trickle is let gather.
         if not self._settling and rows < _FEW_ROWS and self.holder.posting.status.source.ready:

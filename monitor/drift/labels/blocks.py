@@ -15,7 +15,7 @@ _MOST_PARTS, _YOUNG = 24, 32  # A block is at most that fraction of the stream s
 _LONG_CROWDED = 16  # blocks
 
 
-class Block(Struct, array_like=True, gc=False):
+class TableBlock(Struct, array_like=True, gc=False):
     table: Rows
     began: int
     ended: int
@@ -23,14 +23,14 @@ class Block(Struct, array_like=True, gc=False):
     parts: int  # how many of the shortest blocks it stands for
     ids: DistinctIds | None = None  # where one id has many predictions
 
-    def merge(self, later: "Block") -> None:
+    def merge(self, later: "TableBlock") -> None:
         self.table, self.ended = self.table + later.table, later.ended
         self.outcomes = [sum(both) for both in zip(self.outcomes, later.outcomes, strict=True)]
         self.parts += later.parts
         self.ids = later.ids and later.ids.merge(self.ids)
 
 
-class OpenBlock(Struct):
+class OpenTable(Struct):
     """A block has the rows that it is asked for, or on a busy stream as many as the drop test's."""
 
     edges: Floats | None = None  # of the columns
@@ -45,7 +45,7 @@ class OpenBlock(Struct):
 
     def fill(
         self, kinds: Ints, scores: Floats, times: Ints, ids: Rows | None, fewest: int
-    ) -> tuple[int, Block | None]:
+    ) -> tuple[int, TableBlock | None]:
         """Take rows up to the end of a block. Gives how many, and the block if it has closed."""
         if self.edges is None:
             count = self._gather(scores)
@@ -72,9 +72,11 @@ class OpenBlock(Struct):
             self._gather(scores[:count])
         return count, self._close(times.item(count - 1), fewest) if count == wanted else None
 
-    def _close(self, time: int, fewest: int) -> Block:
+    def _close(self, time: int, fewest: int) -> TableBlock:
         parts = min(self.rows // fewest, _MOST_PARTS)
-        block = Block(self.counts, self.began, time, table.outcomes(self.counts), parts, self.ids)
+        block = TableBlock(
+            self.counts, self.began, time, table.outcomes(self.counts), parts, self.ids
+        )
         # Columns stand for quantiles, so a release on another scale needs only new edges.
         is_crowded = 4 * np.count_nonzero(np.add.reduce(self.counts)) < self.columns
         self.crowded = self.crowded + 1 if is_crowded else 0

@@ -34,7 +34,7 @@ def effects_at(doubts: Doubts, times: Ints) -> Floats:
     return effects
 
 
-class Excuses(NamedTuple):
+class LabelExcuses(NamedTuple):
     """What the drop test is to make of some doubts. It is a `monitor.drift.detector.Excuses`."""
 
     doubts: Doubts

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from monitor.drift.blocks import OF_EACH_CLASS
 from monitor.drift.distinct import DistinctIds
 from monitor.drift.labels import table
-from monitor.drift.labels.blocks import FEWEST_ROWS, Block, OpenBlock
+from monitor.drift.labels.blocks import FEWEST_ROWS, OpenTable, TableBlock
 from monitor.drift.labels.change import LabelChange, change_of
 from monitor.drift.labels.doubts import Doubt, Doubts, ended_at
 from monitor.drift.labels.shortage import ranks_worse, weigh
@@ -45,7 +45,7 @@ _MOST_DOUBTS = 200
 NEW_NORMAL_AFTER = 28 * DAY
 
 
-class Rules(NamedTuple):
+class LabelRules(NamedTuple):
     missing_is_negative: bool
     tolerance: float  # the effect that is harmless
     useless: float  # the AUC below which a model is no better than random
@@ -70,11 +70,11 @@ class Tables(Struct):
     blocks: float = 0.0  # in the usual table, faded as it is
     is_learned: bool = False
     is_worse: bool = False  # The recent blocks rank clearly worse than the usual table.
-    recent: list[Block] = field(default_factory=list)
+    recent: list[TableBlock] = field(default_factory=list)
 
 
 class LabelDrift(Struct):
-    block: OpenBlock = field(default_factory=OpenBlock)
+    block: OpenTable = field(default_factory=OpenTable)
     block_rows: int = FEWEST_ROWS
     is_armed: bool = False
     trouble: Trouble | None = None
@@ -82,7 +82,7 @@ class LabelDrift(Struct):
     normal_from: int = -NEVER  # Earlier doubts are only history.
     labelled_at: int = 0  # the end of the latest block that had a label
 
-    def observe(self, block: Block, tables: Tables, rules: Rules) -> None:
+    def observe(self, block: TableBlock, tables: Tables, rules: LabelRules) -> None:
         recent = tables.recent
         self.labelled_at = block.ended if any(block.outcomes[1:]) else self.labelled_at
         if len(block.table) > len(tables.usual):
@@ -109,14 +109,14 @@ class LabelDrift(Struct):
     def end_trouble(self, time: int) -> None:
         self.trouble, self.doubts = None, ended_at(self.doubts, time)
 
-    def _warm_up(self, block: Block, tables: Tables, rules: Rules) -> None:
+    def _warm_up(self, block: TableBlock, tables: Tables, rules: LabelRules) -> None:
         if any(block.outcomes[1:]):
             self._learn(block, tables, rules)
         enough = _rarest(tables.usual, rules) >= _WARM_UP * OF_EACH_CLASS
         tables.is_learned = enough or bool(tables.usual.sum() >= _WARM_UP * _MOST_ROWS)
         self.is_armed |= tables.is_learned
 
-    def _learn(self, block: Block, tables: Tables, rules: Rules) -> None:
+    def _learn(self, block: TableBlock, tables: Tables, rules: LabelRules) -> None:
         kept = 1 - min((block.ended - block.began) / _MEMORY, block.parts / _LEAST_MEMORY)
         tables.usual = kept * tables.usual + block.table
         tables.blocks = kept * tables.blocks + block.parts
@@ -124,7 +124,7 @@ class LabelDrift(Struct):
         rows = OF_EACH_CLASS * tables.usual.sum() / (_rarest(tables.usual, rules) + 5)
         self.block_rows = int(min(max(rows, FEWEST_ROWS), _MOST_ROWS))
 
-    def _judge(self, tables: Tables, rules: Rules) -> None:
+    def _judge(self, tables: Tables, rules: LabelRules) -> None:
         recent, start = tables.recent, tables.recent[0].began
         # Trouble begins within a block, which then understates it.
         blocks = recent[1:] if self.trouble and len(recent) > 1 else recent
@@ -139,7 +139,7 @@ class LabelDrift(Struct):
         elif self.trouble and not trouble and sum(block.parts for block in blocks) >= _TO_END:
             self.end_trouble(start)
 
-    def _trouble_in(self, shortage: Shortage, tables: Tables, rules: Rules) -> Trouble | None:
+    def _trouble_in(self, shortage: Shortage, tables: Tables, rules: LabelRules) -> Trouble | None:
         effect, kept, usual = shortage.effect, shortage.kept, tables.usual.sum(axis=1)
         since, now = tables.recent[0].began, tables.recent[-1].ended
         least, most = sorted(
@@ -166,7 +166,7 @@ class LabelDrift(Struct):
         change = change_of(usual / usual.sum(), kept, since, rules.classes, rules.sources)
         return Trouble(change, effect, has_pairs, hides_drops, None if hides_drops else accepted)
 
-    def _matters(self, shortage: Shortage, rules: Rules) -> bool:
+    def _matters(self, shortage: Shortage, rules: LabelRules) -> bool:
         z, least_sign = _Z_TO_GO_ON if self.trouble else _Z_TO_BEGIN
         if abs(shortage.effect) <= max(rules.tolerance, z * shortage.error):
             return False
@@ -177,24 +177,24 @@ class LabelDrift(Struct):
         return bool(self.trouble) or moved > _LEAST_MOVED
 
 
-def _rarest(usual: Floats, rules: Rules) -> float:
+def _rarest(usual: Floats, rules: LabelRules) -> float:
     unlabelled, negatives, positives = table.outcomes(usual)
     return min(positives, negatives + unlabelled * rules.missing_is_negative)
 
 
-def _rows_an_id(blocks: list[Block], rows: float) -> float:
+def _rows_an_id(blocks: list[TableBlock], rows: float) -> float:
     """The scorings of one id share their outcome, and so are only one piece of evidence."""
     sketches = [block.ids for block in blocks if block.ids]
     ids = reduce(DistinctIds.merge, sketches).count if sketches else 0
     return max(rows / ids, 1) if ids else 1
 
 
-def _changes(earlier: Block, later: Block) -> bool:
+def _changes(earlier: TableBlock, later: TableBlock) -> bool:
     before, now = (block.outcomes[0] / sum(block.outcomes) for block in (earlier, later))
     return bool(_last_change([earlier, later], _SLIGHT if now > before else _NOTABLE))
 
 
-def _last_change(blocks: list[Block], least: float) -> int:
+def _last_change(blocks: list[TableBlock], least: float) -> int:
     """The place from which the blocks' outcomes differ most from those before, or 0 if none do."""
     earlier = [0.0, 0.0, 0.0]
     later = [sum(counts) for counts in zip(*(block.outcomes for block in blocks), strict=True)]

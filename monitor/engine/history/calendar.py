@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.engine.join.tally import MOST_BIASED
 from monitor.engine.rows import concat
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import PeriodView, StreamName
+from monitor.engine.tally import MOST_BIASED
 from monitor.engine.windows.metrics import of_pairs
 from monitor.stats.arrays import Ints, Rows, grouped
 from monitor.timespan import DAY

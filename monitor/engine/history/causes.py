@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.paged import load_rows, save_rows
+from monitor.engine.admission.slice_registry import SliceKey
+from monitor.engine.log import load_rows, save_rows
 from monitor.engine.rows import are_served, concat
 from monitor.engine.snapshot import Cause
 from monitor.engine.storage import Changes, Extent, Store, erase
-from monitor.engine.windows.roster import SliceKey
 from monitor.stats.arrays import Mask, Rows
-from monitor.stats.attribution import Attribution, Sample
+from monitor.stats.attribution import Attribution, SlicedPairs
 from monitor.stats.fifo import Fifo
 from monitor.timespan import NEVER
 
@@ -137,7 +137,7 @@ class Causes:
             )
         return int(min(starts))
 
-    def _sample(self, start: int, end: int, column: int, target: int) -> Sample | None:
+    def _sample(self, start: int, end: int, column: int, target: int) -> SlicedPairs | None:
         """From each side's finest ring that reaches back far enough. Before a drop, if healthy."""
         parts, weights = [], []
         for side in (0, 1):
@@ -150,6 +150,6 @@ class Causes:
         if not (parts and len(rows := concat(parts))):
             return None
         slices = rows["slices"].astype(np.int64)
-        return Sample(
+        return SlicedPairs(
             rows["label"] == target, rows["score"][:, column], np.concatenate(weights), slices
         )

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from monitor.engine.history.archive import LineName
 from monitor.engine.history.lines import MOST_POINTS
+from monitor.engine.model.context import ModelContext
 from monitor.engine.snapshot import WindowMetrics
-from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints, steps

@@ -21,32 +21,32 @@ from monitor.engine.batch import Batch, Keys
 from monitor.engine.counts import Counts
 from monitor.engine.join import matching
 from monitor.engine.join.holds import Hold, Holds, held
+from monitor.engine.join.id_sample import SampledLabel, WhyUnmatched
 from monitor.engine.join.index import Index, IndexState
-from monitor.engine.join.labelling import Labelling, Opinions, labelling_of, opinions_of
-from monitor.engine.join.matching import MOST_PER_ID, Matches, Rules
-from monitor.engine.join.recall import Recalled, Stray
+from monitor.engine.join.label_matches import LabelMatches, Opinions, label_matches_of, opinions_of
+from monitor.engine.join.matching import MOST_PER_ID, Matches, RuleTables
 from monitor.engine.join.records import LABEL, Records, distinct, entries_of
 from monitor.engine.join.shadows import Ranks, Shadowed, shadowed
-from monitor.engine.join.strays import Strays, StraysState
+from monitor.engine.join.unmatched import UnmatchedLabels, UnmatchedState
 from monitor.engine.rows import NO_LABEL, concat
 from monitor.engine.settings import ENDLESS, ModelRules, Settings
 from monitor.engine.storage import Changes, DamagedState, Store
 from monitor.stats.arrays import Ints, Mask, Rows, grouped
 from monitor.timespan import NEVER, SECOND
 
-VERDICT = np.dtype([("label", "i1"), ("delay_range", "i1"), ("source", "<i4")])
+CHOSEN_LABEL = np.dtype([("label", "i1"), ("delay_range", "i1"), ("source", "<i4")])
 
 
 class JoinState(Struct):
     index: IndexState = field(default_factory=IndexState)
-    strays: StraysState = field(default_factory=StraysState)
+    strays: UnmatchedState = field(default_factory=UnmatchedState)
     spellings: list[str] = field(default_factory=list)  # of labels; entries hold their numbers
     sources: list[str] = field(default_factory=lambda: [""])  # likewise
     events: int = 0
     began: int = NEVER
 
 
-class Verdicts(NamedTuple):
+class ChosenLabels(NamedTuple):
     """The labels that predictions would be counted with as things stand, a column a horizon.
 
     Each is a VERDICT, with NO_LABEL in every field where there is none.
@@ -63,7 +63,7 @@ class Matched(NamedTuple):
     standing: Mask
     repeated: Mask
     conflicting: Mask  # repeated with another score
-    labelling: Labelling
+    labelling: LabelMatches
     opinions: Opinions
     keys: Keys
     records: Records
@@ -72,10 +72,10 @@ class Matched(NamedTuple):
 
 
 class Decided(NamedTuple):
-    verdicts: Verdicts
+    verdicts: ChosenLabels
     shadowed: dict[int, Shadowed]  # by model
     unreadable: dict[int, int]  # by model: when its id last had a label that it cannot read
-    recalled: list[Recalled]
+    recalled: list[SampledLabel]
 
 
 class Join:
@@ -88,11 +88,11 @@ class Join:
         state.spellings += sorted(settings.known_labels.difference(state.spellings))
         self._spellings = {spelling: number for number, spelling in enumerate(state.spellings)}
         self._counts = counts
-        self._strays = Strays(store, state.strays, self._patience, counts)
+        self._strays = UnmatchedLabels(store, state.strays, self._patience, counts)
         self._models: dict[int, tuple[str, ModelRules]] = {}
         self._ranks: dict[int, Ranks] = {}
         self._timed = settings.timed
-        self._tables: Rules | None = None
+        self._tables: RuleTables | None = None
         self._oldest = -NEVER  # nothing that was seen before this is needed
 
     @property
@@ -138,7 +138,7 @@ class Join:
         self.state.events += len(batch)
 
         matches = matching.match(records, rules)
-        labelling = labelling_of(batch, entries, places, matches, rules, paces)
+        labelling = label_matches_of(batch, entries, places, matches, rules, paces)
         opinions = opinions_of(entries, places, matches, rules)
         return Matched(
             stands, repeated, conflicting, labelling, opinions, keys, records, places, matches
@@ -155,7 +155,9 @@ class Join:
             before = self.state.events - len(batch)
             recalled = self._strays.explain(batch, entries, places, readable, before)
         unserved = new & (entries["model"] == LABEL) & ~_served(records, readable)
-        entries["unserved"][unserved & (entries["unserved"] == Stray.NONE)] = Stray.NOT_SAMPLED
+        entries["unserved"][unserved & (entries["unserved"] == WhyUnmatched.NONE)] = (
+            WhyUnmatched.NOT_SAMPLED
+        )
         if unserved.any():
             self._strays.await_predictions(batch[np.sort(places[unserved])])
         deciding = matching.deciding(matches, self._rules)
@@ -183,7 +185,7 @@ class Join:
 
         if wanted(entries["model"], entries["row"]).sum() != len(keys):
             raise DamagedState("a waiting prediction is missing")
-        labels = np.full((len(keys), verdicts.labels.shape[1]), NO_LABEL, VERDICT)
+        labels = np.full((len(keys), verdicts.labels.shape[1]), NO_LABEL, CHOSEN_LABEL)
         chosen = wanted(verdicts.models, verdicts.rows)
         labels[verdicts.rows[chosen] - first_row] = verdicts.labels[chosen]
         leads = np.full(len(keys), NEVER)
@@ -221,7 +223,7 @@ class Join:
         self._strays.save(changes)
 
     @property
-    def _rules(self) -> Rules:
+    def _rules(self) -> RuleTables:
         if self._tables is None:
             spellings = self.state.spellings
             self._tables = matching.rules_of(self._models, spellings, self._patience, self._timed)
@@ -292,12 +294,12 @@ def _served(records: Records, readable: Matches) -> Mask:
     return served
 
 
-def _verdicts(entries: Rows, matches: Matches, deciding: list[Ints]) -> Verdicts:
+def _verdicts(entries: Rows, matches: Matches, deciding: list[Ints]) -> ChosenLabels:
     firsts = np.diff(matches.predictions, prepend=-1) != 0
-    labels = np.full((firsts.sum(), len(deciding)), NO_LABEL, VERDICT)
+    labels = np.full((firsts.sum(), len(deciding)), NO_LABEL, CHOSEN_LABEL)
     rows = firsts.cumsum() - 1
     for column, chosen in enumerate(deciding):
         labels["label"][rows[chosen], column] = matches.classes[chosen]
         labels["delay_range"][rows[chosen], column] = delay_ranges(matches.delays[chosen])
         labels["source"][rows[chosen], column] = entries["row"][matches.labels[chosen]]
-    return Verdicts(matches.models[firsts], entries["row"][matches.predictions[firsts]], labels)
+    return ChosenLabels(matches.models[firsts], entries["row"][matches.predictions[firsts]], labels)

@@ -23,7 +23,7 @@ MOST_SCORINGS = 5000  # the same, of predictions under `repeats: each`
 FOR_EVERY_MODEL = name_hash(EVERY_MODEL)
 
 
-class Rules(NamedTuple):
+class RuleTables(NamedTuple):
     """Tables with a row for each model's serial. A model that is gone has a wait of -1."""
 
     names: NDArray[np.uint64]
@@ -54,7 +54,7 @@ class Matches(NamedTuple):
 
 def rules_of(
     models: dict[int, tuple[str, ModelRules]], spellings: list[str], patience: int, timed: bool
-) -> Rules:
+) -> RuleTables:
     size = max(models, default=0) + 1
     names, longest, each = np.zeros(size, np.uint64), np.full(size, -1), np.zeros(size, bool)
     waits = np.full((size, max((len(rules.waits) for _, rules in models.values()), default=0)), -1)
@@ -67,10 +67,10 @@ def rules_of(
     # A message that is sent again may get a new timestamp, but soon after the first.
     resent_within = np.minimum(longest // 1000, MINUTE if timed else 0)
     repeat_within = np.where(each, resent_within, longest).clip(0)
-    return Rules(names, waits, longest, each, repeat_within, classes, patience)
+    return RuleTables(names, waits, longest, each, repeat_within, classes, patience)
 
 
-def repeats(records: Records, rules: Rules) -> tuple[Ints, Ints]:
+def repeats(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
     """The predictions that repeat the last one that stood, and that one.
 
     Only predictions of the same model and version are compared, and where every scoring counts,
@@ -92,7 +92,7 @@ def repeats(records: Records, rules: Rules) -> tuple[Ints, Ints]:
     return places[~stands], places[stands][stands.cumsum()[~stands] - 1]
 
 
-def crowding(records: Records, standing: Mask, rules: Rules) -> Ints:
+def crowding(records: Records, standing: Mask, rules: RuleTables) -> Ints:
     """The predictions for which their id has no room."""
     models, seen, crowded = records.entries["model"], records.entries["seen"], []
     for each, most in ((False, MOST_PER_ID), (True, MOST_SCORINGS)):
@@ -104,7 +104,7 @@ def crowding(records: Records, standing: Mask, rules: Rules) -> Ints:
     return np.concatenate(crowded)
 
 
-def recurring(records: Records, rules: Rules) -> Ints:
+def recurring(records: Records, rules: RuleTables) -> Ints:
     """The predictions that must not take an earlier label, which would be their predecessor's."""
     places, series = _series(records)
     entries = records.entries.take(places)
@@ -112,7 +112,7 @@ def recurring(records: Records, rules: Rules) -> Ints:
     return places[1 + np.flatnonzero(soon & (series[1:] == series[:-1]))]
 
 
-def match(records: Records, rules: Rules) -> Matches:
+def match(records: Records, rules: RuleTables) -> Matches:
     """The records must hold no repeats. Some matches may be `far`."""
     ours, theirs = _candidates(records, rules)
     prediction, label = records.entries.take(ours), records.entries.take(theirs)
@@ -139,7 +139,7 @@ def match(records: Records, rules: Rules) -> Matches:
     return Matches(ours, theirs, models, classes, delays, waited, past_wait, excused).where(serves)
 
 
-def far(matches: Matches, rules: Rules) -> Mask:
+def far(matches: Matches, rules: RuleTables) -> Mask:
     """Whether labels are too late to mean anything to their predictions, unless those are held.
 
     Where every scoring counts, an outcome after the wait is not late, but one for later scorings.
@@ -148,7 +148,7 @@ def far(matches: Matches, rules: Rules) -> Mask:
     return (matches.delays > reach[matches.models]) | (matches.waited > 2 * rules.patience)
 
 
-def deciding(matches: Matches, rules: Rules) -> list[Ints]:
+def deciding(matches: Matches, rules: RuleTables) -> list[Ints]:
     """For each horizon, the matches that predictions are counted with.
 
     That is the latest label that is within the wait on either side, and came before the count.
@@ -187,7 +187,7 @@ def _series(records: Records, by_score: Mask | None = None) -> tuple[Ints, Ints]
     return places[order], changes.cumsum()
 
 
-def _reach(records: Records, rules: Rules) -> Ints:
+def _reach(records: Records, rules: RuleTables) -> Ints:
     """How long after each prediction a label may be seen and serve it."""
     reach = np.full(len(records.owners), 2 * rules.patience + LONGEST_HOLD)
     places, series = _series(records)
@@ -197,7 +197,7 @@ def _reach(records: Records, rules: Rules) -> Ints:
     return reach
 
 
-def _candidates(records: Records, rules: Rules) -> tuple[Ints, Ints]:
+def _candidates(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
     """Each prediction beside each label of its id that could matter to it."""
     entries, owners = records.entries, records.owners
     is_label = entries["model"] == LABEL

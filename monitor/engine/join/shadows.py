@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engine.batch import Keys
-from monitor.engine.join.matching import Rules
+from monitor.engine.join.matching import RuleTables
 from monitor.engine.join.records import LABEL, Records
 from monitor.stats.arrays import Ints, Rows, grouped, steps
 from monitor.timespan import NEVER
@@ -50,7 +50,7 @@ def leads(ids: Rows, ranks: Ints, seen: Ints, reach: int, ids_recur: bool) -> In
 
 
 def shadowed(
-    records: Records, rules: Rules, ranks_of: Callable[[int], Ranks]
+    records: Records, rules: RuleTables, ranks_of: Callable[[int], Ranks]
 ) -> dict[int, Shadowed]:
     """By the serial of their model."""
     places = np.flatnonzero(records.entries["model"] != LABEL)

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from monitor.drift.detector import AlertState
 from monitor.drift.labels.change import LabelChange
 from monitor.drift.labels.doubts import Doubts, effects_at
-from monitor.drift.labels.label_drift import LabelDrift, Rules, Tables, Trouble
+from monitor.drift.labels.label_drift import LabelDrift, LabelRules, Tables, Trouble
 from monitor.drift.labels.table import kinds_of
 from monitor.engine.rows import are_served, cases_of
 from monitor.engine.settings import ModelRules
@@ -20,7 +20,7 @@ from monitor.stats.arrays import Ints, Rows, chosen
 _LEAST_TOLERANCE = 0.01  # An effect is not known more finely.
 
 
-class DriftMonitorState(Struct):
+class LabelDriftMonitorState(Struct):
     tests: list[LabelDrift] = field(default_factory=list)  # one for each column of scores
     transitions: dict[str, int] = field(default_factory=dict)
     predictions: int = 0
@@ -46,7 +46,7 @@ class _Turn(NamedTuple):
     judgement: _Judgement
 
 
-class DriftMonitor:
+class LabelDriftMonitor:
     """What it says is always about the stretch of rows that it last gave."""
 
     def __init__(
@@ -56,7 +56,7 @@ class DriftMonitor:
         name: StreamName,
         rules: ModelRules,
         sources: Collection[str],
-        state: DriftMonitorState,
+        state: LabelDriftMonitorState,
         announce: Callable[[Iterable[AlertChange]], None],
     ) -> None:
         self._key, self._name, self._model, self._sources = key.encode(), name, rules, sources
@@ -145,7 +145,7 @@ class DriftMonitor:
         model, test, tables = self._model, self._state.tests[column], self._tables[column]
         target, done = model.targets[column], 0
         names = ("other" if model.classes else "negative", model.class_names[target])
-        rules = Rules(
+        rules = LabelRules(
             self.missing_is_negative, self._tolerance, model.band_edges[1], names, [*self._sources]
         )
         kinds = kinds_of(rows["origin"], rows["label"] == target)

@@ -8,11 +8,17 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.drift.labels.label_drift import NEW_NORMAL_AFTER
+from monitor.engine.admission.waiting import WaitingQueue
 from monitor.engine.join.holds import Hold, held
-from monitor.engine.join.labelling import Labelling
-from monitor.engine.join.waiting import Waiting
-from monitor.engine.labels.pause import Pause, Usual
-from monitor.engine.labels.source import MISSED_LABELS, Arrivals, Mark, Source, least_silence
+from monitor.engine.join.label_matches import LabelMatches
+from monitor.engine.labels.pause import Pause, UsualFlow
+from monitor.engine.labels.source import (
+    MISSED_LABELS,
+    LabelArrivals,
+    LabelSource,
+    Mark,
+    least_silence,
+)
 from monitor.engine.settings import ModelRules
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
@@ -20,22 +26,24 @@ from monitor.timespan import NEVER
 
 class FeedState(Struct):
     began: int | None = None  # the time of the model's first prediction
-    totals: list[int] = field(default_factory=lambda: [0, 0])  # as in `Arrivals`
-    sources: dict[str, Source] = field(default_factory=dict)  # in the order of their first labels
+    totals: list[int] = field(default_factory=lambda: [0, 0])  # as in `LabelArrivals`
+    sources: dict[str, LabelSource] = field(
+        default_factory=dict
+    )  # in the order of their first labels
     pauses: list[Pause] = field(default_factory=list)
 
 
 class LabelFeed:
     """It takes labels after the join has matched them, and before that decides on them."""
 
-    def __init__(self, state: FeedState, rules: ModelRules, waiting: Waiting) -> None:
+    def __init__(self, state: FeedState, rules: ModelRules, waiting: WaitingQueue) -> None:
         self._state = state
         self._rules = rules
         self._wait = rules.longest_wait
         self._waiting = waiting
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, LabelSource]:
         return self._state.sources
 
     @property
@@ -50,13 +58,15 @@ class LabelFeed:
         until = min(pause.ends, self._given_up(pause.overdue, pause.is_alone))
         return Hold(pause.overdue - self._wait, until, pause.bound)
 
-    def take(self, labels: Labelling, predictions: Ints, names: list[str]) -> None:
+    def take(self, labels: LabelMatches, predictions: Ints, names: list[str]) -> None:
         """`predictions` has the model's so far at each label, and `names` are the join's."""
         state, wait, seen = self._state, self._wait, labels.seen
         # The join sees a far label only if it holds the prediction, or happens to remember it.
         positive, waited, is_near = labels.classes > 0, labels.waited.clip(0), ~labels.far
         totals = np.array([is_near & ~positive, is_near & positive]).cumsum(axis=1).T + state.totals
-        arrivals = Arrivals(seen, waited, labels.rows, positive, predictions, totals, labels.pace)
+        arrivals = LabelArrivals(
+            seen, waited, labels.rows, positive, predictions, totals, labels.pace
+        )
         state.totals, near = totals[-1].tolist(), np.flatnonzero(is_near)
         for number, own in sorted(grouped(labels.sources[near]), key=lambda each: each[1][0]):
             self._take_from(
@@ -84,14 +94,14 @@ class LabelFeed:
         standing = (p for p in self.pauses if p.costly < now <= self.hold_of(p).until)
         return [p for p in standing if p.resumed != NEVER or not self._is_taken_over(p.usual)]
 
-    def counted_on(self, now: int) -> dict[str, Source]:
+    def counted_on(self, now: int) -> dict[str, LabelSource]:
         """The sources that matter, without those that were replaced or are no longer waited for."""
         found = {}
         for name, source in self.sources.items():
             overdue = source.overdue(self._wait) if source.is_paused else NEVER
             is_awaited = source.matters and now <= self._given_up(overdue, source.is_alone)
             if is_awaited and not (
-                source.missed_from < now and self._is_taken_over(Usual.of(source))
+                source.missed_from < now and self._is_taken_over(UsualFlow.of(source))
             ):
                 found[name] = source
         return found
@@ -111,12 +121,12 @@ class LabelFeed:
         for source in self.sources.values():
             source.rewind(time)
 
-    def _take_from(self, name: str, labels: Arrivals) -> None:
+    def _take_from(self, name: str, labels: LabelArrivals) -> None:
         """In stretches from one mark to the next, within which the source's rate stands."""
         if name not in self.sources:
             first = labels.seen.item(0)
             start = Mark(min(self._state.began or first, first))
-            self.sources[name] = Source(first, start, [start])
+            self.sources[name] = LabelSource(first, start, [start])
         source = self.sources[name]
         while (count := source.next_mark(labels)) < len(labels.seen):
             self._take_stretch(name, labels.at(slice(count)))
@@ -126,7 +136,7 @@ class LabelFeed:
             labels = labels.at(slice(count + 1, None))
         self._take_stretch(name, labels)
 
-    def _take_stretch(self, name: str, labels: Arrivals) -> None:
+    def _take_stretch(self, name: str, labels: LabelArrivals) -> None:
         source, done = self.sources[name], 0
         for place in source.silences_in(labels, self._wait):
             source.take(labels.at(slice(done, place)), self._wait)
@@ -135,7 +145,7 @@ class LabelFeed:
             source.end_silence(now, self._wait)
         source.take(labels.at(slice(done, None)) if done else labels, self._wait)
 
-    def _watch(self, name: str, source: Source, now: int) -> bool:
+    def _watch(self, name: str, source: LabelSource, now: int) -> bool:
         wait = self._wait
         if source.is_paused or now <= source.last + least_silence(wait):
             return False
@@ -157,13 +167,13 @@ class LabelFeed:
             bound=source.longest_hold,
             longest_lag=source.lag(1, wait)[1],
             rate=source.rate,
-            usual=Usual.of(source),
+            usual=UsualFlow.of(source),
             is_alone=source.is_alone,
         )
         self.pauses[:] = sorted([*self.pauses, pause], key=lambda p: (p.overdue, p.source))
         return True
 
-    def _is_taken_over(self, usual: Usual) -> bool:
+    def _is_taken_over(self, usual: UsualFlow) -> bool:
         return bool(
             usual.is_taken_over(self._waiting.extent.end, self._state.totals[usual.of_class])
         )

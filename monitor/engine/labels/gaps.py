@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct, field
 
+from monitor.engine.admission.waiting import WaitingQueue
 from monitor.engine.batch import Gap, GapKind
-from monitor.engine.join.waiting import Waiting
+from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.labels.feed import LabelFeed
-from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.periods import within
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import ModelRules
@@ -19,7 +19,7 @@ _MOST_LOST = 0.02  # of the labels of the predictions that a gap touches
 _UNKNOWN_RATE = 0.01  # labels for each prediction, from a source that has sent none yet
 
 
-class Loss(Struct):
+class LostLabels(Struct):
     """Labels that Kafka lost."""
 
     source: str
@@ -29,14 +29,14 @@ class Loss(Struct):
 
 
 class GapsState(Struct):
-    losses: list[Loss] = field(default_factory=list)
+    losses: list[LostLabels] = field(default_factory=list)
     blind_until: int | None = None  # Predictions up to this time may have lost their label.
     labels_begin_by: int | None = None  # The predictions before the first labelled one have none.
 
 
 class Gaps:
     def __init__(
-        self, state: GapsState, rules: ModelRules, feed: LabelFeed, waiting: Waiting
+        self, state: GapsState, rules: ModelRules, feed: LabelFeed, waiting: WaitingQueue
     ) -> None:
         self._state = state
         self._rules = rules
@@ -56,28 +56,28 @@ class Gaps:
         elif not self._feed.sources:
             self._state.blind_until = began
 
-    def among(self, rows: Rows, wait: int) -> Iterator[tuple[Mask, Verdict]]:
+    def among(self, rows: Rows, wait: int) -> Iterator[tuple[Mask, Blindness]]:
         """Which of some rows that fall due at a wait are to be left out, for each cause."""
         state, seen, longest = self._state, rows["seen"], self._rules.longest_wait
         if state.blind_until is not None:
-            yield seen <= state.blind_until, Verdict(Blind.LABELS_MISSING)
+            yield seen <= state.blind_until, Blindness(BlindReason.LABELS_MISSING)
         if state.labels_begin_by is not None and seen.item(0) < state.labels_begin_by:
             has_begun = np.logical_or.accumulate(rows["label"] != NO_LABEL)
             unfed = (seen < state.labels_begin_by) & ~has_begun
             if not unfed[-1] and wait == longest:
                 state.labels_begin_by = None
-            yield unfed, Verdict(Blind.LABELS_MISSING)
+            yield unfed, Blindness(BlindReason.LABELS_MISSING)
         for loss in state.losses:
             if loss.spread[0] < wait:
                 period = loss.began - min(loss.spread[1], wait), loss.ended - loss.spread[0]
                 lost = within(seen, [period]) & self._is_served(loss, seen + wait)
-                yield lost, Verdict(Blind.LABELS_MISSING, loss.began, loss.source)
+                yield lost, Blindness(BlindReason.LABELS_MISSING, loss.began, loss.source)
         # Where no label means a negative, these would all be counted as one.
         for pause in self._feed.pauses if self._rules.missing_is_negative else ():
             if pause.is_alone and wait == longest:
                 hold = self._feed.hold_of(pause)
                 lost = within(seen, [(hold.first, min(pause.lost_until(wait), hold.until))])
-                yield lost, Verdict(Blind.LABELS_MISSING, pause.began, pause.source)
+                yield lost, Blindness(BlindReason.LABELS_MISSING, pause.began, pause.source)
 
     def tidy(self, counted_until: int) -> None:
         if self._state.losses:
@@ -101,9 +101,9 @@ class Gaps:
             rate, share = own / max(source.latest.predictions, 1), own / max(labels, own, 1)
         touched = self._waiting.count_between(began - spread[1], gap.until - spread[0])
         if gap.lost is None or gap.lost * share > _MOST_LOST * touched * rate:
-            self._state.losses.append(Loss(gap.source, began, max(gap.until, began), spread))
+            self._state.losses.append(LostLabels(gap.source, began, max(gap.until, began), spread))
 
-    def _is_served(self, loss: Loss, deadlines: Ints) -> Mask | bool:
+    def _is_served(self, loss: LostLabels, deadlines: Ints) -> Mask | bool:
         """False for the predictions whose labels came from other sources at the time."""
         sources = self._feed.sources
         others = [source for name, source in sources.items() if name != loss.source]

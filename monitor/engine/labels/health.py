@@ -4,21 +4,21 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.drift.labels.label_drift import NEW_NORMAL_AFTER
+from monitor.engine.admission.waiting import WaitingQueue
 from monitor.engine.batch import Batch, Kind
+from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.counts import Delays, ModelCounts
 from monitor.engine.join.holds import held
 from monitor.engine.join.join import Join
-from monitor.engine.join.labelling import Labelling
-from monitor.engine.join.tally import FEWEST, Stall, Tally
-from monitor.engine.join.waiting import Waiting
+from monitor.engine.join.label_matches import LabelMatches
 from monitor.engine.labels.feed import FeedState, LabelFeed
 from monitor.engine.labels.gaps import Gaps, GapsState
 from monitor.engine.labels.late import MOST_LATE, FarLabels, LateLabels
 from monitor.engine.labels.pairing import PairingState
-from monitor.engine.labels.verdict import Blind, Verdict
 from monitor.engine.periods import Period, within
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import ENDLESS, ModelRules
+from monitor.engine.tally import FEWEST, Stall, Tally
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
@@ -46,7 +46,7 @@ class LabelHealth:
         rules: ModelRules,
         counts: ModelCounts,
         join: Join,
-        waiting: Waiting,
+        waiting: WaitingQueue,
     ) -> None:
         self.state = state
         self.feed = LabelFeed(state.feed, rules, waiting)
@@ -57,7 +57,7 @@ class LabelHealth:
         self._counts = counts
         self._join = join
 
-    def note(self, rows: Rows, places: Ints, before: int, labelling: Labelling | None) -> None:
+    def note(self, rows: Rows, places: Ints, before: int, labelling: LabelMatches | None) -> None:
         """Take a batch's waiting predictions and their places, after `before` earlier ones."""
         state, wait, seen = self.state, self._wait, rows["seen"]
         if len(rows):
@@ -89,44 +89,48 @@ class LabelHealth:
         """Let time pass, and say whether that has changed anything."""
         return self.feed.watch(watermark) | self.state.late.review(watermark, self._late_after)
 
-    def left_out(self, rows: Rows, wait: int) -> tuple[Mask, Verdict | None]:
+    def left_out(self, rows: Rows, wait: int) -> tuple[Mask, Blindness | None]:
         """Which of some due rows are not to be counted, and why the last one is not."""
         seen, verdict = rows["seen"], None
         left_out = seen - rows["time"] > self._wait
         if how_many(left_out):  # They came so late that their labels may have gone unmatched.
             lost = self._join.state.strays.lost
             left_out &= within(rows["time"], [(start - wait, end) for start, end in lost])
-            verdict = Verdict(Blind.LABELS_MISSING) if left_out[-1] else None
+            verdict = Blindness(BlindReason.LABELS_MISSING) if left_out[-1] else None
         for lacking, why in self.gaps.among(rows, wait):
             left_out |= lacking
             verdict = why if lacking[-1] else verdict
         return left_out, verdict
 
-    def of_ids(self) -> Verdict | None:
+    def of_ids(self) -> Blindness | None:
         pairing = self.state.pairing
         if numbers := pairing.clashing_sources:
             names = sorted(self._join.state.sources[number] for number in numbers)
-            return Verdict(Blind.CLASHING_SOURCES, sources=tuple(names))
+            return Blindness(BlindReason.CLASHING_SOURCES, sources=tuple(names))
         if self._rules.repeats is None and pairing.has_rescored_ids:
-            return Verdict(Blind.RECURRING_IDS)
+            return Blindness(BlindReason.RECURRING_IDS)
         return None
 
-    def of_no_labels(self, watermark: int, unmatched: int) -> Verdict:
+    def of_no_labels(self, watermark: int, unmatched: int) -> Blindness:
         """Why a model has never had a label in time."""
         lateness = self.state.late.at(watermark, self._late_after)
         if delay := max(lateness.longest_delay if lateness else 0, self.state.far.longest(-NEVER)):
-            return Verdict(Blind.LATE_LABELS, delay=delay, share=1.0)
-        return Verdict(Blind.UNMATCHED_IDS if unmatched >= FEWEST else Blind.NO_LABELS)
+            return Blindness(BlindReason.LATE_LABELS, delay=delay, share=1.0)
+        return Blindness(
+            BlindReason.UNMATCHED_IDS if unmatched >= FEWEST else BlindReason.NO_LABELS
+        )
 
-    def lateness(self, watermark: int, last_prediction: int) -> tuple[float | None, Verdict | None]:
+    def lateness(
+        self, watermark: int, last_prediction: int
+    ) -> tuple[float | None, Blindness | None]:
         """The share of labels that miss the wait, and a verdict while that is too many."""
         near = self.state.late.at(watermark, self._late_after)
         share = self._far_share(watermark, last_prediction) or (near.share if near else None)
         if share is None or share <= MOST_LATE:
             return share, None
         delays = self.state.far.longest(self._lately(watermark)), near.longest_delay if near else 0
-        return share, Verdict(
-            Blind.LATE_LABELS, delay=max(delays), share=share, sees_drops=share < 0.5
+        return share, Blindness(
+            BlindReason.LATE_LABELS, delay=max(delays), share=share, sees_drops=share < 0.5
         )
 
     def late_spells(self, watermark: int) -> list[Period]:
@@ -139,20 +143,20 @@ class LabelHealth:
             spells.append((start, min(end, start + NEW_NORMAL_AFTER)))
         return spells
 
-    def of_late_bias(self, watermark: int, last_prediction: int) -> Verdict | None:
+    def of_late_bias(self, watermark: int, last_prediction: int) -> Blindness | None:
         due = min(watermark - self._wait, last_prediction)
         lasts = any(due < end for _, end in self.late_spells(watermark))
         is_far = not self._rules.missing_is_negative and self._far_share(watermark, last_prediction)
         return self.lateness(watermark, last_prediction)[1] if lasts or is_far else None
 
-    def of_times(self, watermark: int, since: int, labelled: int, pairs: int) -> Verdict | None:
+    def of_times(self, watermark: int, since: int, labelled: int, pairs: int) -> Blindness | None:
         """About a window that holds the pairs from a time on, of which so many had a label."""
         state, strays = self.state, self._join.state.strays
         if state.guessed.spoils(since, pairs):
-            return Verdict(Blind.GUESSED_TIMES)
+            return Blindness(BlindReason.GUESSED_TIMES)
         overtaken = (tally.spoils(since, labelled) for tally in (state.overtaken, strays.overtaken))
         if any(overtaken) or state.stall.lasts(watermark, strays.lost):
-            return Verdict(Blind.OVERTAKEN)
+            return Blindness(BlindReason.OVERTAKEN)
         return None
 
     def forget_ids(self) -> None:
@@ -176,7 +180,7 @@ class LabelHealth:
         is_predicting = watermark - last_prediction < self._wait
         return self.state.far.share(self._lately(watermark), self._wait, is_predicting)
 
-    def _book(self, labels: Labelling) -> None:
+    def _book(self, labels: LabelMatches) -> None:
         state, wait = self.state, self._wait
         is_late = np.maximum(labels.delays, labels.waited) > wait
         if how_many(is_late):

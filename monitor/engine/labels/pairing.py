@@ -11,9 +11,9 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.join.labelling import Opinions
-from monitor.engine.join.tally import FEWEST
+from monitor.engine.join.label_matches import Opinions
 from monitor.engine.rows import NO_LABEL
+from monitor.engine.tally import FEWEST
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import HOUR
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from monitor.engine.join.waiting import Waiting
-from monitor.engine.labels.source import MISSED_LABELS, Arrivals, Source
+from monitor.engine.admission.waiting import WaitingQueue
+from monitor.engine.labels.source import MISSED_LABELS, LabelArrivals, LabelSource
 from monitor.stats.arrays import Floats, Ints, Mask, how_many
 from monitor.timespan import NEVER, SECOND
 
@@ -23,7 +23,7 @@ _TAKEN_OVER = 0.75  # of the source's labels
 _NEXT_TO_NONE = 0.1
 
 
-class Usual(NamedTuple):
+class UsualFlow(NamedTuple):
     """The model's labels of the class of which a source has most, when that fell silent."""
 
     of_class: int  # 0 for negatives, and 1 for positives
@@ -33,7 +33,7 @@ class Usual(NamedTuple):
     labels: int
 
     @classmethod
-    def of(cls, source: Source) -> "Usual":
+    def of(cls, source: LabelSource) -> "UsualFlow":
         old, new, latest = source.marks[0], source.marks[-1], source.latest
         main = int(np.argmax(source.shares))
         rate = (new.totals[main] - old.totals[main]) / max(new.predictions - old.predictions, 1)
@@ -54,7 +54,7 @@ class Pause(Struct):
     bound: int
     longest_lag: int
     rate: float  # the source's labels for each prediction
-    usual: Usual
+    usual: UsualFlow
     is_alone: bool
     labels: int = 0  # from the source, since it became overdue
     far_labels: int = 0  # of the usual class from any source, which the model's totals leave out
@@ -70,7 +70,9 @@ class Pause(Struct):
     owed_to_core: float = 0.0
     paid_to_core: int = 0
 
-    def catch_up(self, labels: Arrivals, own: Mask, far: Mask, wait: int, waiting: Waiting) -> None:
+    def catch_up(
+        self, labels: LabelArrivals, own: Mask, far: Mask, wait: int, waiting: WaitingQueue
+    ) -> None:
         """Take the labels from all sources that have come since it became overdue."""
         usual, seen = self.usual, labels.seen
         from_source = self.labels + own.cumsum()
@@ -105,7 +107,7 @@ class Pause(Struct):
         is_lost = owed >= MISSED_LABELS and self.paid_to_core < _NEXT_TO_NONE * owed
         return self.resumed if is_lost else self.resumed - wait - self.bound
 
-    def _resume(self, time: int, predictions: int, wait: int, waiting: Waiting) -> None:
+    def _resume(self, time: int, predictions: int, wait: int, waiting: WaitingQueue) -> None:
         length, made = self._length(time, wait), predictions - self.usual.predictions
         self.resumed, self.ends = time, time + max(int(_GRACE * length), _LEAST_PATIENCE)
         held_from = max(self.overdue, time - self.bound) - wait

@@ -25,7 +25,7 @@ _PAUSES_REMEMBERED, _RECURS_WITHIN = 90 * DAY, 35 * DAY
 _JITTER = 1.1
 
 
-class Arrivals(NamedTuple):
+class LabelArrivals(NamedTuple):
     """Labels that told a model something new, in the order in which they came."""
 
     seen: Ints
@@ -36,8 +36,8 @@ class Arrivals(NamedTuple):
     totals: Ints  # and how many negatives and positives it had had, from all sources
     pace: Floats  # of the join so far, in events a microsecond
 
-    def at(self, places: Ints | Mask | slice) -> "Arrivals":
-        return Arrivals._make(column[places] for column in self)
+    def at(self, places: Ints | Mask | slice) -> "LabelArrivals":
+        return LabelArrivals._make(column[places] for column in self)
 
 
 class Mark(NamedTuple):
@@ -49,7 +49,7 @@ class Mark(NamedTuple):
     labels: tuple[int, int] = 0, 0
 
 
-class Source(Struct):
+class LabelSource(Struct):
     first: int  # the time of its first label
     latest: Mark
     marks: list[Mark]  # about a day apart, for its recent rate and share
@@ -126,7 +126,7 @@ class Source(Struct):
         expected = max(self.last, self.missed_from + int(self.last_delay * _JITTER))
         return now > max(expected + patience, self.first + wait)
 
-    def next_mark(self, labels: Arrivals) -> int:
+    def next_mark(self, labels: LabelArrivals) -> int:
         """How many of these labels come before it. A young source is marked more often."""
         mark = self.marks[-1]
         due = mark.time + min(mark.time - self.marks[0].time, _MARK_SPAN)
@@ -136,7 +136,7 @@ class Source(Struct):
     def mark(self, mark: Mark) -> None:
         self.marks = [*self.marks, mark][-_MARKS:]
 
-    def silences_in(self, labels: Arrivals, wait: int) -> list[int]:
+    def silences_in(self, labels: LabelArrivals, wait: int) -> list[int]:
         """The places of the labels that end a silence in which they were missed."""
         places = np.flatnonzero(steps(labels.seen, self.last) > least_silence(wait))
         if not (len(places) and self.rate):
@@ -162,7 +162,7 @@ class Source(Struct):
         if pause * _JITTER > self._usual_pause:
             self.usual_pause = max(pause, self._usual_pause), time
 
-    def take(self, labels: Arrivals, wait: int) -> None:
+    def take(self, labels: LabelArrivals, wait: int) -> None:
         if not len(seen := labels.seen):
             return
         gaps = steps(seen, self.last)

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.engine.join.records import digest
-from monitor.engine.paged import Queue
+from monitor.engine.log import Queue
 from monitor.engine.settings import Settings
 from monitor.engine.storage import Changes, Extent, Store
 from monitor.stats.arrays import Ints, Rows, steps

@@ -8,11 +8,11 @@ import numpy as np
 from monitor.engine.rows import NO_ID, ids_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import Comparison
-from monitor.engine.windows.metrics import Sample
+from monitor.engine.windows.metrics import PairColumns
 from monitor.stats import clusters
 from monitor.stats.arrays import Floats, Ints, Rows, chosen
 from monitor.stats.bands import FEWEST_OF_A_CLASS
-from monitor.stats.clusters import Spread
+from monitor.stats.clusters import Uncertainty
 from monitor.stats.delong import Z_95
 from monitor.stats.influence import variance
 
@@ -26,7 +26,7 @@ def compare(canary: Rows, champion: Rows, name: str, rules: ModelRules) -> Compa
     sides, overlap = _same_ids(canary, champion), _same_span(canary, champion)
     if not (paired := 0 < 2 * len(sides[0]) >= min(map(len, overlap))):
         sides = overlap
-    ours, theirs = (Sample.of(rows, rules) for rows in sides)
+    ours, theirs = (PairColumns.of(rows, rules) for rows in sides)
     counts = [np.bincount(side.labels, minlength=len(rules.class_names)) for side in (ours, theirs)]
     present = counts[0] > 0
     if present.sum() < 2 or (present != (counts[1] > 0)).any():
@@ -47,14 +47,16 @@ def compare(canary: Rows, champion: Rows, name: str, rules: ModelRules) -> Compa
     return Comparison(name, paired, len(sides[0]), len(sides[1]), difference, stderr, *interval, z)
 
 
-def _spread(sides: Sequence[Rows], terms: Floats, independent: float, rules: ModelRules) -> Spread:
+def _spread(
+    sides: Sequence[Rows], terms: Floats, independent: float, rules: ModelRules
+) -> Uncertainty:
     """Both sides go into the same clusters, since they share users and hours."""
     if rules.grouped or rules.counts_each:
         groups = np.concatenate([r["group"] if rules.grouped else ids_of(r) for r in sides])
         return clusters.of_groups(terms, groups, independent)
     order = np.concatenate([rows["time"] for rows in sides]).argsort(kind="stable")
     excess = clusters.excess_of_runs(terms[order], independent)
-    return Spread(
+    return Uncertainty(
         independent, independent + (0 if clusters.is_sorted(sides[0]["score"]) else excess)
     )
 

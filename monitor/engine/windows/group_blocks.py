@@ -10,7 +10,7 @@ from monitor.drift.drop import angle
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk
 from monitor.engine.settings import ModelRules
-from monitor.engine.windows.metrics import Sample
+from monitor.engine.windows.metrics import PairColumns
 from monitor.stats.arrays import chosen
 from monitor.stats.fifo import Fifo
 from monitor.stats.groups import GroupAreas, group_areas
@@ -28,7 +28,9 @@ class GroupBlock(Struct):
         """Gives each block that is complete, after the number of pairs up to its end."""
         while (end := self.start + self.rows) <= log.end:
             pairs = log.rows(self.start, end)
-            labels, scores, weights, groups, _ = Sample.of(chosen(pairs, ~pairs["biased"]), rules)
+            labels, scores, weights, groups, _ = PairColumns.of(
+                chosen(pairs, ~pairs["biased"]), rules
+            )
             assert groups is not None
             within = group_areas(labels, scores, rules.targets, groups, weights)
             if len(within.areas) < OF_EACH_CLASS and self.rows < _MOST_ROWS:

@@ -13,7 +13,7 @@ from monitor.engine.snapshot import ClassMetrics, WindowMetrics
 from monitor.stats import calibration, clusters, delong, influence, thresholds
 from monitor.stats.arrays import Floats, Ints, Rows, chosen
 from monitor.stats.classes import one_vs_one
-from monitor.stats.clusters import Spread
+from monitor.stats.clusters import Uncertainty
 from monitor.stats.groups import group_areas
 from monitor.stats.ranking import Ranking, Side
 
@@ -21,7 +21,7 @@ _USUAL_THRESHOLD = 0.5  # for probabilities
 _MOST_IN_RUNS = 50_000  # rows; of more, evenly spaced ones stand in
 
 
-class Sample(NamedTuple):
+class PairColumns(NamedTuple):
     """Pairs as columns, without those that weigh nothing."""
 
     labels: Ints
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     clusters: Rows | None  # of the rows that are alike: their groups, or else their recurring ids
 
     @classmethod
-    def of(cls, pairs: Rows, rules: ModelRules) -> "Sample":
+    def of(cls, pairs: Rows, rules: ModelRules) -> "PairColumns":
         pairs = chosen(pairs, pairs["weight"] > 0) if rules.weighted else pairs
         weights = np.ascontiguousarray(pairs["weight"]) if rules.weighted else None
         groups = np.ascontiguousarray(pairs["group"]) if rules.grouped else None
@@ -57,7 +57,7 @@ def defined(value: float) -> float | None:
 
 
 def of_pairs(pairs: Rows, rules: ModelRules) -> WindowMetrics:
-    return of_sides(Sample.of(pairs, rules).sides(rules), pairs, rules)
+    return of_sides(PairColumns.of(pairs, rules).sides(rules), pairs, rules)
 
 
 def of_sides(sides: Sequence[tuple[Side, Side]], pairs: Rows, rules: ModelRules) -> WindowMetrics:
@@ -110,7 +110,7 @@ def _of_two_classes(ranking: Ranking, rules: ModelRules) -> dict[str, Any]:
 def _of_several_classes(
     rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules
 ) -> dict[str, Any]:
-    labels, scores, weights, *_ = Sample.of(pairs, rules)
+    labels, scores, weights, *_ = PairColumns.of(pairs, rules)
     totals = [ranking.positives.total for ranking in rankings]
     return {
         "accuracy": float(np.average(scores.argmax(axis=1) == labels, weights=weights)),
@@ -135,7 +135,7 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
         "average_precision": fmean(map(thresholds.average_precision, rankings)),
     }
     if rules.grouped:
-        labels, scores, weights, groups, _ = Sample.of(pairs, rules)
+        labels, scores, weights, groups, _ = PairColumns.of(pairs, rules)
         assert groups is not None
         within = group_areas(labels, scores, rules.targets, groups, weights)
         total = len(labels) if weights is None else float(weights.sum())
@@ -144,19 +144,21 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
     return found
 
 
-def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> Spread:
+def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> Uncertainty:
     """By clusters, or else DeLong's, with an interval that widens for rows in runs."""
     needs_all = bool(rules.classes) or rules.weighted or rules.grouped or rules.counts_each
     if not needs_all and len(pairs) < clusters.FEWEST_ROWS:
-        return Spread(variance := delong.variance(ranking), variance)
-    sample = Sample.of(pairs if needs_all else pairs[:: len(pairs) // _MOST_IN_RUNS + 1], rules)
+        return Uncertainty(variance := delong.variance(ranking), variance)
+    sample = PairColumns.of(
+        pairs if needs_all else pairs[:: len(pairs) // _MOST_IN_RUNS + 1], rules
+    )
     terms = sample.influence(rules).rows
     of_sample = influence.variance(sample.labels, terms)
     if sample.clusters is not None:
         return clusters.of_groups(terms, sample.clusters, of_sample)
     variance = of_sample if needs_all else delong.variance(ranking)
     excess = clusters.excess_of_runs(terms, of_sample)
-    return Spread(
+    return Uncertainty(
         variance, variance + (0 if not excess or clusters.is_sorted(sample.scores) else excess)
     )
 

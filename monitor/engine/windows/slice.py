@@ -9,11 +9,11 @@ from msgspec import Struct, field
 from monitor.drift.blocks import GROWTH, SEGMENT_GROWTH, OpenBlock
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy, DropTest, blocks_of
-from monitor.drift.labels.doubts import Doubts, Excuses
+from monitor.drift.labels.doubts import Doubts, LabelExcuses
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
 from monitor.drift.usual import USUAL_Z, Usual
-from monitor.engine.paged import load_rows, save_rows
+from monitor.engine.log import load_rows, save_rows
 from monitor.engine.rows import cases_of, pair_dtype, pairs_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import (
@@ -179,7 +179,7 @@ class Slice:
     ) -> AlertChange | None:
         test, policy, borrowed = self.tests[column], self._policies[column], self._borrowed(column)
         before, self._tests_unsaved = test.state, True
-        excuses = Excuses(doubts, may_raise=not self.name.segment) if doubts else None
+        excuses = LabelExcuses(doubts, may_raise=not self.name.segment) if doubts else None
         if not test.observe(block, policy, borrowed, excuses):
             return None
         others = [other.state for other in self.tests if other is not test]

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 
-from monitor.engine.join.tally import MOST_BIASED
 from monitor.engine.settings import ModelRules, WindowRule
 from monitor.engine.snapshot import WindowMetrics
-from monitor.engine.windows.metrics import Sample, of_sides
+from monitor.engine.tally import MOST_BIASED
+from monitor.engine.windows.metrics import PairColumns, of_sides
 from monitor.stats.arrays import Rows
 from monitor.stats.curves import Curves, curves
 from monitor.stats.fifo import Fifo
@@ -91,6 +91,6 @@ class Window:
     def _sides(self) -> list[tuple[Side, Side]]:
         """Weights are summed afresh each time, so that no rounding error can build up."""
         if self._rules.weighted:
-            return Sample.of(self.rows, self._rules).sides(self._rules)
+            return PairColumns.of(self.rows, self._rules).sides(self._rules)
         scores = (ranks.sorted_scores() for ranks in self._ranks)
         return [(Side(positives), Side(negatives)) for positives, negatives in scores]

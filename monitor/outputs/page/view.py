@@ -13,9 +13,9 @@ from monitor.engine.history.lines import COLUMNS, NO_POINTS
 from monitor.engine.snapshot import Episode, History, ModelView, PeriodView, StreamView, WindowView
 from monitor.outputs.explain_cause import cause_in_words
 from monitor.outputs.explain_labels import what_changed
+from monitor.outputs.page.assessment import Assessment, state_of
 from monitor.outputs.page.hindsight import began, gain
 from monitor.outputs.page.timescale import Timescale
-from monitor.outputs.page.verdict import Verdict, state_of
 from monitor.status import Status
 from monitor.timespan import SECOND
 
@@ -49,41 +49,43 @@ class View:
             "taken_at": self._status.taken_at / SECOND,
             "timed": self._timescale.timed,
             "pipeline": self._pipeline(),
-            "models": [self._model(verdict, detail) for verdict in self._verdicts],
+            "models": [self._model(assessment, detail) for assessment in self._verdicts],
         }
         if replayed := self._replayed:
             facts = {"file": replayed.file, "about": replayed.about, "rejects": replayed.rejects}
             shown["replay"] = facts | {"notes": [*map(self._said, replayed.notes)]}
         return shown
 
-    def _model(self, verdict: Verdict, detail: str | None) -> Json:
-        is_wanted = detail in (None, verdict.model.name)
-        return self._summary(verdict) | ({"detail": self._detail(verdict)} if is_wanted else {})
+    def _model(self, assessment: Assessment, detail: str | None) -> Json:
+        is_wanted = detail in (None, assessment.model.name)
+        return self._summary(assessment) | (
+            {"detail": self._detail(assessment)} if is_wanted else {}
+        )
 
-    def _summary(self, verdict: Verdict) -> Json:
-        figures = verdict.window.figures
+    def _summary(self, assessment: Assessment) -> Json:
+        figures = assessment.window.figures
         return {
-            "name": verdict.model.name,
-            "wait": verdict.stream.name.wait,
-            "window": verdict.window.name,
+            "name": assessment.model.name,
+            "wait": assessment.stream.name.wait,
+            "window": assessment.window.name,
             "auc": figures.auc,
             "lower": figures.lower,
             "upper": figures.upper,
-            "band": verdict.window.band,
-            "alert": verdict.alert,
-            "blind": verdict.model.blind and verdict.model.blind.reason,
-            "state": verdict.state,
-            "cause": verdict.cause and self._said(verdict.cause),
-            "opens_on": verdict.opens_on,
-            "predictions": verdict.model.counts.predictions,
-            "summary": self._said(verdict.summary(verdict.stream, verdict.window)),
-            "warnings": [*map(self._said, verdict.warnings)],
+            "band": assessment.window.band,
+            "alert": assessment.alert,
+            "blind": assessment.model.blind and assessment.model.blind.reason,
+            "state": assessment.state,
+            "cause": assessment.cause and self._said(assessment.cause),
+            "opens_on": assessment.opens_on,
+            "predictions": assessment.model.counts.predictions,
+            "summary": self._said(assessment.summary(assessment.stream, assessment.window)),
+            "warnings": [*map(self._said, assessment.warnings)],
         }
 
-    def _judge(self, model: ModelView) -> Verdict:
+    def _judge(self, model: ModelView) -> Assessment:
         episodes = self._history[model.name].episodes
         clock = self._status.snapshot.clock or 0
-        return Verdict(model, episodes, clock, self._timescale, is_live=not self._replayed)
+        return Assessment(model, episodes, clock, self._timescale, is_live=not self._replayed)
 
     def _pipeline(self) -> Json:
         snapshot, source = self._status.snapshot, self._status.source
@@ -104,15 +106,17 @@ class View:
             ],
         }
 
-    def _detail(self, verdict: Verdict) -> Json:
-        model, episodes = verdict.model, verdict.episodes
+    def _detail(self, assessment: Assessment) -> Json:
+        model, episodes = assessment.model, assessment.episodes
         return {
             "windows": [
-                self._window(verdict, stream, window)
+                self._window(assessment, stream, window)
                 for stream in model.streams
                 for window in stream.windows
             ],
-            "alerts": [self._episode(verdict, episode) for episode in sorted(episodes, key=began)],
+            "alerts": [
+                self._episode(assessment, episode) for episode in sorted(episodes, key=began)
+            ],
             "periods": [
                 self._period(p) for p in self._status.snapshot.periods if p.name.model == model.name
             ],
@@ -128,8 +132,8 @@ class View:
             "pipeline": self._model_pipeline(model),
         }
 
-    def _window(self, verdict: Verdict, stream: StreamView, window: WindowView) -> Json:
-        alert, model = stream.alerts[0], verdict.model
+    def _window(self, assessment: Assessment, stream: StreamView, window: WindowView) -> Json:
+        alert, model = stream.alerts[0], assessment.model
         blind = next(wait.blind for wait in model.waits if wait.name == stream.name.wait)
         shown: Json = {
             **asdict(stream.name),
@@ -151,7 +155,7 @@ class View:
             "canary": window.comparison,
         }
         if stream.name.is_total:
-            shown["summary"] = self._said(verdict.summary(stream, window))
+            shown["summary"] = self._said(assessment.summary(stream, window))
             shown["curves"] = window.curves
             shown["history"] = self._line(self._history[model.name], stream.name.wait, window.name)
         return shown
@@ -161,8 +165,8 @@ class View:
         columns = dict(zip(COLUMNS, line.round(5).T.tolist(), strict=True))
         return columns | {"time": [self._time(time) for time in line[:, 0].tolist()]}
 
-    def _episode(self, verdict: Verdict, episode: Episode) -> Json:
-        gained = gain(episode, verdict.episodes, verdict.full_wait)
+    def _episode(self, assessment: Assessment, episode: Episode) -> Json:
+        gained = gain(episode, assessment.episodes, assessment.full_wait)
         return asdict(episode.stream) | {
             "kind": episode.kind,
             "class": episode.of_class,

@@ -4,8 +4,8 @@ from msgspec.structs import asdict
 
 from monitor.drift.detector import AlertState
 from monitor.engine.batch import Feed, Reason
+from monitor.engine.blindness import BlindReason
 from monitor.engine.counts import DELAY_EDGES
-from monitor.engine.labels.verdict import Blind
 from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, Snapshot, StreamView, WindowView
 from monitor.outputs.explain_cause import cause_in_words
 from monitor.outputs.explain_labels import what_changed
@@ -136,7 +136,7 @@ def _model(out: Families, model: ModelView) -> None:
         out.add("wait_seconds", labels, _seconds(wait.length))
         out.add("predictions_waiting", labels, wait.waiting)
         out.add("label_coverage_ratio", labels, wait.coverage)
-        for reason in Blind:
+        for reason in BlindReason:
             is_so = wait.blind is not None and wait.blind.reason is reason
             out.add("blind", labels | {"reason": reason}, is_so)
         for outcome, count in asdict(wait.settled).items():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.decode.decoder import Decoder, Headers, Json, Message, Selection
-from monitor.decode.fields import ONLY_WHEN_NAMED, Fields, Source, getter
+from monitor.decode.fields import ONLY_WHEN_NAMED, Fields, FieldSource, getter
 from monitor.decode.json_text import parse_json
 from monitor.decode.packing import Cells
 from monitor.decode.route import Steps
@@ -133,11 +133,11 @@ def _selections(columns: Columns) -> list[Selection]:
     sources: dict[str, Any] = {field: getattr(columns, field) for field in named}
     sources["id"] = id = columns.ids if len(columns.ids) > 1 else next(iter(columns.ids), None)
     for field in sources.keys() & columns.constants:
-        sources[field] = Source(sources[field], columns.constants[field])
+        sources[field] = FieldSource(sources[field], columns.constants[field])
     if columns.row_suffix is not None:
-        sources["id"] = Source(str(id or "id"), row_suffix=columns.row_suffix)
+        sources["id"] = FieldSource(str(id or "id"), row_suffix=columns.row_suffix)
     has_labels, scores, where = sources["label"], columns.scores, columns.where
-    sources["label"] = has_labels or Source(constant="")
+    sources["label"] = has_labels or FieldSource(constant="")
     time = _DATE_AND_TIME if columns.time_of_day else columns.time
     fields = Fields(**sources, time=time, score=scores[0] if len(scores) == 1 else scores)
     if not (scores and has_labels):

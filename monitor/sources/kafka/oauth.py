@@ -43,7 +43,7 @@ class _Grant(Struct):
     expires_in: Annotated[float, Meta(gt=0)] = 60  # if it is not stated, assume a short life
 
 
-class _Refusal(Struct):
+class _TokenRefusal(Struct):
     error: Annotated[str, Meta(pattern=r"^(invalid|unauthorized|unsupported|access)_[a-z_]+\Z")]
 
 
@@ -142,7 +142,7 @@ def _why_not(status: int, body: bytes) -> str:
     """Only a standard error code is taken from the body, which may echo the request."""
     detail = f"HTTP {status}"
     with suppress(ValueError):
-        detail += f", {msgspec.json.decode(body, type=_Refusal).error}"
+        detail += f", {msgspec.json.decode(body, type=_TokenRefusal).error}"
     if 300 <= status < 400:
         return f"redirects, and the secret goes to `token_url` alone: {detail}"
     if status in (400, 401, 403):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from monitor.engine.batch import Feed, Gap
 from monitor.engine.engine import ENGINE_KEY
-from monitor.engine.model_state import model_key
+from monitor.engine.model.state import model_key
 from monitor.engine.settings import LONGEST_HOLD
 from monitor.engine.storage import Changes, Store, decode, encode, erase, fetch
 from monitor.state.format_1 import alerts
@@ -22,7 +22,7 @@ Old = dict[str, Any]
 _PROGRESS_KEY = b"migration"
 
 
-class _Progress(NamedTuple):
+class _Copied(NamedTuple):
     steps: int
     save: int
     spellings: list[str]
@@ -38,7 +38,7 @@ def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
     models = {name: decode(fetch(store, model_key(n)), Old) for name, n in engine["models"].items()}
     join = OldJoin(store, engine, models)
     done, save = 0, int(saves or 0)
-    if progress and (last := decode(progress, _Progress)).save == save:
+    if progress and (last := decode(progress, _Copied)).save == save:
         # Otherwise the old release has run since, and what was copied is out of date.
         done, join.spellings = last.steps, last.spellings
     for step, copy in enumerate(join.steps()):
@@ -46,7 +46,7 @@ def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
             save += 1
             stale = {} if step else dict.fromkeys([b"ids/", b"waiting/", b"unmatched/"])
             yield (
-                stale | copy() | {_PROGRESS_KEY: encode(_Progress(step + 1, save, join.spellings))},
+                stale | copy() | {_PROGRESS_KEY: encode(_Copied(step + 1, save, join.spellings))},
                 False,
             )
     changes: Changes = {_PROGRESS_KEY: None, ENGINE_KEY: encode(_engine(engine, join))}

@@ -10,9 +10,9 @@ from monitor.drift.detector import AlertState, Detector
 from monitor.drift.drop import DropPolicy, DropTest, Pace, angle, auc_at, blocks_of
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk, Pyramid, S, pooled
-from monitor.drift.score_drift import BINS, STEP, ScoreDrift, ShiftPolicy, Spread
+from monitor.drift.score_drift import BINS, STEP, ScoreDrift, ScoreHistogram, ShiftPolicy
 from monitor.drift.usual import FEWEST_BLOCKS, Baseline, Policy
-from monitor.engine.paged import load_rows
+from monitor.engine.log import load_rows
 from monitor.engine.rows import pair_dtype
 from monitor.engine.storage import Changes, Extent, Store, decode, encode, fetch
 from monitor.stats.arrays import Floats, Rows
@@ -95,7 +95,7 @@ def of_scores(old: Old) -> ScoreDrift:
 
     edges = [np.array(spread["edges"]) for spread in spreads]
     drift.spread, drift.steps = (
-        Spread(edges, counts("baseline"), old["began"]),
+        ScoreHistogram(edges, counts("baseline"), old["began"]),
         len(spreads[0]["steps"]),
     )
     if drift.state is AlertState.FIRING:

@@ -13,8 +13,8 @@ from monitor.decode.values import folded_id
 from monitor.engine.batch import keys_of, name_hash
 from monitor.engine.join.index import stored_keys
 from monitor.engine.join.records import ENTRY, LABEL, digest
-from monitor.engine.join.strays import UNMATCHED
-from monitor.engine.model_state import waiting_name
+from monitor.engine.join.unmatched import UNMATCHED
+from monitor.engine.model.state import waiting_name
 from monitor.engine.rows import row_dtype
 from monitor.engine.storage import (
     PAGE_ROWS,

@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
-from monitor.engine.labels.verdict import Blind
-from monitor.engine.model_view import STALLED_AFTER
+from monitor.engine.blindness import BlindReason
+from monitor.engine.model.view import STALLED_AFTER
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
     AlertView,
@@ -45,7 +45,7 @@ class State(StrEnum):
     HEALTHY = "healthy"
 
 
-class Verdict:
+class Assessment:
     def __init__(
         self,
         model: ModelView,
@@ -141,10 +141,10 @@ class Verdict:
         if late := late_labels_note(model):
             yield late
         for early in model.waits[:-1]:
-            if early.blind and early.blind.reason is not Blind.RECOVERING and not blind:
+            if early.blind and early.blind.reason is not BlindReason.RECOVERING and not blind:
                 why = why_blind(replace(model, waits=[early]), when)
                 yield f"Its early look after {early.name} is blind. {why}"
-        if self._is_silent and not (blind and blind.reason is Blind.STALLED):
+        if self._is_silent and not (blind and blind.reason is BlindReason.STALLED):
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
         if (change := self._totals[0].alerts[1].change) and not (blind and blind.change):

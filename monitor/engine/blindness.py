@@ -10,7 +10,7 @@ from monitor.timespan import Span, rounded_up
 _SLACK = 1.05
 
 
-class Blind(StrEnum):
+class BlindReason(StrEnum):
     RECURRING_IDS = "recurring_ids"  # Many ids are scored again, and only their first counts.
     CLASHING_SOURCES = "clashing_sources"  # They use the same ids for different things.
     UNMATCHED_IDS = "unmatched_ids"  # labels come, and none finds a prediction of the model
@@ -25,8 +25,8 @@ class Blind(StrEnum):
     RECOVERING = "recovering"  # the trouble is over, but its pairs are still in a window
 
 
-class Verdict(Struct, frozen=True):
-    reason: Blind
+class Blindness(Struct, frozen=True):
+    reason: BlindReason
     since: int | None = None
     source: str = ""
     sources: tuple[str, ...] = ()  # that clash
@@ -46,7 +46,16 @@ class Verdict(Struct, frozen=True):
 
     @property
     def is_bias(self) -> bool:
-        return self.reason in (Blind.LATE_LABELS, Blind.OVERTAKEN, Blind.GUESSED_TIMES)
+        return self.reason in (
+            BlindReason.LATE_LABELS,
+            BlindReason.OVERTAKEN,
+            BlindReason.GUESSED_TIMES,
+        )
 
 
-_HOLDING = Blind.LABELS_OVERDUE, Blind.LABELS_MISSING, Blind.LABEL_DRIFT, Blind.LATE_LABELS
+_HOLDING = (
+    BlindReason.LABELS_OVERDUE,
+    BlindReason.LABELS_MISSING,
+    BlindReason.LABEL_DRIFT,
+    BlindReason.LATE_LABELS,
+)

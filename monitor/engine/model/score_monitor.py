@@ -11,7 +11,8 @@ from msgspec import Struct, field
 
 from monitor.drift.detector import AlertState
 from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
-from monitor.engine.paged import load_rows, save_rows
+from monitor.engine.log import load_rows, save_rows
+from monitor.engine.model.context import ModelContext
 from monitor.engine.rows import versions_of
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
@@ -23,7 +24,6 @@ from monitor.engine.snapshot import (
 )
 from monitor.engine.storage import Changes, Extent, erase
 from monitor.engine.windows.bursts import Bursts, BurstState
-from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.metrics import defined
 from monitor.stats.arrays import Floats, Ints, Mask, Rows, grouped
 from monitor.stats.estimate import Calibrator

@@ -18,7 +18,7 @@ _ALL_UP_TO = 2000
 _FOLDER = b"recall/"
 
 
-class Stray(IntEnum):
+class WhyUnmatched(IntEnum):
     """Why a label served nobody."""
 
     NONE = 0  # it served
@@ -52,7 +52,7 @@ class Trace(Struct, array_like=True, gc=False):
     spelling: int | None = None  # of its latest label
 
 
-class Recalled(Struct, gc=False):
+class SampledLabel(Struct, gc=False):
     """A label that told something new of a prediction in the sample."""
 
     place: int
@@ -67,16 +67,16 @@ def is_sampled(keys: Keys, numbers: Ints) -> Mask:
 def filled(strays: Rows, last: int) -> Rows:
     """A label that is not in the sample takes the cause of the last one that was."""
     known = np.append(last, strays)
-    places = np.where(known != Stray.NOT_SAMPLED, np.arange(len(known)), 0)
+    places = np.where(known != WhyUnmatched.NOT_SAMPLED, np.arange(len(known)), 0)
     return known[np.maximum.accumulate(places)][1:]
 
 
-class Recall:
+class IdSample:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._unsaved: dict[bytes, Trace] = {}
 
-    def follow(self, events: Rows, strays: Rows, has_cause: bool) -> Iterator[Recalled]:
+    def follow(self, events: Rows, strays: Rows, has_cause: bool) -> Iterator[SampledLabel]:
         """Go through events in order, and set the cause of each stray, by its place."""
         events = events[np.lexsort((events["step"], events["place"]))]
         names = [
@@ -97,11 +97,11 @@ class Recall:
                 continue
             is_news, trace.spelling = trace.spelling != spelling, spelling
             if is_stray and (is_sure or not has_cause):
-                cause = Stray.TOO_LATE if trace.scored else Stray.UNKNOWN_ID
-                strays[place], has_cause = cause if is_news else Stray.REPEATED, True
+                cause = WhyUnmatched.TOO_LATE if trace.scored else WhyUnmatched.UNKNOWN_ID
+                strays[place], has_cause = cause if is_news else WhyUnmatched.REPEATED, True
             for serial, scored in trace.scored.items() if is_news else ():
                 if is_stray or serial == model:
-                    yield Recalled(place, serial, (time - scored) * is_stray)
+                    yield SampledLabel(place, serial, (time - scored) * is_stray)
 
     def save(self, changes: Changes) -> None:
         changes.update({name: encode(trace) for name, trace in self._unsaved.items()})

@@ -2,16 +2,16 @@
 
 from msgspec import Struct, field
 
+from monitor.engine.admission.joined import JoinedQueueState
+from monitor.engine.admission.slice_registry import SliceRegistryState
 from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
-from monitor.engine.joined_queue import JoinedQueueState
 from monitor.engine.labels.health import HealthState
+from monitor.engine.model.horizon import HorizonState
+from monitor.engine.model.score_monitor import ScoreMonitorState
 from monitor.engine.settings import ModelRules, Settings
 from monitor.engine.storage import Extent
 from monitor.engine.windows.bursts import BurstState
-from monitor.engine.windows.horizon import HorizonState
-from monitor.engine.windows.roster import RosterState
-from monitor.engine.windows.score_monitor import ScoreMonitorState
 
 
 class Fingerprint(Struct, frozen=True):
@@ -48,7 +48,7 @@ class ModelState(Struct):
     serial: int
     fingerprint: Fingerprint
     predictions: Cadence
-    roster: RosterState
+    roster: SliceRegistryState
     scores: ScoreMonitorState
     segment_columns: int = 0  # the most that its rows have ever needed
     horizons: dict[int, HorizonState] = field(default_factory=dict)  # by the length of the wait
@@ -60,7 +60,7 @@ class ModelState(Struct):
 
     @classmethod
     def new(cls, serial: int, rules: ModelRules, settings: Settings, time: int) -> "ModelState":
-        roster = RosterState({name: {} for name in rules.segments})
+        roster = SliceRegistryState({name: {} for name in rules.segments})
         scores = ScoreMonitorState(BurstState.new(settings))
         state = cls(serial, Fingerprint.of(rules), Cadence.starting(time), roster, scores)
         for wait in rules.waits:

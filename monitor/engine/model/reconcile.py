@@ -10,12 +10,12 @@ from monitor.engine.batch import EVERY_MODEL, Batch, Kind
 from monitor.engine.history.archive import history_name
 from monitor.engine.labels.feed import FeedState
 from monitor.engine.labels.late import LateLabels
-from monitor.engine.model import Model
-from monitor.engine.model_state import Fingerprint, ModelState, model_key, waiting_name
+from monitor.engine.model.model import Model
+from monitor.engine.model.score_monitor import ScoreMonitorState
+from monitor.engine.model.state import Fingerprint, ModelState, model_key, waiting_name
 from monitor.engine.settings import NO_WAIT, ZEROS, Settings
 from monitor.engine.storage import Changes, erase
 from monitor.engine.windows.bursts import BurstState
-from monitor.engine.windows.score_monitor import ScoreMonitorState
 from monitor.stats.arrays import Mask
 from monitor.stats.estimate import Calibrator
 from monitor.timespan import NEVER, iso, rounded_up

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
+from monitor.engine.admission.traffic import Traffic
 from monitor.engine.batch import Batch, Keys, Names, name_hash
 from monitor.engine.counts import ModelCounts
 from monitor.engine.settings import Limits, ModelRules
-from monitor.engine.windows.traffic import Traffic
 from monitor.stats.arrays import Ints, Mask, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
@@ -46,7 +46,7 @@ class _Past(NamedTuple):
     longest_pause: int = 0
 
 
-class RosterState(Struct):
+class SliceRegistryState(Struct):
     segments: dict[str, Members]  # by field
     versions: Members = field(default_factory=dict)
     names: dict[int, SliceKey] = field(default_factory=dict)  # until their slices are dropped
@@ -60,10 +60,10 @@ class RosterState(Struct):
         return [self.versions, *self.segments.values()]
 
 
-class Roster:
+class SliceRegistry:
     def __init__(
         self,
-        state: RosterState,
+        state: SliceRegistryState,
         limits: Limits,
         rules: ModelRules,
         counts: ModelCounts,

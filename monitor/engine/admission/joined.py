@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.engine.join.shadows import EARLIER, leads
-from monitor.engine.paged import Queue, load_rows, save_rows
+from monitor.engine.log import Queue, load_rows, save_rows
 from monitor.engine.rows import NO_ID
 from monitor.engine.storage import Changes, Extent, Store
 from monitor.stats.arrays import Ints, Mask, Rows, how_many

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engine.batch import Batch, Kind, Stamp
-from monitor.engine.join.matching import FOR_EVERY_MODEL, Classes, Matches, Rules, far
+from monitor.engine.join.matching import FOR_EVERY_MODEL, Classes, Matches, RuleTables, far
 from monitor.engine.rows import NO_LABEL
 from monitor.stats.arrays import Floats, Ints, Mask, Rows, steps
 
 
-class Labelling(NamedTuple):
+class LabelMatches(NamedTuple):
     """In the order of the batch. Of the labels seen before their prediction, only the last."""
 
     places: Ints  # in the batch, of whichever came last
@@ -32,19 +32,21 @@ class Labelling(NamedTuple):
     def news(self) -> Mask:
         return np.not_equal(self.before, self.classes)
 
-    def once_each(self) -> "Labelling":
+    def once_each(self) -> "LabelMatches":
         """A label that serves many scorings stands for its oldest, with the row of its latest."""
         near = self.at(np.flatnonzero(~self.far))
         is_first = steps(near.places, -1) > 0
         return near.at(np.flatnonzero(is_first))._replace(rows=near.rows[np.roll(is_first, -1)])
 
-    def at(self, places: Ints) -> "Labelling":
-        return self if len(places) == len(self.places) else Labelling._make(c[places] for c in self)
+    def at(self, places: Ints) -> "LabelMatches":
+        return (
+            self if len(places) == len(self.places) else LabelMatches._make(c[places] for c in self)
+        )
 
 
-def labelling_of(
-    batch: Batch, entries: Rows, places: Ints, matches: Matches, rules: Rules, paces: Floats
-) -> Labelling:
+def label_matches_of(
+    batch: Batch, entries: Rows, places: Ints, matches: Matches, rules: RuleTables, paces: Floats
+) -> LabelMatches:
     """`places` has each entry's place in the batch, or -1 for an old one. `paces` go by place."""
     matches = matches.where(matches.classes != NO_LABEL)
     further, outdone = np.zeros((2, len(matches.classes)), bool)
@@ -61,7 +63,7 @@ def labelling_of(
     bits = len(last).bit_length()
     new = np.sort(places[last[new]] << bits | new) & ((1 << bits) - 1)
     last, booked = last[new], booked[new]
-    return Labelling(
+    return LabelMatches(
         places[last],
         matches.models[booked],
         entries["row"][matches.predictions[booked]],
@@ -93,7 +95,7 @@ class Opinions(NamedTuple):
         return self if len(places) == len(self.seen) else Opinions._make(c[places] for c in self)
 
 
-def opinions_of(entries: Rows, places: Ints, matches: Matches, rules: Rules) -> Opinions:
+def opinions_of(entries: Rows, places: Ints, matches: Matches, rules: RuleTables) -> Opinions:
     """`places` has each entry's place in the batch, or -1 for an old one."""
     in_time = np.maximum(matches.delays, matches.waited) <= rules.longest[matches.models]
     matches = matches.where(in_time & (matches.classes != NO_LABEL))

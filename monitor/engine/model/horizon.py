@@ -6,18 +6,18 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from monitor.engine.blindness import Blindness
 from monitor.engine.counts import Coverage, Settled
-from monitor.engine.labels.drift_monitor import DriftMonitor, DriftMonitorState
-from monitor.engine.labels.verdict import Verdict
+from monitor.engine.labels.drift_monitor import LabelDriftMonitor, LabelDriftMonitorState
+from monitor.engine.model.context import ModelContext
+from monitor.engine.model.slices import Slices, SlicesState
 from monitor.engine.rows import NO_LABEL, TOTAL, are_served
 from monitor.engine.settings import NEGATIVE
 from monitor.engine.snapshot import Comparison, StreamName, StreamView, WindowView
 from monitor.engine.storage import Changes
 from monitor.engine.windows.bursts import Bursts, BurstState, Passed
 from monitor.engine.windows.canary import compare
-from monitor.engine.windows.context import ModelContext
 from monitor.engine.windows.slice import Slice
-from monitor.engine.windows.slices import Slices, SlicesState
 from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Mask, Rows, chosen, how_many
 from monitor.stats.bands import band
@@ -32,8 +32,8 @@ class HorizonState(Struct):
     last_time: int = -NEVER
     settled: Settled = field(default_factory=Settled)
     coverage: Coverage = field(default_factory=Coverage)
-    labels: DriftMonitorState = field(default_factory=DriftMonitorState)
-    short: Verdict | None = None  # if the last prediction that fell due lacked labels
+    labels: LabelDriftMonitorState = field(default_factory=LabelDriftMonitorState)
+    short: Blindness | None = None  # if the last prediction that fell due lacked labels
     learned_from: int | None = None
 
     def name(self, model: int) -> str:
@@ -49,7 +49,7 @@ class Horizon:
         self._name = state.name(model.serial)
         self.bursts = Bursts(model.store, self._name, model.dtype, state.bursts)
         name = StreamName(model.name, "", "", wait.text)
-        self.labels = DriftMonitor(
+        self.labels = LabelDriftMonitor(
             model.store,
             f"{self._name}/labels",
             name,

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.engine.admission.slice_registry import SliceKey
 from monitor.engine.history.archive import Archive
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import AlertChange
 from monitor.engine.storage import Store
-from monitor.engine.windows.roster import SliceKey
 
 
 class ModelContext(NamedTuple):

@@ -10,7 +10,7 @@ from monitor.engine.batch import Keys
 from monitor.engine.join.holds import Hold
 from monitor.engine.join.join import Join
 from monitor.engine.join.shadows import Shadowed
-from monitor.engine.paged import Queue
+from monitor.engine.log import Queue
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.storage import Extent, Store
 from monitor.stats.arrays import Ints, Mask, Rows
@@ -20,7 +20,7 @@ from monitor.timespan import NEVER
 _KEPT = np.dtype([("label", "i1"), ("origin", "i1")])  # of a verdict; NO_LABEL in both for none
 
 
-class Waiting(Queue):
+class WaitingQueue(Queue):
     """The join's verdicts are kept in memory, three bytes a wait, to save a read at the deadline.
 
     Those on predictions from before a restart are worked out from their records again.

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine import reconcile
 from monitor.engine.batch import Batch, Gap, Kind, Names
 from monitor.engine.counts import Counts
 from monitor.engine.join.join import Join
 from monitor.engine.join.records import LABEL
-from monitor.engine.model import Model
-from monitor.engine.model_state import ModelState, model_key
+from monitor.engine.model import reconcile
+from monitor.engine.model.model import Model
+from monitor.engine.model.state import ModelState, model_key
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import AlertChange
 from monitor.engine.storage import Changes, Store, decode, fetch
@@ -22,7 +22,7 @@ LEFT_OUT = _UNKNOWN = -1  # in the place of a serial
 _IGNORED = -2
 
 
-class ModelsState(Struct):
+class RegistryState(Struct):
     models: dict[str, int] = field(default_factory=dict)  # name to serial
     last_serial: int = 0
     gaps: list[tuple[int, Gap]] = field(default_factory=list)  # in the labels, after their starts
@@ -30,13 +30,13 @@ class ModelsState(Struct):
     counts: Counts = field(default_factory=Counts)
 
 
-class Models:
+class ModelRegistry:
     def __init__(
         self,
         settings: Settings,
         store: Store,
         join: Join,
-        state: ModelsState,
+        state: RegistryState,
         announce: Callable[[AlertChange], None],
         chart_step: Callable[[], int],
     ) -> None:

@@ -4,14 +4,14 @@ from copy import copy, deepcopy
 
 from msgspec.structs import replace
 
+from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.history.episodes import up_to_date
 from monitor.engine.history.lines import NO_POINTS, extended
 from monitor.engine.labels.pause import Pause
-from monitor.engine.labels.verdict import Blind, Verdict
-from monitor.engine.model import Model
-from monitor.engine.shown import foremost
+from monitor.engine.model.horizon import Horizon
+from monitor.engine.model.model import Model
+from monitor.engine.model.shown import foremost
 from monitor.engine.snapshot import History, ModelView, StreamView, WaitView
-from monitor.engine.windows.horizon import Horizon
 from monitor.engine.windows.window import Window
 from monitor.timespan import DAY, MINUTE, NEVER
 
@@ -32,14 +32,14 @@ def view_of(model: Model, watermark: int, unmatched: int, live: bool, room: int)
         blind = _of_labels(model, horizon, watermark, unmatched)
         has_rhythm = predictions.last - predictions.first >= DAY
         if not blind and live and has_rhythm and overdue - horizon.wait.micros > STALLED_AFTER:
-            blind = Verdict(Blind.STALLED, predictions.last)
+            blind = Blindness(BlindReason.STALLED, predictions.last)
         windows = horizon.slices.total.windows
         verdicts = [_of_window(model, horizon, window, watermark, blind) for window in windows]
         streams += horizon.views(
             slices, until, [*map(bool, verdicts)], bool(blind and blind.holds_alerts)
         )
         gravest = min(
-            filter(None, verdicts), key=lambda v: v.reason is Blind.RECOVERING, default=None
+            filter(None, verdicts), key=lambda v: v.reason is BlindReason.RECOVERING, default=None
         )
         waits.append(_wait_view(model, horizon, watermark, gravest))
     silent, all_silent = _silences(model, watermark)
@@ -74,14 +74,14 @@ def history_of(model: Model, view: ModelView) -> History:
     return History(lines, up_to_date(model.archive.episodes, view))
 
 
-def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -> Verdict | None:
+def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -> Blindness | None:
     health, settled = model.health, horizon.state.settled
     if horizon is not model.joined:
         if verdict := health.of_ids():
             return verdict
         for pause in () if horizon.is_early_look else _costly_pauses(model, watermark):
             until = pause.overdue + pause.bound
-            return Verdict(Blind.LABELS_OVERDUE, pause.began, pause.source, until=until)
+            return Blindness(BlindReason.LABELS_OVERDUE, pause.began, pause.source, until=until)
     unlabelled = settled.unlabelled + settled.assumed_negative
     if not (settled.labelled or horizon.is_early_look) and unlabelled >= _FEWEST_UNLABELLED:
         return health.of_no_labels(watermark, unmatched)
@@ -92,7 +92,9 @@ def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -
     if late := health.of_late_bias(watermark, model.state.predictions.last):
         return replace(late, sees_drops=late.sees_drops and sees_drops)  # It says what to mend.
     if change := horizon.labels.change:
-        return Verdict(Blind.LABEL_DRIFT, change.since, change=change, sees_drops=sees_drops)
+        return Blindness(
+            BlindReason.LABEL_DRIFT, change.since, change=change, sees_drops=sees_drops
+        )
     return None
 
 
@@ -114,8 +116,8 @@ def _silences(model: Model, watermark: int) -> tuple[dict[str, int], bool]:
 
 
 def _of_window(
-    model: Model, horizon: Horizon, window: Window, watermark: int, blind: Verdict | None
-) -> Verdict | None:
+    model: Model, horizon: Horizon, window: Window, watermark: int, blind: Blindness | None
+) -> Blindness | None:
     """Wrong times come first, since they also make labels seem to be missing."""
     figures, rows = window.figures(), window.rows
     since = rows["time"].item(0) if len(rows) else watermark - 2 * model.rules.longest_wait
@@ -124,10 +126,10 @@ def _of_window(
         verdict := model.health.of_times(watermark, since, labelled, figures.pairs)
     ):
         return verdict
-    return blind or (Verdict(Blind.RECOVERING) if horizon.is_biased(window) else None)
+    return blind or (Blindness(BlindReason.RECOVERING) if horizon.is_biased(window) else None)
 
 
-def _wait_view(model: Model, horizon: Horizon, watermark: int, blind: Verdict | None) -> WaitView:
+def _wait_view(model: Model, horizon: Horizon, watermark: int, blind: Blindness | None) -> WaitView:
     first = model.first_waiting(horizon)
     return WaitView(
         name=horizon.wait.text,

@@ -13,15 +13,15 @@ from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block
+from monitor.engine.admission.slice_registry import SliceKey
 from monitor.engine.history.calendar import Calendar
 from monitor.engine.history.causes import Causes, SampleState
 from monitor.engine.history.chart import Chart, ChartState
-from monitor.engine.labels.drift_monitor import DriftMonitor
+from monitor.engine.labels.drift_monitor import LabelDriftMonitor
+from monitor.engine.model.context import ModelContext
 from monitor.engine.rows import TOTAL, are_served, pairs_of, versions_of
 from monitor.engine.snapshot import Cause, StreamName
 from monitor.engine.storage import Changes
-from monitor.engine.windows.context import ModelContext
-from monitor.engine.windows.roster import SliceKey
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
@@ -54,7 +54,7 @@ class Slices:
         wait: Span,
         state: SlicesState,
         is_biased: Callable[[Window], bool],
-        labels: DriftMonitor,
+        labels: LabelDriftMonitor,
     ) -> None:
         self._labels = labels
         rules = model.rules

@@ -7,16 +7,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.drift.labels.table import delay_ranges
+from monitor.engine.admission.joined import JoinedQueue
+from monitor.engine.admission.slice_registry import NO_ROOM, SliceRegistry
+from monitor.engine.admission.waiting import WaitingQueue
 from monitor.engine.batch import ASSUMED, Batch, Kind, Stamp
 from monitor.engine.history.archive import Archive
 from monitor.engine.join.holds import Hold, counted_at, due_before
 from monitor.engine.join.join import Join
-from monitor.engine.join.labelling import Labelling, Opinions
-from monitor.engine.join.tally import MOST_BIASED
-from monitor.engine.join.waiting import Waiting
-from monitor.engine.joined_queue import JoinedQueue
+from monitor.engine.join.label_matches import LabelMatches, Opinions
 from monitor.engine.labels.health import LabelHealth
-from monitor.engine.model_state import ModelState, model_key, waiting_name
+from monitor.engine.model.context import ModelContext
+from monitor.engine.model.horizon import Horizon
+from monitor.engine.model.score_monitor import ScoreMonitor
+from monitor.engine.model.state import ModelState, model_key, waiting_name
 from monitor.engine.periods import within
 from monitor.engine.rows import (
     NO_ID,
@@ -30,10 +33,7 @@ from monitor.engine.rows import (
 from monitor.engine.settings import LONGEST_HOLD, NEGATIVE, NO_WAIT, Settings
 from monitor.engine.snapshot import SCORE_DRIFT, AlertChange, PeriodView
 from monitor.engine.storage import Changes, Store, encode
-from monitor.engine.windows.context import ModelContext
-from monitor.engine.windows.horizon import Horizon
-from monitor.engine.windows.roster import NO_ROOM, Roster
-from monitor.engine.windows.score_monitor import ScoreMonitor
+from monitor.engine.tally import MOST_BIASED
 from monitor.stats.arrays import Floats, Ints, Mask, Rows, chosen, how_many
 from monitor.timespan import DAY, NEVER
 
@@ -55,10 +55,14 @@ class Model:
         self.unsaved = True
         state.segment_columns = max(state.segment_columns, len(rules.segments))
         dtype = row_dtype(len(rules.targets), state.segment_columns)
-        self.roster = Roster(state.roster, settings.limits, rules, state.counts, settings.live)
+        self.roster = SliceRegistry(
+            state.roster, settings.limits, rules, state.counts, settings.live
+        )
         queue = store, waiting_name(state.serial), dtype, state.waiting
         sources = state.health.feed.sources.keys()
-        self.waiting = Waiting(join, state.serial, sources, [w.micros for w in rules.waits], *queue)
+        self.waiting = WaitingQueue(
+            join, state.serial, sources, [w.micros for w in rules.waits], *queue
+        )
         joined_name = f"{waiting_name(state.serial)}/joined"
         self._joined_queue = JoinedQueue(store, joined_name, dtype, state.joined, settings.live)
         self.health = LabelHealth(state.health, rules, state.counts, join, self.waiting)
@@ -115,7 +119,7 @@ class Model:
         hold = LONGEST_HOLD * bool(self.holds)
         return predictions.last + predictions.patience + wait + hold + DAY
 
-    def add(self, batch: Batch, places: Ints, labelling: Labelling | None) -> None:
+    def add(self, batch: Batch, places: Ints, labelling: LabelMatches | None) -> None:
         """Take its rows that stand, at these places of a batch, and its labels' news."""
         self.unsaved = True
         rows, kinds = self._no_rows, batch.kind[places]

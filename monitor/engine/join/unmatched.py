@@ -7,13 +7,21 @@ from msgspec import Struct, field
 
 from monitor.engine.batch import Batch, Keys
 from monitor.engine.counts import Counts
+from monitor.engine.join.id_sample import (
+    EVENT,
+    IdSample,
+    SampledLabel,
+    Step,
+    WhyUnmatched,
+    filled,
+    is_sampled,
+)
 from monitor.engine.join.matching import Matches
-from monitor.engine.join.recall import EVENT, Recall, Recalled, Step, Stray, filled, is_sampled
 from monitor.engine.join.records import LABEL
-from monitor.engine.join.tally import Tally
-from monitor.engine.paged import Queue
+from monitor.engine.log import Queue
 from monitor.engine.periods import Period, merged
 from monitor.engine.storage import Changes, Extent, Store
+from monitor.engine.tally import Tally
 from monitor.stats.arrays import Ints, Mask, Rows, how_many
 from monitor.timespan import NEVER
 
@@ -22,28 +30,28 @@ _MOST_LOST = 100  # periods
 _SHOWN_FOR = 50  # A sampled stray speaks for this fraction of the history.
 
 
-class StraysState(Struct):
+class UnmatchedState(Struct):
     queue: Extent = field(default_factory=Extent)
     history_began: int = NEVER  # since when every prediction has been read
     lost: list[Period] = field(default_factory=list)  # the times of labels that went unmatched
     overtaken: Tally = field(default_factory=Tally)  # labels too far behind to find a prediction
-    cause_on_arrival: int = Stray.NOT_SAMPLED  # of the last one that was in the sample
-    cause_on_expiry: int = Stray.UNKNOWN_ID
+    cause_on_arrival: int = WhyUnmatched.NOT_SAMPLED  # of the last one that was in the sample
+    cause_on_expiry: int = WhyUnmatched.UNKNOWN_ID
     cause_seen: int = 0  # when that one came
     first_late: int = NEVER  # when a label first missed a wait
 
 
-class Strays:
-    def __init__(self, store: Store, state: StraysState, patience: int, counts: Counts) -> None:
+class UnmatchedLabels:
+    def __init__(self, store: Store, state: UnmatchedState, patience: int, counts: Counts) -> None:
         self.queue = Queue(store, "unmatched", UNMATCHED, state.queue)
         self._state = state
         self._patience = patience
         self._counts = counts
-        self._recall = Recall(store)
+        self._recall = IdSample(store)
 
     def explain(
         self, batch: Batch, entries: Rows, places: Ints, matches: Matches, events_before: int
-    ) -> list[Recalled]:
+    ) -> list[SampledLabel]:
         """Set `unserved` for the new labels that found no earlier prediction.
 
         Gives what the sample of ids shows of the labels' delays.
@@ -67,16 +75,16 @@ class Strays:
         events["model"] = told["model"]
         events["model"][events["step"] == Step.MATCH] = matches.models[matched]
         events["is_sure"] = is_sampled(batch.id[at], events_before + at)
-        state, causes = self._state, np.full(len(batch), Stray.NOT_SAMPLED, np.uint8)
+        state, causes = self._state, np.full(len(batch), WhyUnmatched.NOT_SAMPLED, np.uint8)
         recalled = [
-            *self._recall.follow(events, causes, state.cause_on_arrival > Stray.NOT_SAMPLED)
+            *self._recall.follow(events, causes, state.cause_on_arrival > WhyUnmatched.NOT_SAMPLED)
         ]
         entries["unserved"][strays] = causes[places[strays]]
         if len(at := np.sort(places[strays])):
             likely = filled(causes[at], state.cause_on_arrival)
             state.cause_on_arrival = int(likely[-1])
             is_behind = batch.watermark[at] - batch.time[at] > self._patience
-            state.overtaken.note(batch.time[at[is_behind & (likely != Stray.REPEATED)]])
+            state.overtaken.note(batch.time[at[is_behind & (likely != WhyUnmatched.REPEATED)]])
         return recalled
 
     def note_late(self, seen: Ints) -> None:
@@ -102,13 +110,13 @@ class Strays:
         if len(strays):
             times, causes = strays["time"], self._causes(strays)
             unknown, of_old = (
-                causes == Stray.UNKNOWN_ID,
+                causes == WhyUnmatched.UNKNOWN_ID,
                 times - self._patience < state.history_began,
             )
             counts.labels_before_history += how_many(unknown & of_old)
             counts.unmatched_labels += how_many(unknown & ~of_old)
-            counts.labels_too_late += how_many(causes == Stray.TOO_LATE)
-            counts.old_labels_repeated += how_many(causes == Stray.REPEATED)
+            counts.labels_too_late += how_many(causes == WhyUnmatched.TOO_LATE)
+            counts.old_labels_repeated += how_many(causes == WhyUnmatched.REPEATED)
             state.lost = merged(state.lost, times[unknown], self._patience)[-_MOST_LOST:]
         return len(labels)
 
@@ -120,10 +128,12 @@ class Strays:
         """Wrong ids are blamed only while the sample goes on showing them, if lateness would do."""
         state, seen = self._state, strays["seen"]
         causes = filled(strays["unserved"], state.cause_on_expiry)
-        is_sampled = strays["unserved"] != Stray.NOT_SAMPLED
+        is_sampled = strays["unserved"] != WhyUnmatched.NOT_SAMPLED
         shown = np.maximum.accumulate(np.where(is_sampled, seen, 0).clip(state.cause_seen))
         state.cause_on_expiry, state.cause_seen = int(causes[-1]), shown.item(-1)
         # The sample thins as history grows, and so each of its strays speaks for longer.
         is_stale = seen - shown > (seen - state.history_began).clip(0) // _SHOWN_FOR
-        causes[(causes == Stray.UNKNOWN_ID) & is_stale & (seen > state.first_late)] = Stray.TOO_LATE
+        causes[(causes == WhyUnmatched.UNKNOWN_ID) & is_stale & (seen > state.first_late)] = (
+            WhyUnmatched.TOO_LATE
+        )
         return causes

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Collection
 
 from monitor.drift.detector import AlertState
-from monitor.engine.model import Model
+from monitor.engine.model.model import Model
 
 
 def fair_share(models: Collection[Model], windows: int) -> int:

@@ -1,0 +1,1 @@
+"""Gives each prediction its slices, and keeps it until it is counted."""

@@ -1,0 +1,1 @@
+"""One model, from its admitted predictions to its part of a snapshot."""
