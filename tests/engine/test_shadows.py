@@ -108,3 +108,20 @@ def test_a_successor_that_scores_the_same_accounts_next_time_is_no_shadow(apart)
     copies = [row | {"version": "C", "time": row["time"] + 600} for row in rows[500:]]
     rig = Rig(wait="1d", repeats="each", missing_label="negative")
     assert rig.feed(sent(rows + copies, apart), 2 * END).figures().pairs == len(rows)
+
+
+@both_ways
+def test_a_release_for_every_round_is_no_shadow(apart):
+    rng, day, rows = random.Random(5), 86_400, []
+    for month in range(6):
+        for n, pair in enumerate(joined(rng, 100, 0.8, month * 30 * day)):
+            rows.append(pair | {"id": n, "label": n % 3 == 0, "version": month})
+    rig = Rig(wait="365d", repeats="each", missing_label="negative")
+    assert rig.feed(sent(rows, apart), 600 * day).figures().pairs == len(rows)
+
+
+def test_a_named_shadow_that_is_left_alone_is_no_sign_of_life():
+    rng = random.Random(6)
+    pairs = joined(rng, 2000, 0.8, step=100, version="old")
+    pairs += joined(rng, 500, 0.8, 200_000, step=100, version="new")
+    assert Rig(shadow="new").feed(pairs).blind() == "stalled"

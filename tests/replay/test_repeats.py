@@ -76,3 +76,12 @@ def test_a_few_failures_with_many_rows_each_raise_no_drop_until_the_model_breaks
     report = backtest(*tables(*fleet, HOUR, start=1_599_955_200), wait="7d", **RULES)
     assert [alert["fired_at"] > "2020-11-02" for alert in drops(report)] == [True]
     assert report.to_dict()["counts"]["in_gap"] == 0
+
+
+def test_outcomes_that_come_at_the_very_deadline_are_not_taken_for_lost():
+    predictions, labels = tables(*lives(0, 4000, 14, 0.012, 24), MONTH)
+    month_ends = np.arange("2023-02", "2024-05", dtype="M8[M]").astype("M8[D]") - 1
+    predictions["time"] = month_ends[(predictions["time"] - 1_600_000_000) // MONTH].astype(str)
+    labels["time"] = month_ends[(labels["time"] - 1_600_000_000) // MONTH + 1].astype(str)
+    counts = backtest(predictions, labels, wait="1mo", **RULES).to_dict()["counts"]
+    assert counts["pairs"] + counts["waiting"] == len(predictions["id"])

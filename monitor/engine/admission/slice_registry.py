@@ -13,7 +13,7 @@ from monitor.engine.admission.traffic import Traffic
 from monitor.engine.batch import Batch, Keys, Names, name_hash
 from monitor.engine.counts import ModelCounts
 from monitor.engine.settings import Limits, ModelRules
-from monitor.stats.arrays import Ints, Mask, grouped, how_many
+from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
 NO_ROOM = -1
@@ -91,7 +91,7 @@ class SliceRegistry:
         self._counts.segment_overflow += sum(how_many(s == NO_ROOM) for s in segments)
         return [versions, *segments]
 
-    def are_shadows(self, versions: Ints) -> Mask:
+    def are_shadows(self, versions: Rows) -> Mask:
         """Whether the config names these versions so."""
         found = np.zeros(len(versions), bool)
         for number, own in grouped(versions) if self._rules.shadows else ():
@@ -150,7 +150,8 @@ class SliceRegistry:
             own = slice(start, end)
             parts.append(self._numbers(before, times[own], members, values[own], field, limit))
             before, start = times[own].item(-1), end
-            for tiny, busy in traffic.note(values[own], parts[-1] == NO_ROOM, members.keys()):
+            traffic.note(values[own], times[own], parts[-1] == NO_ROOM)
+            for tiny, busy in traffic.review(members.keys(), before):
                 retires_at = before + self._rules.longest_wait
                 self._state.displaced.append(Member(members.pop(tiny).number, before, retires_at))
                 members[busy] = self._enrol(field, busy, before)

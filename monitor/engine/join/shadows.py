@@ -11,10 +11,11 @@ import numpy as np
 from monitor.engine.batch import Keys
 from monitor.engine.join.matching import RuleTables
 from monitor.engine.join.records import LABEL, Records
-from monitor.stats.arrays import Ints, Rows, grouped, steps
-from monitor.timespan import NEVER
+from monitor.stats.arrays import Ints, Rows, grouped
+from monitor.timespan import HOUR, NEVER
 
 EARLIER = -1  # in the place of a lead
+_LONGEST_LAG, _LEAST_ROUNDS = 12 * HOUR, 30
 
 Ranks = Callable[[Keys], Ints]  # of versions, by the hashes of their names
 
@@ -30,15 +31,14 @@ def leads(ids: Rows, ranks: Ints, seen: Ints, reach: int, ids_recur: bool) -> In
     """How long after each prediction a version of a lower rank scored its id, within `reach`.
 
     That is EARLIER if it did so first, and NEVER if not at all. The predictions are sorted by id,
-    and then in the order seen. Where ids recur, a scoring reaches only half as far as its version's
-    last one was, so that a successor's next round does not pass for a shadow's.
+    and then in the order seen.
     """
     found = np.full(len(ids), NEVER)
     for rank, served in grouped(ranks):
         others, reaches = np.flatnonzero(ranks > rank), np.full(len(served), reach)
         if ids_recur:
-            again = np.flatnonzero(ids[served[1:]] == ids[served[:-1]]) + 1
-            reaches[again] = np.minimum(steps(seen[served], 0)[again] // 2, reach)
+            rounds = np.flatnonzero(ranks <= rank)
+            reaches = _half_rounds(ids[rounds], seen[rounds], reach)[ranks[rounds] == rank]
         following = served.searchsorted(others)
         for nearest in (following.clip(max=len(served) - 1), (following - 1).clip(0)):
             rivals = served[nearest]
@@ -47,6 +47,17 @@ def leads(ids: Rows, ranks: Ints, seen: Ints, reach: int, ids_recur: bool) -> In
             lead[rivals < others] = EARLIER
             found[others] = np.minimum(found[others], np.where(is_near, lead, NEVER))
     return found
+
+
+def _half_rounds(ids: Rows, seen: Ints, reach: int) -> Ints:
+    """Half the time since each id's last scoring, so that the next round is not taken for a shadow.
+
+    An id's first scoring shows no round, and so reaches only as far as a shadow's job may lag.
+    """
+    halves = np.full(len(ids), max(_LONGEST_LAG, reach // _LEAST_ROUNDS))
+    again = np.flatnonzero(ids[1:] == ids[:-1]) + 1
+    halves[again] = (seen[again] - seen[again - 1]) // 2
+    return halves.clip(max=reach)
 
 
 def shadowed(

@@ -185,7 +185,8 @@ class LabelHealth:
         is_late = np.maximum(labels.delays, labels.waited) > wait
         if how_many(is_late):
             is_held = held(self.feed.holds, labels.seen - labels.waited, labels.seen, wait)
-            kept = np.flatnonzero(is_held | ~labels.far)
+            is_its = is_held & ~(labels.past_wait & self._rules.counts_each)
+            kept = np.flatnonzero(is_its | ~labels.far)
             labels, is_late = labels.at(kept), (is_late & (labels.past_wait | ~is_held))[kept]
         news = labels.news
         cases = labels.delays < 0, ~news, is_late, labels.before == NO_LABEL, news

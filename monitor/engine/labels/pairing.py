@@ -17,9 +17,10 @@ from monitor.engine.tally import FEWEST
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import HOUR
 
-_MANY = 0.2
+_MANY = 0.2  # of the scorings
+_SHARED = 0.5  # of a source's labels. Audits and disputes take fewer.
 _FEWEST_PERIODS, _MOST_PERIODS = 3, 200  # each a wait long
-_ENOUGH_LABELS = 10_000  # for the rarer class to show a clash
+_ENOUGH_LABELS = 50_000  # for the rarer class to show a clash
 _FEWEST_DISAGREEMENTS = 10  # each way
 _NO_CORRELATION = 0.1
 
@@ -94,7 +95,7 @@ def clashing(counts: Mapping[Opinion, int]) -> list[int]:
 
     def is_covered(source: int, other: int) -> bool:
         rows = enumerate(table(source, other))
-        return all(sum(row) > _MANY * labels[source, of_class] for of_class, row in rows)
+        return all(sum(row) > _SHARED * labels[source, of_class] for of_class, row in rows)
 
     pairs = {(source, other) for source, _, other, _ in meetings}
     suspects = (pair for pair in pairs if is_covered(*pair) and is_covered(*reversed(pair)))

@@ -111,15 +111,17 @@ class Pause(Struct):
         length, made = self._length(time, wait), predictions - self.usual.predictions
         self.resumed, self.ends = time, time + max(int(_GRACE * length), _LEAST_PATIENCE)
         held_from = max(self.overdue, time - self.bound) - wait
-        if not waiting.count_between(held_from, time - wait):
+        has_held = waiting.count_between(held_from, time - wait) > 0
+        if not has_held:
             self.ends = time - 1  # Nothing has had to wait, as between the runs of a batch job.
         if self.is_taken_over:
             self.owed = max(self.usual.share * self.usual.rate * made, MISSED_LABELS)
             return
         self.written_off = self.rate * made * (1 - length / (time - self.began))
         self.owed = max(self.rate * made - self.written_off, MISSED_LABELS)
-        core = waiting.count_between(max(self.began, held_from), time - self.longest_lag)
-        self.owed_to_core = self.rate * core
+        if has_held:  # A hold that is over at once cannot see its debt paid, and so has none.
+            core = waiting.count_between(max(self.began, held_from), time - self.longest_lag)
+            self.owed_to_core = self.rate * core
 
     def _follow(self, seen: Ints, unpaid: Floats, wait: int) -> None:
         """Each step down prolongs the hold: by less as less is left, but enough for its pace."""

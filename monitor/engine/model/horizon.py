@@ -12,7 +12,7 @@ from monitor.engine.labels.drift_monitor import LabelDriftMonitor, LabelDriftMon
 from monitor.engine.model.context import ModelContext
 from monitor.engine.model.slices import Slices, SlicesState
 from monitor.engine.rows import NO_LABEL, TOTAL, are_served
-from monitor.engine.settings import NEGATIVE
+from monitor.engine.settings import ENDLESS, NEGATIVE
 from monitor.engine.snapshot import Comparison, StreamName, StreamView, WindowView
 from monitor.engine.storage import Changes
 from monitor.engine.windows.bursts import Bursts, BurstState, Passed
@@ -149,8 +149,12 @@ class Horizon:
         yield from self._checked(rows)
 
     def _checked(self, rows: Rows) -> Iterable[Rows]:
-        """Rows without times may be in any order, such as by their labels."""
-        return self.labels.stretches(rows) if self._model.timed else [rows]
+        """Rows without times may be in any order, such as by their labels.
+
+        Without a wait, an id's later scorings have less time for an outcome, and so have fewer.
+        """
+        is_censored = self._model.rules.counts_each and self.wait == ENDLESS
+        return self.labels.stretches(rows) if self._model.timed and not is_censored else [rows]
 
     def _paired(self, rows: Rows, settled: Settled) -> Rows:
         trouble, served = self.labels.trouble, are_served(rows)

@@ -117,7 +117,13 @@ class Model:
         """When it may retire: a day after its predictions are overdue and have been counted."""
         predictions, wait = self.state.predictions, self.rules.longest_wait
         hold = LONGEST_HOLD * bool(self.holds)
-        return predictions.last + predictions.patience + wait + hold + DAY
+        return (
+            max(predictions.last, self.state.last_admitted)
+            + predictions.patience
+            + wait
+            + hold
+            + DAY
+        )
 
     def add(self, batch: Batch, places: Ints, labelling: LabelMatches | None) -> None:
         """Take its rows that stand, at these places of a batch, and its labels' news."""
@@ -212,6 +218,7 @@ class Model:
     def rewind(self, watermark: int) -> None:
         self.unsaved = True
         self.state.predictions.rewind(watermark)
+        self.state.last_admitted = min(self.state.last_admitted, watermark)
         for part in (
             self.waiting,
             self._joined_queue,
@@ -294,9 +301,11 @@ class Model:
 
     def _admit(self, batch: Batch) -> Rows:
         state, labels = self.state, self.rules.labels
-        slices = self.roster.admit(batch, state.predictions.last)
+        slices = self.roster.admit(batch, max(state.last_admitted, state.predictions.last))
+        state.last_admitted = batch.watermark.item(-1)
         state.counts.predictions += len(batch)
-        state.predictions.tick(batch.watermark)
+        # A shadow alone must not keep a total that has stopped from being told as such.
+        state.predictions.tick(batch.watermark[~self.roster.are_shadows(slices[0])])
         rows = np.zeros(len(batch), self._context.dtype)
         rows["time"], rows["seen"] = batch.time, batch.watermark
         rows["key"], rows["key_2"] = np.where(batch.id[:, 0], batch.id[:, 0], NO_ID), batch.id[:, 1]

@@ -50,6 +50,7 @@ class ModelState(Struct):
     predictions: Cadence
     roster: SliceRegistryState
     scores: ScoreMonitorState
+    last_admitted: int = 0  # the time of its latest prediction, even if that is a shadow's
     segment_columns: int = 0  # the most that its rows have ever needed
     horizons: dict[int, HorizonState] = field(default_factory=dict)  # by the length of the wait
     last_serial: int = 0  # of its horizons
