@@ -75,7 +75,10 @@ class Pace(Struct, array_like=True):
 
 
 class DropTest(Struct):
-    """`borrowed` is always what is usual for the model, if the stream is one of its versions."""
+    """Tests one stream's blocks for a drop of the AUC.
+
+    `borrowed` is always what is usual for the model, if the stream is one of its versions.
+    """
 
     detector: Detector[Pool] = field(default_factory=Detector)
     pace: Pace | None = None
@@ -83,6 +86,13 @@ class DropTest(Struct):
     @property
     def state(self) -> AlertState:
         return self.detector.state
+
+    @property
+    def usual(self) -> Usual:
+        return self.detector.usual
+
+    def adopt(self, policy: DropPolicy) -> None:
+        self.usual.adopt(policy)
 
     @property
     def began(self) -> int | None:
@@ -102,7 +112,7 @@ class DropTest(Struct):
         return self.detector.observe(block, policy, borrowed, excuses)
 
     def baseline(self, policy: DropPolicy, borrowed: Usual | None = None) -> float | None:
-        learned = (borrowed or self.detector.usual).baseline
+        learned = (borrowed or self.usual).baseline
         return policy.baseline or (auc_at(learned.value) if learned else None)
 
     def dropped_auc(self, unfinished: OpenBlock | None = None) -> float | None:
@@ -114,7 +124,7 @@ class DropTest(Struct):
 
     def usual_range(self, pairs: int, borrowed: Usual | None = None) -> tuple[float, float] | None:
         """The AUCs between which a window of so many pairs is nothing out of the ordinary."""
-        usual = borrowed or self.detector.usual
+        usual = borrowed or self.usual
         if not usual.limits or (blocks := pairs * usual.blocks / usual.rows) < 1:
             return None
         best, worst = usual.limits.usual_range(blocks)
@@ -122,7 +132,7 @@ class DropTest(Struct):
 
     def detectable_drop(self, now: int, borrowed: Usual | None = None) -> float | None:
         """The smallest drop that fires within a day at the recent pace, nine times in ten."""
-        usual = borrowed or self.detector.usual
+        usual = borrowed or self.usual
         if not (usual.limits and self.pace):
             return None
         # The chunks in which the drop and the day begin and end hold too little of it.

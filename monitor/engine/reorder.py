@@ -31,7 +31,10 @@ class ReorderState(Struct):
 
 
 class ReorderBuffer:
-    """A row's place in the order is in its `watermark` column."""
+    """An external merge sort: unsaved rows in memory, and the others as sorted runs in the store.
+
+    A row's place in the order is in its `watermark` column.
+    """
 
     def __init__(self, store: Store, state: ReorderState) -> None:
         self._store = store
@@ -45,11 +48,8 @@ class ReorderBuffer:
         return sum(map(len, self._unsaved))
 
     def has_due(self, watermark: int) -> bool:
-        firsts = [
-            *map(_next_time, self._state.runs.values()),
-            *(b.watermark[0] for b in self._unsaved if b),
-        ]
-        return any(first <= watermark for first in firsts)
+        is_stored = any(run.next_time <= watermark for run in self._state.runs.values())
+        return is_stored or any(batch.watermark[0] <= watermark for batch in self._unsaved if batch)
 
     def push(self, batch: Batch) -> None:
         self._unsaved.append(_in_order(batch))
@@ -58,7 +58,8 @@ class ReorderBuffer:
         """The rows up to a time, and that time: the watermark, unless they would be too many."""
         runs, rows = self._state.runs, 0
         for run in sorted((r for r in runs.values() if r.next_time <= watermark), key=_next_time):
-            if (rows := rows + run.left) > _ROUND:
+            rows += run.left
+            if rows > _ROUND:
                 watermark = run.next_time
                 break
         ready = []
@@ -85,7 +86,8 @@ class ReorderBuffer:
     def save(self, changes: Changes) -> None:
         state = self._state
         if self._unsaved:
-            if (last := state.runs.get(state.last_number)) and last.left < _SHORTEST_RUN:
+            last = state.runs.get(state.last_number)
+            if last and last.left < _SHORTEST_RUN:
                 self._unsaved.insert(0, self._rest_of(state.last_number))
                 self._remove(state.last_number)
             batch, self._unsaved = _in_order(Batch.concat(self._unsaved)), []

@@ -1,7 +1,7 @@
 """A model's predictions as packed rows, the form in which they wait, are counted and are stored."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,13 @@ _WAITS_A_CASE = 3
 TOTAL = 0  # the slice of every pair; among a row's slices, none
 
 
+class SliceKey(NamedTuple):
+    """What the number of a slice stands for. Both are empty for the total."""
+
+    version: str = ""
+    segment: str = ""
+
+
 @cache
 def pair_dtype(columns: int, long: bool = False) -> np.dtype[Any]:
     """What windows keep. `key` is half of the id's: enough to find what two versions both scored.
@@ -24,7 +31,7 @@ def pair_dtype(columns: int, long: bool = False) -> np.dtype[Any]:
     form has a weight and a group.
     """
     fields = [("time", "<i8"), ("key", "<u8"), ("label", "<i2"), ("biased", "?")]
-    more = [("weight", "<f8"), ("group", "<u8")] * long
+    more = [("weight", "<f8"), ("group", "<u8")] if long else []
     return np.dtype([*fields, ("score", "<f8", (columns,)), *more])
 
 
@@ -70,14 +77,14 @@ def cases_of(pairs: Rows, rules: ModelRules) -> Rows | None:
     """
     if not rules.counts_each:
         return None
-    ids, span = ids_of(pairs), _WAITS_A_CASE * rules.longest_wait or NEVER
+    ids, span = ids_of(pairs), (_WAITS_A_CASE * rules.longest_wait) or NEVER
     periods = (pairs["time"] + (ids % np.uint64(span)).astype(np.int64)) // span
     cases: Rows = ids * (2 * periods + 1).astype(np.uint64)
     return cases
 
 
 def versions_of(rows: Rows) -> Ints:
-    """The number of each row's version. It is stored with a minus sign in a shadow's row."""
+    """The number of each row's version, which is stored with a minus sign in a shadow's row."""
     versions: Ints = np.abs(rows["slices"][:, 0])
     return versions
 

@@ -1,7 +1,7 @@
 """The engine's view of its stored state. CONTRIBUTING.md describes the keys and values."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar, cast
+from typing import Generic, Protocol, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -60,9 +60,61 @@ def fetch_all(store: Store, keys: list[bytes]) -> list[bytes]:
     return cast(list[bytes], values)
 
 
-def erase(name: str, changes: Changes) -> None:
-    """Delete what is stored under a name, and everything below it."""
-    changes[name.encode()] = changes[f"{name}/".encode()] = None
+class Part(Protocol):
+    def save(self, changes: Changes) -> None: ...
+
+
+class Storage:
+    """The store, and all that has changed since the last save.
+
+    Whatever changes says so here, at the time. So a save visits nothing else, and no part of the
+    engine needs a flag of its own.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.read = store.read
+        self._erased: Changes = {}
+        self._values: dict[str, object] = {}
+        self._parts: dict[str, Part] = {}
+
+    def load(self, name: str, kind: type[T]) -> T | None:
+        [stored] = self.read([name.encode()])
+        return None if stored is None else decode(stored, kind)
+
+    def put(self, name: str, value: object) -> None:
+        """The value is encoded at the next save, as it is by then."""
+        self._values[name] = value
+
+    def track(self, name: str, part: Part) -> None:
+        """The next save asks the part for its changes."""
+        self._parts[name] = part
+
+    def erase(self, name: str) -> None:
+        """Delete what is stored under a name, and everything below it."""
+        folder = f"{name}/"
+        for pending in (self._values, self._parts):
+            for key in [key for key in pending if key == name or key.startswith(folder)]:
+                del pending[key]
+        self._erased[name.encode()] = self._erased[folder.encode()] = None
+
+    def take_changes(self) -> Changes:
+        changes = self._erased
+        for part in self._parts.values():
+            part.save(changes)
+        for name, value in self._values.items():
+            changes[name.encode()] = encode(value)
+        self._erased, self._values, self._parts = {}, {}, {}
+        return changes
+
+
+class Document(Generic[T]):
+    """A value that is changed in place, and stored whole under one name."""
+
+    def __init__(self, storage: Storage, name: str, value: T) -> None:
+        self.storage, self.name, self.value = storage, name, value
+
+    def touch(self) -> None:
+        self.storage.put(self.name, self.value)
 
 
 def page_key(log: str, page: int) -> bytes:

@@ -28,7 +28,7 @@ class Tally(Struct):
             before, latest = self.counts.get(time // MINUTE, (0, time))
             self.counts[time // MINUTE] = before + count, max(latest, time)
         minutes = sorted(self.counts)
-        if older := minutes[:-_KEPT]:  # they stay in doubt along with the oldest that is kept
+        if older := minutes[:-_KEPT]:  # These stay in doubt with the oldest that is kept.
             count, latest = self.counts[minutes[-_KEPT]]
             self.counts[minutes[-_KEPT]] = count + sum(self.counts.pop(m)[0] for m in older), latest
 
@@ -46,13 +46,16 @@ class Stall(Struct):
     first: int = NEVER
 
     def note(self, seen: Ints, times: Ints, wait: int) -> None:
-        if how_many(late := seen - times > wait):
-            if (watermark := seen[late].item(-1)) != self.watermark:
-                self.watermark, self.count, self.first = watermark, 0, NEVER
-            times = times[late & (seen == watermark)]
-            self.count, self.first = self.count + len(times), min(self.first, int(times.min()))
+        late = seen - times > wait
+        if not how_many(late):
+            return
+        watermark = seen[late].item(-1)
+        if watermark != self.watermark:
+            self.watermark, self.count, self.first = watermark, 0, NEVER
+        times = times[late & (seen == watermark)]
+        self.count, self.first = self.count + len(times), min(self.first, int(times.min()))
 
     def lasts(self, watermark: int, lost: list[Period]) -> bool:
-        """It does while the source, having seen that, lets the watermark wait for the next ones."""
+        """Whether the watermark still stands there, and labels of those times went unmatched."""
         is_now = self.watermark == watermark and self.count >= FEWEST
         return is_now and any(end > self.first for _, end in lost)

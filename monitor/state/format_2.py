@@ -1,4 +1,4 @@
-"""Brings a state of format 2 up to date, in one write. Only label health is stored differently.
+"""Brings a state of format 2 up to date, in one write. Mostly label health is stored differently.
 
 Format 2 did not note the scores of each kind of label, so `label_drift` learns its table afresh.
 Until it has, a change that was firing stands.
@@ -10,13 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.engine import ENGINE_KEY
-from monitor.engine.history.archive import history_name
-from monitor.engine.model.state import model_key
-from monitor.engine.settings import LONGEST_HOLD
 from monitor.engine.storage import Changes, Store, decode, encode, fetch
 from monitor.stats.arrays import Floats
-from monitor.timespan import HOUR, NEVER, Span
+from monitor.timespan import DAY, HOUR, NEVER, Span
 
 Old = dict[str, Any]
 
@@ -26,15 +22,21 @@ _UNKNOWN_EFFECT = -0.2  # With it, a window has no band while over 5% of its pai
 
 def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
     """Each write, and whether it is the last."""
-    [stored], changes = store.read([ENGINE_KEY]), Changes()
-    engine = decode(stored, Old) if stored else {"models": {}}
+    [stored] = store.read([b"engine"])
+    if stored is None:
+        yield {}, True
+        return
+    engine = decode(stored, Old)
+    engine["join"]["unmatched"] = engine["join"].pop("strays")
+    changes: Changes = {b"engine": encode(engine)}
     for serial in engine["models"].values():
-        model = decode(fetch(store, model_key(serial)), Old)
+        model = decode(fetch(store, b"model/%d" % serial), Old)
+        model["slices"] = model.pop("roster")
         rules, now = model["fingerprint"], engine["joined_until"]
         model["health"] = _health(model["health"], rules, now)
         for horizon in model["horizons"].values():
             horizon["labels"] = _labels(horizon.pop("census", {}), len(rules["classes"]) or 1)
-        changes[model_key(serial)] = encode(model)
+        changes[b"model/%d" % serial] = encode(model)
         changes |= _episodes(store, model, now)
     yield changes, True
 
@@ -54,7 +56,9 @@ def _health(old: Old, rules: Old, now: int) -> Old:
             continue
         if outage["backfilled"] is False and rules["missing_is_negative"]:
             losses.append(outage)
-        elif (pause := _pause(outage, sources[outage["source"]], wait))["overdue"] < now:
+            continue
+        pause = _pause(outage, sources[outage["source"]], wait)
+        if pause["overdue"] < now:
             pauses.append(pause)
             if ended == NEVER:
                 sources[outage["source"]] |= {"is_paused": True, "missed_from": pause["began"]}
@@ -62,7 +66,7 @@ def _health(old: Old, rules: Old, now: int) -> Old:
         "feed": feed | {"totals": totals, "sources": sources, "pauses": pauses},
         "gaps": old | {"losses": losses},
         "late": _late(old["late"], wait or HOUR),
-        "far": old.get("overlong", {}),
+        "expired": old.get("overlong", {}),
         "pairing": {"scorings": {period: counts[:2] for period, counts in scorings.items()}},
     }
 
@@ -85,7 +89,7 @@ def _source(old: Old, wait: int) -> Old:
         "last_row": old["predictions"] - 1,
         "lags": lags,
         "usual_pause": (gap, cadence["last"]),
-        "longest_hold": LONGEST_HOLD,
+        "longest_hold": 7 * DAY,
     }
 
 
@@ -110,7 +114,7 @@ def _pause(outage: Old, source: Old, wait: int) -> Old:
     return pause | {
         "began": outage["began"] - 1,
         "resumed": ended,
-        "ends": outage["step_ends"] + min(length // 10, HOUR) * bool(outage["step_late"]),
+        "ends": outage["step_ends"] + (min(length // 10, HOUR) if outage["step_late"] else 0),
         "owed": owed,
         "written_off": outage["caught_up"] - owed,
     }
@@ -145,8 +149,9 @@ def _labels(census: Old, columns: int) -> Old:
 
 
 def _episodes(store: Store, model: Old, now: int) -> Changes:
-    key = f"{history_name(model['serial'])}/episodes".encode()
-    if (stored := store.read([key])[0]) is None:
+    key = b"history/%d/episodes" % model["serial"]
+    [stored] = store.read([key])
+    if stored is None:
         return {}
     episodes = decode(stored, list[Old])
     for episode in episodes:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from monitor.engine.admission.bursts import starts_with_burst
 from monitor.engine.batch import Batch
-from monitor.engine.windows.bursts import starts_with_burst
 from monitor.state.scratch import scratch_engine
 from monitor.timespan import DAY, MINUTE
 from tests.support.batches import rows

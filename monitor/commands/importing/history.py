@@ -21,10 +21,10 @@ from monitor.commands.replay.reading import Files, require_times
 from monitor.commands.replay.request import Request
 from monitor.commands.replay.rules import provisional_settings, reading_settings
 from monitor.config.run_config import RunConfig
+from monitor.engine.admission.bursts import starts_with_burst
 from monitor.engine.batch import Batch, Feed, Kind
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
-from monitor.engine.windows.bursts import starts_with_burst
 from monitor.sources.files.merge import Sorted, combined, merged, read_ahead
 from monitor.sources.files.table import InputError
 from monitor.sources.files.workspace import workspace

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import structs
 
 from monitor.commands.replay.request import Request
+from monitor.engine.admission.bursts import starts_with_burst
 from monitor.engine.batch import Batch
 from monitor.engine.settings import ENDLESS, Settings
 from monitor.engine.snapshot import Snapshot
-from monitor.engine.windows.bursts import starts_with_burst
 from monitor.sources.files.merge import Sorted, merged, read_ahead
 from monitor.sources.files.times import EARLIEST
 from monitor.state.scratch import scratch_engine

@@ -1,6 +1,6 @@
 """Finds a shadow's rows among those that come already joined, which the join's index never sees.
 
-It remembers the ids of the latest rows. A row passes at once, unless a shadow's row has been seen
+The ids of the latest rows are remembered. A row passes at once, unless a shadow's row has been seen
 to come before the served one. From then on rows wait a little for the other version's.
 """
 
@@ -12,9 +12,9 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.engine.join.shadows import EARLIER, leads
-from monitor.engine.log import Queue, load_rows, save_rows
+from monitor.engine.log import PagedLog, Queue
 from monitor.engine.rows import NO_ID
-from monitor.engine.storage import Changes, Extent, Store
+from monitor.engine.storage import Document, Extent
 from monitor.stats.arrays import Ints, Mask, Rows, how_many
 from monitor.timespan import DAY, NEVER, SECOND
 
@@ -32,14 +32,19 @@ class JoinedQueueState(Struct):
 
 
 class JoinedQueue:
-    """What it gives back is always some rows, and which of them are a shadow's."""
+    """Passes a model's joined rows on, each time with a mask of those that are a shadow's."""
 
     def __init__(
-        self, store: Store, name: str, dtype: np.dtype[Any], state: JoinedQueueState, live: bool
+        self,
+        owner: Document[Any],
+        name: str,
+        dtype: np.dtype[Any],
+        state: JoinedQueueState,
+        live: bool,
     ) -> None:
-        self._name, self._state = f"{name}/ids", state
-        self._rows = Queue(store, f"{name}/rows", dtype, state.rows)
-        self._scorings = load_rows(store, self._name, _SCORING, state.scorings)
+        self._state = state
+        self._rows = Queue(owner, f"{name}/rows", dtype, state.rows)
+        self._scorings = PagedLog(owner, f"{name}/ids", _SCORING, state.scorings)
         self._lead = _LIVE_LEAD if live else _REACH
         self._memory = _LIVE_MEMORY if live else _BACKTEST_MEMORY
         if not live:  # Waiting costs a backtest nothing.
@@ -48,7 +53,7 @@ class JoinedQueue:
     @property
     def first_seen(self) -> int:
         """Of the rows that wait, or NEVER."""
-        return self._rows.seen_at(self._state.rows.start)
+        return self._rows.seen_at(self._rows.start)
 
     def add(self, rows: Rows, ranks: Ints) -> Iterator[tuple[Rows, Mask]]:
         log = self._scorings
@@ -63,7 +68,7 @@ class JoinedQueue:
             if log.end % self._memory == 0:
                 yield from self.due(rows["seen"].item(0))
                 yield from self._take_until(log.end - self._memory)
-                log.drop_before(max(log.end - 2 * self._memory, log.start))
+                log.drop_before(log.end - 2 * self._memory)
             count = self._memory - log.end % self._memory
             self._extend(rows[:count], ranks[:count])
             yield from self.due(rows["seen"][:count].item(-1))
@@ -72,20 +77,15 @@ class JoinedQueue:
     def due(self, watermark: int) -> Iterator[tuple[Rows, Mask]]:
         if len(self._rows):
             log = self._scorings
-            seen = log.rows(log.start, log.end)["seen"]
+            seen = log.all_rows()["seen"]
             before = max(watermark - self._lead, self._state.first_race + 1)
             yield from self._take_until(log.start + bisect_left(seen, before))
 
     def rewind(self, time: int) -> None:
         self._rows.rewind(time)
-        log = self._scorings
-        seen = log.rows(log.start, log.end)["seen"]
-        np.minimum(seen, time, out=seen)
-        self._state.scorings.end = self._state.scorings.start
-
-    def save(self, changes: Changes) -> None:
-        self._rows.save(changes)
-        save_rows(self._name, self._scorings, self._state.scorings, changes)
+        scorings = self._scorings.all_rows().copy()
+        scorings["seen"] = np.minimum(scorings["seen"], time)
+        self._scorings.replace_last(scorings)
 
     def _extend(self, rows: Rows, ranks: Ints) -> None:
         scorings = np.empty(len(rows), _SCORING)
@@ -95,12 +95,12 @@ class JoinedQueue:
         if self._state.first_race == NEVER:
             places, lead = self._leads(rows["key"])
             raced = (lead != EARLIER) & (lead <= self._lead)
-            seen = self._scorings.rows(self._scorings.start, self._scorings.end)["seen"]
+            seen = self._scorings.all_rows()["seen"]
             served_at = seen[places[raced] - self._scorings.start] + lead[raced]
             self._state.first_race = int(served_at.min(initial=NEVER))
 
     def _take_until(self, end: int) -> Iterator[tuple[Rows, Mask]]:
-        while (start := self._state.rows.start) < end:
+        for start in range(self._rows.start, end, _AT_ONCE):
             rows = self._rows.rows(start, min(end, start + _AT_ONCE))
             self._rows.drop_before(start + len(rows))
             places, lead = self._leads(rows["key"])
@@ -113,7 +113,7 @@ class JoinedQueue:
     def _leads(self, keys: Rows) -> tuple[Ints, Ints]:
         """The numbers of the remembered rows that may have these ids, and their leads."""
         log = self._scorings
-        scorings = log.rows(log.start, log.end)
+        scorings = log.all_rows()
         if scorings["rank"].min() == scorings["rank"].max():
             return np.empty(0, np.int64), np.empty(0, np.int64)
         # A table of the keys' first bits rules out most rows far sooner than a search would.

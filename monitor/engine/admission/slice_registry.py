@@ -12,23 +12,20 @@ from numpy.typing import NDArray
 from monitor.engine.admission.traffic import Traffic
 from monitor.engine.batch import Batch, Keys, Names, name_hash
 from monitor.engine.counts import ModelCounts
+from monitor.engine.rows import SliceKey
 from monitor.engine.settings import Limits, ModelRules
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import DAY, HOUR, NEVER
 
 NO_ROOM = -1
 _NO_VALUE = "(none)"
-_VERSION_PATIENCE, _SEGMENT_PATIENCE = HOUR, 30 * DAY  # of others' predictions, before retiring
+# A name retires after so long of only the other names' predictions.
+_VERSION_IDLE, _SEGMENT_IDLE = HOUR, 30 * DAY
 
 _MOST_WAITING = 10  # times the limit: names that have ended, but whose predictions still wait
 _LONGEST_GRACE = 7 * DAY
 _MOST_AGES = 250  # of versions that have retired
 _LAST_RANK = 1 << 30
-
-
-class SliceKey(NamedTuple):
-    version: str = ""
-    segment: str = ""
 
 
 class Member(Struct, array_like=True):
@@ -51,7 +48,7 @@ class SliceRegistryState(Struct):
     versions: Members = field(default_factory=dict)
     names: dict[int, SliceKey] = field(default_factory=dict)  # until their slices are dropped
     last_number: int = 0
-    # Each version's number. It outlasts the version, whose shadows may still be waiting.
+    # Each version's number is kept after it retires, since its shadows may still be waiting.
     ages: dict[str, int] = field(default_factory=dict)
     traffic: dict[str, Traffic] = field(default_factory=dict)  # by field
     displaced: list[Member] = field(default_factory=list)  # until their predictions are counted
@@ -61,6 +58,8 @@ class SliceRegistryState(Struct):
 
 
 class SliceRegistry:
+    """Numbers a model's versions and segment values as they appear, and retires the idle ones."""
+
     def __init__(
         self,
         state: SliceRegistryState,
@@ -94,8 +93,9 @@ class SliceRegistry:
     def are_shadows(self, versions: Rows) -> Mask:
         """Whether the config names these versions so."""
         found = np.zeros(len(versions), bool)
-        for number, own in grouped(versions) if self._rules.shadows else ():
-            found[own] = self._rules.is_shadow(self.names.get(number, SliceKey()).version)
+        if self._rules.shadows:
+            for number, own in grouped(versions):
+                found[own] = self._rules.is_shadow(self.names.get(number, SliceKey()).version)
         return found
 
     def ranks_of(self, versions: Ints) -> Ints:
@@ -108,6 +108,12 @@ class SliceRegistry:
         ranks = {name_hash(name): n for name, n in ages.items() if not self._rules.is_shadow(name)}
         distinct, places = np.unique(hashes, return_inverse=True)
         return np.array([ranks.get(each, _LAST_RANK) for each in distinct.tolist()])[places]
+
+    @property
+    def sole_version(self) -> int | None:
+        """The only live version's number, 0 if none is named, and None if there are several."""
+        numbers = [member.number for member in self._state.versions.values()] or [0]
+        return numbers[0] if len(numbers) == 1 else None
 
     def live(self) -> set[int]:
         return {member.number for each in self._state.all_members() for member in each.values()}
@@ -123,7 +129,7 @@ class SliceRegistry:
         return shown
 
     def take_retired(self, watermark: int) -> list[int]:
-        """The slices that have retired by now. Their names stay until the caller deletes them."""
+        """The slices that have retired by now. Their names stay until `forget`."""
         everyone = self._state.all_members()
         for members in everyone:
             self._retire(members, watermark)
@@ -133,13 +139,16 @@ class SliceRegistry:
             return []
         return sorted(self.names.keys() - self.live() - {member.number for member in displaced})
 
+    def forget(self, number: int) -> None:
+        del self.names[number]
+
     def rewind(self, watermark: int) -> None:
         for member in (member for each in self._state.all_members() for member in each.values()):
             if member.idle_since > watermark:
                 member.idle_since = member.retires_at = NEVER
 
     def _segments(self, before: int, times: Ints, values: Names, field: str) -> NDArray[np.int32]:
-        """While values are shut out, it goes in stretches from one review of them to the next."""
+        """While values are shut out, the rows go in stretches from one review to the next."""
         members, limit = self._state.segments[field], self._limits.segment_values
         traffic = self._state.traffic.setdefault(field, Traffic())
         parts, start = [], 0
@@ -160,46 +169,52 @@ class SliceRegistry:
     def _numbers(
         self, before: int, times: Ints, members: Members, names: Names, field: str, limit: int
     ) -> NDArray[np.int32]:
-        """Of a segment field, or else of versions. It goes in stretches in which nobody retires."""
-        patience = _SEGMENT_PATIENCE if field else _VERSION_PATIENCE
+        """Each row's slice for a segment field, or without one, for its version.
+
+        The rows go in stretches, within which no member becomes idle or retires.
+        """
+        idle_after = _SEGMENT_IDLE if field else _VERSION_IDLE
         numbers = np.zeros(len(times), np.int32)
-        start = 0 if members or any(names.values) else len(times)
+        if not (members or any(names.values)):
+            return numbers
+        start = 0
         while start < len(times):
-            self._retire(members, now := times.item(start))
+            now = times.item(start)
+            self._retire(members, now)
             for member in members.values():
                 member.idle_since = min(member.idle_since, now)
-                if member.retires_at == NEVER and member.idle_since + patience <= times.item(-1):
-                    member.retires_at = self._retirement(member, patience, before, times)
-            until = min([now + patience - 1, *(member.retires_at for member in members.values())])
-            idle = (member.idle_since + patience for member in members.values())
-            until = min([until, *(time - 1 for time in idle if time > now)])
-            end = int(times.searchsorted(until, "right"))
-            room = min(
-                limit - sum(m.idle_since + patience > now for m in members.values()),
-                _MOST_WAITING * limit - len(members),
-            )
+                if member.retires_at == NEVER and member.idle_since + idle_after <= times.item(-1):
+                    member.retires_at = self._retirement(member, idle_after, before, times)
+            idle_at = [member.idle_since + idle_after for member in members.values()]
+            changes = [time - 1 for time in (now + idle_after, *idle_at) if time > now]
+            changes += [member.retires_at for member in members.values()]
+            end = int(times.searchsorted(min(changes), "right"))
+            active = sum(time > now for time in idle_at)
+            room = min(limit - active, _MOST_WAITING * limit - len(members))
+
             codes, places = names.codes[start:end], np.arange(start, end)
-            first, last, of_code = np.full((3, len(names.values)), -1)
+            first, last, of_code = np.full((3, len(names.values)), NO_ROOM)
             first[codes[::-1]], last[codes] = places[::-1], places
             for code in codes[np.sort(first[first >= 0]) - start].tolist():
-                if not (name := names.values[code]):
+                name = names.values[code]
+                if not name:
                     of_code[code] = 0
                 elif name in members or room > 0:
-                    room -= name not in members or members[name].idle_since + patience <= now
+                    if name not in members or members[name].idle_since + idle_after <= now:
+                        room -= 1
                     known = members.get(name) or self._enrol(field, name, times.item(first[code]))
-                    idle_since = (
-                        times.item(last[code] + 1) if last[code] + 1 < len(times) else NEVER
-                    )
+                    following = last[code] + 1
+                    idle_since = times.item(following) if following < len(times) else NEVER
                     members[name], of_code[code] = Member(known.number, idle_since), known.number
             numbers[start:end], start = of_code[codes], end
         return numbers
 
-    def _retirement(self, member: Member, patience: int, before: int, times: Ints) -> int:
+    def _retirement(self, member: Member, idle_after: int, before: int, times: Ints) -> int:
         """When its last predictions have been counted, unless it is seen again first."""
-        place = int(times.searchsorted(member.idle_since + patience))
+        place = int(times.searchsorted(member.idle_since + idle_after))
         pause = times.item(place) - (times.item(place - 1) if place else before)
         # After a night without traffic, whoever comes first must not retire the others.
-        grace = patience // 2 if pause > patience // 2 else 0
+        grace = idle_after // 2 if pause > idle_after // 2 else 0
         return times.item(place) + max(self._rules.longest_wait, grace)
 
     def _enrol(self, field: str, name: str, time: int) -> Member:
@@ -210,7 +225,8 @@ class SliceRegistry:
             self._past[key] = past._replace(longest_pause=pause)
             return Member(past.number)
         self._state.last_number += 1
-        self.names[number := self._state.last_number] = key
+        number = self._state.last_number
+        self.names[number] = key
         if not field:
             ages = self._state.ages
             ages[name] = number

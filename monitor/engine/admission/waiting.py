@@ -1,115 +1,109 @@
 """A model's predictions until their deadlines."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from monitor.drift.labels.table import origins_of
 from monitor.engine.batch import Keys
-from monitor.engine.join.holds import Hold
-from monitor.engine.join.join import Join
-from monitor.engine.join.shadows import Shadowed
+from monitor.engine.join.handoff import Choices
 from monitor.engine.log import Queue
-from monitor.engine.rows import NO_LABEL
-from monitor.engine.storage import Extent, Store
-from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.engine.rows import NO_LABEL, concat
+from monitor.engine.storage import Document, Extent
+from monitor.stats.arrays import Mask, Rows
 from monitor.stats.fifo import Fifo
 from monitor.timespan import NEVER
 
-_KEPT = np.dtype([("label", "i1"), ("origin", "i1")])  # of a verdict; NO_LABEL in both for none
-
 
 class WaitingQueue(Queue):
-    """The join's verdicts are kept in memory, three bytes a wait, to save a read at the deadline.
+    """The predictions in the order in which they fall due, each with the join's latest choices.
 
-    Those on predictions from before a restart are worked out from their records again.
+    The choices are only in memory, at three bytes a wait, which saves a read at the deadline. For
+    predictions from before a restart, the join is asked to choose again.
     """
 
     def __init__(
         self,
-        join: Join,
-        model: int,
-        sources: Collection[str],
-        waits: Sequence[int],
-        store: Store,
+        owner: Document[Any],
         name: str,
         dtype: np.dtype[Any],
         extent: Extent,
+        waits: Sequence[int],
+        sources: Collection[str],
     ) -> None:
-        super().__init__(store, name, dtype, extent)
-        self._join = join
-        self._model = model
+        super().__init__(owner, name, dtype, extent)
         self._sources = sources  # of the model's labels
         self._waits = np.array(waits or [0])
-        columns = self._waits.shape
-        self._dtype = np.dtype([("labels", np.int16, columns), ("is_shadow", bool, columns)])
-        self._verdicts = Fifo(self._dtype, extent.end)
+        fields = ("label", "i1"), ("origin", "i1"), ("is_shadow", "?")
+        self._choice = np.dtype([(*field, self._waits.shape) for field in fields])
+        self._choices = Fifo(self._choice, extent.end)
 
     def extend(self, rows: Rows) -> None:
         if len(rows):
             super().extend(rows)
-            verdicts = np.zeros(len(rows), self._dtype)
-            verdicts["labels"] = NO_LABEL
-            self._verdicts.extend(verdicts)
+            self._choices.extend(self._unlabelled(len(rows)))
 
-    def decide(self, rows: Ints, labels: Rows) -> None:
-        verdicts = self._verdicts
-        kept, known = verdicts.rows(verdicts.start, verdicts.end)["labels"], rows >= verdicts.start
-        packed = self._kept(labels).view(np.int16)
-        kept[rows[known] - verdicts.start] = packed[known, : kept.shape[1]]
-
-    def note_shadows(self, shadowed: Shadowed) -> None:
-        verdicts, (rows, leads) = self._verdicts, shadowed
-        kept, known = verdicts.rows(verdicts.start, verdicts.end), rows >= verdicts.start
-        kept["is_shadow"][rows[known] - verdicts.start] = leads[known, None] <= self._waits
+    def note(self, choices: Choices) -> None:
+        kept = self._choices
+        self._write(choices, kept.rows(kept.start, kept.end), kept.start)
 
     def due(
-        self, horizon: int, start: int, before: int, most: int, holds: Sequence[Hold]
+        self, wait: int, start: int, before: int, most: int, choose: Callable[[int, Keys], Choices]
     ) -> tuple[Rows, Mask]:
-        """The rows from `start` on that were seen before a time, and which are a shadow's."""
-        rows = self.seen_before(before, start, most)
-        old = min(max(self._verdicts.start - start, 0), len(rows))
-        labels, is_shadow = np.empty(len(rows), _KEPT), np.empty(len(rows), bool)
+        """The rows from `start` on that were seen before a time, and which are a shadow's.
+
+        They have the labels that were chosen for the wait of this place among the model's.
+        """
+        rows, kept = self.seen_before(before, start, most), self._choices
+        old = min(max(kept.start - start, 0), len(rows))
+        choices = self._unlabelled(old)
         if old:
-            verdicts, leads = self._join.recall(self._model, start, _keys(rows[:old]), holds)
-            is_shadow[:old] = leads <= self._waits[horizon]
-            labels[:old] = self._kept(verdicts[:, horizon])
+            self._write(choose(start, keys_in(rows[:old])), choices, start)
         if old < len(rows):
-            kept = self._verdicts.rows(start + old, start + len(rows))
-            labels.view(np.int16)[old:] = kept["labels"][:, horizon]
-            is_shadow[old:] = kept["is_shadow"][:, horizon]
-        rows["label"], rows["origin"] = labels["label"], labels["origin"]
-        return rows, is_shadow
+            choices = concat([choices, kept.rows(start + old, start + len(rows))])
+        rows["label"], rows["origin"] = choices["label"][:, wait], choices["origin"][:, wait]
+        return rows, choices["is_shadow"][:, wait]
 
     def time_of(self, row: int) -> int:
         """When a prediction was seen. That is long ago if it has gone, and NEVER if to come."""
-        if row < self.extent.start:
+        if row < self.start:
             return -NEVER
-        return self.rows(row, row + 1)["seen"].item() if row < self.extent.end else NEVER
+        return self._read_seen(row) if row < self.end else NEVER
 
     def count_between(self, start: int, end: int) -> int:
         return self.first_seen_from(end) - self.first_seen_from(start)
 
     def rewind(self, time: int) -> Rows:
-        rows = super().rewind(time)
-        self._join.restamp(_keys(rows), time)
-        self._verdicts = Fifo(self._dtype, self.extent.end)
-        return rows
+        self._choices = Fifo(self._choice, self.end)
+        return super().rewind(time)
 
     def drop_before(self, row: int) -> None:
         super().drop_before(row)
-        self._verdicts.drop_before(max(row, self._verdicts.start))
+        self._choices.drop_before(max(row, self._choices.start))
 
-    def _kept(self, verdicts: Rows) -> Rows:
-        """The join numbers the sources of all models, and an origin only those of its own."""
+    def _unlabelled(self, count: int) -> Rows:
+        choices = np.zeros(count, self._choice)
+        choices["label"] = choices["origin"] = NO_LABEL
+        return choices
+
+    def _write(self, choices: Choices, target: Rows, first: int) -> None:
+        """`target` stands for the rows from `first` on. Choices for other rows are passed over."""
+        # The join numbers the sources of all models, and an origin only those of its own.
         own = {name: place for place, name in enumerate(self._sources)}
-        places = np.array([*(own.get(name, 0) for name in self._join.state.sources), 0])
-        kept = np.empty(verdicts.shape, _KEPT)
-        kept["label"] = verdicts["label"]
-        kept["origin"] = origins_of(places[verdicts["source"]], verdicts["delay_range"])
-        return kept
+        sources = np.array([*(own.get(name, 0) for name in choices.sources), 0])
+        places = choices.rows - first
+        among = (places >= 0) & (places < len(target))
+        labels = choices.labels[among, : len(self._waits)]
+        target["label"][places[among]] = labels["label"]
+        target["origin"][places[among]] = origins_of(
+            sources[labels["source"]], labels["delay_range"]
+        )
+        if choices.shadowed:
+            places, leads = choices.shadowed.rows - first, choices.shadowed.leads
+            among = (places >= 0) & (places < len(target))
+            target["is_shadow"][places[among]] = leads[among, None] <= self._waits
 
 
-def _keys(rows: Rows) -> Keys:
+def keys_in(rows: Rows) -> Keys:
     return np.column_stack([rows["key"], rows["key_2"]])

@@ -20,7 +20,7 @@ _MOST_TIMES = 64
 
 
 class Calendar:
-    """It holds the pairs of the periods that are not over, and so is for backtests only."""
+    """Holds the pairs of the periods that are not over, and so is for backtests only."""
 
     def __init__(self, by: str, rules: ModelRules) -> None:
         self._unit, self._length, self._offset = UNITS[by]

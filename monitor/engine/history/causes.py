@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.admission.slice_registry import SliceKey
-from monitor.engine.log import load_rows, save_rows
-from monitor.engine.rows import are_served, concat
+from monitor.engine.log import PagedLog
+from monitor.engine.rows import SliceKey, are_served, concat
 from monitor.engine.snapshot import Cause
-from monitor.engine.storage import Changes, Extent, Store, erase
+from monitor.engine.storage import Document, Extent
 from monitor.stats.arrays import Mask, Rows
 from monitor.stats.attribution import Attribution, SlicedPairs
-from monitor.stats.fifo import Fifo
 from monitor.timespan import NEVER
 
 _RING, _STRIDE, _LEVELS = 4000, 4, 8
@@ -30,11 +28,14 @@ class SampleState(Struct):
 
 
 class Causes:
-    """The first class and the others each have rings, of every row, every fourth, and so on."""
+    """Keeps a sample of a horizon's rows, and compares those of a drop with those before it.
+
+    The first class and the others each have rings: of every row, of every fourth, and so on.
+    """
 
     def __init__(
         self,
-        store: Store,
+        owner: Document[Any],
         name: str,
         row: np.dtype[Any],
         fields: tuple[str, ...],
@@ -43,15 +44,14 @@ class Causes:
         columns = [(column, row[column]) for column in _COLUMNS]
         self._dtype = np.dtype([*columns, ("healthy", "?")])
         self._name, self._fields, self._state = f"{name}/sample", fields, state
-        self._erased: Changes = {}
-        if state.layout != (layout := (row["slices"].shape[0], fields)):
+        self._owner = owner
+        self._rings: dict[int, PagedLog] = {}
+        layout = row["slices"].shape[0], fields
+        if state.layout != layout:
             state.layout = layout
-            self._rings: dict[int, Fifo] = {}
             self.clear()
-        self._rings = {
-            number: load_rows(store, f"{self._name}/{number}", self._dtype, extent)
-            for number, extent in state.rings.items()
-        }
+        for number in state.rings:
+            self._open(number)
 
     def add(self, rows: Rows, healthy: Mask) -> None:
         """Nothing is kept until a row has a version or a segment."""
@@ -65,7 +65,8 @@ class Causes:
             state.rows[side] += len(places)
             for level in range(_LEVELS):
                 stride = _STRIDE**level
-                if not len(own := places[-before % stride :: stride][-_RING:]):
+                own = places[-before % stride :: stride][-_RING:]
+                if not len(own):
                     break
                 self._extend(2 * level + side, rows.take(own), healthy[own])
 
@@ -74,7 +75,7 @@ class Causes:
 
     def clear(self) -> None:
         if self._state.rings:
-            erase(self._name, self._erased)
+            self._owner.storage.erase(self._name)
         self._state.rows, self._state.rings, self._rings = [0, 0], {}, {}
 
     def explain(
@@ -86,7 +87,8 @@ class Causes:
         baseline: float,
         names: Mapping[int, SliceKey],
     ) -> Cause:
-        if not (since := self._sample(began, NEVER, column, target)):
+        since = self._sample(began, NEVER, column, target)
+        if not since:
             return Cause()
         # The drop may have begun a little before its estimated start.
         end = began - (now - began) // 2
@@ -106,27 +108,24 @@ class Causes:
         release = next((names[v].version for v in found.new_versions() if v in names), "")
         return Cause(carriers[:_MOST_NAMED], mix, release, compared=True)
 
-    def save(self, changes: Changes) -> None:
-        changes.update(self._erased)
-        self._erased.clear()
-        for number, ring in self._rings.items():
-            if (saved := self._state.rings[number]).end != ring.end:
-                save_rows(f"{self._name}/{number}", ring, saved, changes)
+    def _open(self, number: int) -> None:
+        extent = self._state.rings.setdefault(number, Extent())
+        self._rings[number] = PagedLog(self._owner, f"{self._name}/{number}", self._dtype, extent)
 
     def _extend(self, number: int, rows: Rows, healthy: Mask) -> None:
         if number not in self._rings:
-            self._rings[number], self._state.rings[number] = Fifo(self._dtype), Extent()
+            self._open(number)
         kept, ring = np.empty(len(rows), self._dtype), self._rings[number]
         for column in _COLUMNS:
             kept[column] = rows[column]
         kept["healthy"] = healthy
         ring.extend(kept)
-        ring.drop_before(max(ring.start, ring.end - _RING))
+        ring.drop_before(ring.end - _RING)
 
     def _of_side(self, side: int) -> list[Rows]:
         """The finest ring first."""
         rings = (self._rings[n] for n in sorted(self._rings) if n % 2 == side)
-        return [ring.rows(ring.start, ring.end) for ring in rings]
+        return [ring.all_rows() for ring in rings]
 
     def _reference_start(self, end: int) -> int:
         starts = []
@@ -147,8 +146,9 @@ class Causes:
                     parts.append(ring[among & (ring["healthy"] | (end == NEVER))])
                     weights.append(parts[-1]["weight"] * _STRIDE**level)
                     break
-        if not (parts and len(rows := concat(parts))):
+        if not any(map(len, parts)):
             return None
+        rows = concat(parts)
         slices = rows["slices"].astype(np.int64)
         return SlicedPairs(
             rows["label"] == target, rows["score"][:, column], np.concatenate(weights), slices

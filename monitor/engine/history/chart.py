@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
-from monitor.engine.history.archive import LineName
+from monitor.engine.history.archive import Archive, LineName
 from monitor.engine.history.lines import MOST_POINTS
-from monitor.engine.model.context import ModelContext
 from monitor.engine.snapshot import WindowMetrics
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
@@ -24,17 +23,25 @@ class ChartState(Struct):
 
 
 class Chart:
+    """Draws the lines of one total's windows into the archive."""
+
     def __init__(
-        self, model: ModelContext, state: ChartState, is_biased: Callable[[Window], bool]
+        self,
+        archive: Archive,
+        step: Callable[[], int],
+        state: ChartState,
+        is_biased: Callable[[Window], bool],
     ) -> None:
-        self._model = model
+        self._archive = archive
+        self._step = step
         self._state = state
         self._is_biased = is_biased
         self._drawn: dict[str, int] = {}  # by window, the number of pairs at its last point
 
     def cuts(self, times: Ints) -> list[int]:
         """The places among some pairs before which a step is over."""
-        if not ((step := self._model.chart_step()) and len(times)):
+        step = self._step()
+        if not (step and len(times)):
             return []
         before = min(self._state.last_time, times.item(0)) // step
         cuts: list[int] = np.flatnonzero(steps(times // step, before)).tolist()
@@ -45,34 +52,40 @@ class Chart:
         self._state.last_time = time
 
     def is_due(self, until: int) -> bool:
-        step = self._model.chart_step()
+        step = self._step()
         return bool(step) and until // step > self._state.last_time // step
 
     def points(self, total: Slice) -> Iterator[Callable[[], None]]:
         """Measures the windows now. Each call draws, with the alert's levels as they are then."""
         time, self._state.last_time = self._state.last_time, NEVER
-        for window in total.windows if time != NEVER else ():
+        if time == NEVER:
+            return
+        for window in total.windows:
             new = total.pairs.end - self._drawn.get(window.rule.name, 0)
             if new >= (window.end - window.start - _SMALL_WINDOW) * _LEAST_CHANGE:
                 self._drawn[window.rule.name] = total.pairs.end
                 window.slide(time)
-                facts = time, window.figures(), self._is_biased(window)
-                yield partial(self._draw, (total.name.wait, window.rule.name), total, *facts)
+                name = total.name.wait, window.rule.name
+                yield partial(
+                    self._draw, name, total, time, window.figures(), self._is_biased(window)
+                )
 
     def tips(self, total: Slice) -> Iterator[tuple[LineName, list[float | None]]]:
         """The latest figures, which are not on the lines yet. The windows must have been slid."""
-        if self._model.chart_step() and (time := total.last_time) is not None:
-            for window in total.windows:
-                if (figures := window.figures()).auc is not None:
-                    point = _point(total, time, figures, self._is_biased(window))
-                    yield (total.name.wait, window.rule.name), point
+        time = total.last_time
+        if time is None or not self._step():
+            return
+        for window in total.windows:
+            if window.figures().auc is not None:
+                point = _point(total, time, window.figures(), self._is_biased(window))
+                yield (total.name.wait, window.rule.name), point
 
     def _draw(
         self, name: LineName, total: Slice, time: int, figures: WindowMetrics, biased: bool
     ) -> None:
-        self._model.archive.draw(name, _point(total, time, figures, biased))
+        self._archive.draw(name, _point(total, time, figures, biased))
 
 
 def _point(total: Slice, time: int, figures: WindowMetrics, biased: bool) -> list[float | None]:
-    usual = total.usual_range(figures) or (None, None)
-    return [time, figures.auc, figures.lower, figures.upper, total.baseline, *usual, biased]
+    usual = total.alert.usual_range(figures) or (None, None)
+    return [time, figures.auc, figures.lower, figures.upper, total.alert.baseline, *usual, biased]

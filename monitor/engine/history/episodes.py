@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
-from monitor.engine.snapshot import GAUC, LABEL_DRIFT, AlertChange, Episode, ModelView
+from monitor.engine.snapshot import (
+    GAUC,
+    LABEL_DRIFT,
+    AlertChange,
+    AlertView,
+    Episode,
+    ModelView,
+    StreamName,
+)
 
 MOST_ENDED = 200  # of a model's total, and as many again of its versions and segments
 
@@ -14,9 +22,15 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
     """Episodes come from changes, since a short one can fall between two snapshots."""
     labels = change.change
     began = labels.since if labels and change.kind == LABEL_DRIFT else change.drop_began
-    facts = began, change.baseline, change.dropped_auc
     new = Episode(
-        change.stream, change.kind, change.of_class, *facts, change=labels, measure=change.measure
+        change.stream,
+        change.kind,
+        change.of_class,
+        began,
+        change.baseline,
+        change.dropped_auc,
+        change=labels,
+        measure=change.measure,
     )
     if change.after is AlertState.FIRING:
         return [*episodes, replace(new, fired=change, cause=change.cause)]
@@ -38,9 +52,14 @@ def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
     now, found = {episode.alert: episode for episode in _still_firing(model)}, []
     changes = {s.name: s.alerts[1].change for s in model.streams if s.name.is_total}
     for episode in episodes:
-        if latest := None if episode.ended else now.pop(episode.alert, None):
-            figures = {"baseline": latest.baseline, "dropped_auc": latest.dropped_auc}
-            episode = replace(episode, **figures, cause=latest.cause or episode.cause)
+        latest = None if episode.ended else now.pop(episode.alert, None)
+        if latest:
+            episode = replace(
+                episode,
+                baseline=latest.baseline,
+                dropped_auc=latest.dropped_auc,
+                cause=latest.cause or episode.cause,
+            )
         elif episode.kind == LABEL_DRIFT and not episode.ended:
             episode = replace(episode, change=changes.get(episode.stream, episode.change))
         found.append(episode)
@@ -58,12 +77,16 @@ def _still_firing(model: ModelView) -> Iterator[Episode]:
         alert = stream.alerts[0]
         for of_class, part in alert.classes.items() or [("", alert)]:
             if part.drop_began is not None:
-                facts = part.drop_began, part.baseline, part.dropped_auc
-                yield Episode(stream.name, part.kind, of_class or None, *facts, cause=alert.cause)
-        if (within := alert.gauc) and within.drop_began is not None:
-            facts = within.drop_began, within.baseline, within.dropped_auc
-            yield Episode(stream.name, within.kind, None, *facts, measure=GAUC)
+                yield replace(
+                    _drop(stream.name, part), of_class=of_class or None, cause=alert.cause
+                )
+        if alert.gauc and alert.gauc.drop_began is not None:
+            yield replace(_drop(stream.name, alert.gauc), measure=GAUC)
     drifting = [scores for scores in model.score_views if scores.alert.state is AlertState.FIRING]
     # The first is the model's, which has changes of its own only if no version is behind it.
     for scores in drifting[1:] or drifting:
         yield Episode(scores.name, scores.alert.kind, None, model.last_prediction)
+
+
+def _drop(stream: StreamName, alert: AlertView) -> Episode:
+    return Episode(stream, alert.kind, None, alert.drop_began, alert.baseline, alert.dropped_auc)

@@ -1,1 +1,1 @@
-"""The interval join: which label each prediction is counted with."""
+"""An interval join of predictions and labels, by id. `join.py` says how a batch goes through it."""

@@ -1,6 +1,6 @@
 """Holds, which keep a model's predictions past their deadlines. The join is told of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +12,15 @@ _MOST_HELD = 50_000_000  # events of all models, since the index forgets none du
 
 
 class Hold(NamedTuple):
-    first: int  # It holds the predictions that were seen from this time on.
+    """Keeps predictions uncounted while their labels are overdue."""
+
+    first: int  # The predictions that were seen from this time on are held.
     until: int
     bound: int  # No prediction is held for longer than this.
 
 
-Holds = Mapping[int, Sequence[Hold]]  # by the model's serial
-
-
 def longest_hold(pace: float) -> int:
-    """It is halved until the events of so long fit. `pace` is in events a microsecond."""
+    """The bound is halved until the events of so long fit. `pace` is in events a microsecond."""
     return LONGEST_HOLD >> int(pace * LONGEST_HOLD / _MOST_HELD).bit_length()
 
 
@@ -40,6 +39,7 @@ def due_before(holds: Sequence[Hold], now: int, wait: int) -> int:
 
 
 def counted_at(holds: Sequence[Hold], predicted: int, wait: int) -> int:
+    """The deadline of a prediction, or the end of its hold."""
     ends = (
         min(until, predicted + wait + bound) for first, until, bound in holds if first <= predicted
     )

@@ -16,7 +16,7 @@ _SHORTEST_EPOCH = MINUTE
 
 
 class Index(Protocol):
-    """Keys are always distinct and sorted."""
+    """The records of ids, by their keys. Those are always given distinct and sorted."""
 
     @property
     def in_memory(self) -> int:

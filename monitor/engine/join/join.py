@@ -3,236 +3,304 @@
 Each id has a record in the index. A batch is joined in two steps:
 
 1. `match` reads the records of its ids and adds its rows to them as entries. `matching` finds the
-   repeats, and which prediction each label serves. The models learn of both.
-2. `decide` is given the models' holds. It gives the label that each prediction would now be counted
-   with, and writes the records back.
+   repeats, and which prediction each label serves.
+2. `decide` chooses the label that each of those predictions would now be counted with, and writes
+   the records back.
+
+Between the two, the models see their labels. A label that ends a silence may start a hold, and only
+a hold lets a late label count, so the holds are an input of the second step.
 
 The index forgets an entry after twice the longest wait, unless predictions are held for longer.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
 from monitor.drift.labels.table import delay_ranges
-from monitor.engine.batch import Batch, Keys
+from monitor.engine.batch import Batch, Keys, Kind
 from monitor.engine.counts import Counts
 from monitor.engine.join import matching
-from monitor.engine.join.holds import Hold, Holds, held
-from monitor.engine.join.id_sample import SampledLabel, WhyUnmatched
+from monitor.engine.join.handoff import (
+    CHOSEN_LABEL,
+    Choices,
+    Decided,
+    JoinFacts,
+    ModelEvents,
+    Policies,
+    Policy,
+    Repeats,
+)
+from monitor.engine.join.holds import held
+from monitor.engine.join.id_sample import WhyUnmatched
 from monitor.engine.join.index import Index, IndexState
-from monitor.engine.join.label_matches import LabelMatches, Opinions, label_matches_of, opinions_of
+from monitor.engine.join.label_matches import label_matches_of, opinions_of
 from monitor.engine.join.matching import MOST_PER_ID, Matches, RuleTables
-from monitor.engine.join.records import LABEL, Records, distinct, entries_of
-from monitor.engine.join.shadows import Ranks, Shadowed, shadowed
+from monitor.engine.join.records import LABEL, LEFT_OUT, OLD, Records, distinct, entries_of
+from monitor.engine.join.shadows import shadowed
 from monitor.engine.join.unmatched import UnmatchedLabels, UnmatchedState
 from monitor.engine.rows import NO_LABEL, concat
 from monitor.engine.settings import ENDLESS, ModelRules, Settings
-from monitor.engine.storage import Changes, DamagedState, Store
-from monitor.stats.arrays import Ints, Mask, Rows, grouped
+from monitor.engine.storage import Changes, DamagedState, Document
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import NEVER, SECOND
 
-CHOSEN_LABEL = np.dtype([("label", "i1"), ("delay_range", "i1"), ("source", "<i4")])
+_NOWHERE = np.empty(0, np.int64)
 
 
 class JoinState(Struct):
     index: IndexState = field(default_factory=IndexState)
-    strays: UnmatchedState = field(default_factory=UnmatchedState)
+    unmatched: UnmatchedState = field(default_factory=UnmatchedState)
     spellings: list[str] = field(default_factory=list)  # of labels; entries hold their numbers
     sources: list[str] = field(default_factory=lambda: [""])  # likewise
     events: int = 0
     began: int = NEVER
 
 
-class ChosenLabels(NamedTuple):
-    """The labels that predictions would be counted with as things stand, a column a horizon.
-
-    Each is a VERDICT, with NO_LABEL in every field where there is none.
-    """
-
-    models: Ints
-    rows: Ints
-    labels: Rows
-
-
 class Matched(NamedTuple):
-    """The masks have a row for each of the batch's."""
+    """The predictions and labels of a batch between the two steps."""
 
-    standing: Mask
-    repeated: Mask
-    conflicting: Mask  # repeated with another score
-    labelling: LabelMatches
-    opinions: Opinions
+    batch: Batch
     keys: Keys
     records: Records
-    places: Ints  # of each entry in the batch, or -1 for an old one
+    places: Ints  # of each entry in the batch, or OLD
     matches: Matches
 
 
-class Decided(NamedTuple):
-    verdicts: ChosenLabels
-    shadowed: dict[int, Shadowed]  # by model
-    unreadable: dict[int, int]  # by model: when its id last had a label that it cannot read
-    recalled: list[SampledLabel]
-
-
 class Join:
+    """Keeps each id's predictions and labels, and says which label each prediction counts with."""
+
     def __init__(
-        self, store: Store, index: Index, state: JoinState, settings: Settings, counts: Counts
+        self,
+        owner: Document[Any],
+        index: Index,
+        state: JoinState,
+        settings: Settings,
+        counts: Counts,
     ) -> None:
-        self.state = state
+        self._state = state
         self._index = index
-        self._patience = settings.longest_wait
+        self._longest_wait = settings.longest_wait
+        self._timed = settings.timed
+        self._counts = counts
         state.spellings += sorted(settings.known_labels.difference(state.spellings))
         self._spellings = {spelling: number for number, spelling in enumerate(state.spellings)}
-        self._counts = counts
-        self._strays = UnmatchedLabels(store, state.strays, self._patience, counts)
+        self._unmatched = UnmatchedLabels(owner, state.unmatched, self._longest_wait, counts)
         self._models: dict[int, tuple[str, ModelRules]] = {}
-        self._ranks: dict[int, Ranks] = {}
-        self._timed = settings.timed
         self._tables: RuleTables | None = None
-        self._oldest = -NEVER  # nothing that was seen before this is needed
+        self._oldest = -NEVER  # Nothing that was seen before this is needed.
 
     @property
     def in_memory(self) -> int:
-        return self._index.in_memory + self._strays.queue.in_memory
+        return self._index.in_memory + self._unmatched.in_memory
 
-    def serve(self, serial: int, name: str, rules: ModelRules, ranks: Ranks) -> None:
-        self._models[serial], self._ranks[serial], self._tables = (name, rules), ranks, None
-
-    def dismiss(self, serial: int) -> None:
-        del self._models[serial], self._ranks[serial]
-        self._tables = None
-
-    def match(self, batch: Batch, models: Ints, next_rows: Ints) -> Matched:
-        """`models` has each row's serial, or LABEL. `next_rows` has each queue's end, by serial."""
-        keys, order, owners = distinct(batch.id)
-        fresh = entries_of(batch, models, self._spellings)
-        fresh["row"] = batch.source.map(self._number_of, np.int64)
-        records, places = _merged(self._find(keys), Records(owners, fresh.take(order)), order)
-        rules, standing = self._rules, np.ones(len(places), bool)
-
-        repeats, originals = matching.repeats(records, rules)
-        repeats, originals = repeats[places[repeats] >= 0], originals[places[repeats] >= 0]
-        standing[repeats] = False
-        crowded = matching.crowding(records, standing, rules)
-        standing[crowded := crowded[places[crowded] >= 0]] = False
-        self._counts.id_overflow += len(crowded)
-        stands, repeated, conflicting = np.zeros((3, len(batch)), bool)
-        repeated[places[repeats]] = True
-        scores = records.entries["value"]
-        conflicting[places[repeats]] = scores[repeats] != scores[originals]
-        records, places = records.where(standing), places[standing]
-        entries = records.entries
-        scored = np.flatnonzero((places >= 0) & (entries["model"] != LABEL))
-        stands[places[scored]] = True
-        entries["row"][scored] = _numbered(models, stands, next_rows)[places[scored]]
-        entries["strict"][matching.recurring(records, rules)] = True
-        if self.state.strays.history_began == NEVER and stands.any():
-            self.state.strays.history_began = batch.watermark.item(stands.argmax())
-        self.state.began = min(self.state.began, batch.watermark.item(0))
-        events = self.state.events + np.arange(len(batch))
-        paces = events / (batch.watermark - self.state.began).clip(SECOND)
-        self.state.events += len(batch)
-
-        matches = matching.match(records, rules)
-        labelling = label_matches_of(batch, entries, places, matches, rules, paces)
-        opinions = opinions_of(entries, places, matches, rules)
-        return Matched(
-            stands, repeated, conflicting, labelling, opinions, keys, records, places, matches
+    @property
+    def facts(self) -> JoinFacts:
+        unmatched = self._state.unmatched
+        return JoinFacts(
+            self._choose_again, self._state.sources, unmatched.lost, unmatched.overtaken
         )
 
-    def decide(self, batch: Batch, matched: Matched, holds: Holds) -> Decided:
-        *_, keys, records, places, matches = matched
-        entries, new = records.entries, places >= 0
-        matches = self._in_reach(entries, matches, holds)
-        readable, recalled = matches.where(matches.classes != NO_LABEL), []
-        if self._patience != ENDLESS.micros:
-            is_late = readable.waited > self._rules.longest[readable.models]
-            self._strays.note_late(entries["seen"][readable.labels[is_late]])
-            before = self.state.events - len(batch)
-            recalled = self._strays.explain(batch, entries, places, readable, before)
-        unserved = new & (entries["model"] == LABEL) & ~_served(records, readable)
-        entries["unserved"][unserved & (entries["unserved"] == WhyUnmatched.NONE)] = (
-            WhyUnmatched.NOT_SAMPLED
-        )
-        if unserved.any():
-            self._strays.await_predictions(batch[np.sort(places[unserved])])
+    def serve(self, models: dict[int, tuple[str, ModelRules]]) -> None:
+        """Take the name and the rules of every model, by its serial."""
+        if models.keys() != self._models.keys():
+            self._models, self._tables = models, None
+
+    def match(
+        self, batch: Batch, serials: Ints, queue_ends: Ints
+    ) -> tuple[dict[int, ModelEvents], Matched | None]:
+        """Gives each model's events, and what `decide` needs unless all rows came already joined.
+
+        `serials` has each row's model, LABEL or LEFT_OUT. `queue_ends` go by serial.
+        """
+        came_joined = (batch.kind == Kind.JOINED) | (batch.kind == Kind.LATE)
+        counting = came_joined & (serials > 0)
+        to_join = np.flatnonzero(~came_joined & (serials != LEFT_OUT))
+        matched, labels, opinions = None, {}, {}
+        repeats: dict[int, Repeats] = {}
+        if len(to_join):
+            own = batch if len(to_join) == len(batch) else batch[to_join]
+            matched, counting[to_join], repeats = self._add(own, serials[to_join], queue_ends)
+            entries, places, rules = matched.records.entries, matched.places, self._rules
+            found = label_matches_of(own, entries, places, matched.matches, rules, self._paces(own))
+            found = found._replace(places=to_join[found.places])
+            labels = {serial: found.at(rows) for serial, rows in grouped(found.models)}
+            said = opinions_of(entries, places, matched.matches, rules)
+            opinions = {serial: said.at(rows) for serial, rows in grouped(said.models)}
+        counted = np.flatnonzero(counting)
+        predictions = {serial: counted[rows] for serial, rows in grouped(serials[counted])}
+        events = {
+            serial: ModelEvents(
+                batch,
+                predictions.get(serial, _NOWHERE),
+                self._state.sources,
+                labels.get(serial),
+                opinions.get(serial),
+                repeats.get(serial),
+            )
+            for serial in {**predictions, **labels, **opinions, **repeats}
+        }
+        return events, matched
+
+    def decide(self, matched: Matched, policies: Policies) -> Decided:
+        _, keys, records, places, matches = matched
+        entries, is_new = records.entries, places != OLD
+        matches = self._in_reach(entries, matches, policies)
+        is_readable = matches.classes != NO_LABEL
+        sampled = self._note_unmatched(matched, matches.where(is_readable))
         deciding = matching.deciding(matches, self._rules)
         needed = _needed(records, [matches.labels[chosen] for chosen in deciding])
-        self._index.put(keys, records.where(needed), new[needed])
-        unread = matches.where((matches.classes == NO_LABEL) & new[matches.labels])
-        by_time = np.argsort(seen := entries["seen"][unread.labels])
+        self._index.put(keys, records.where(needed), is_new[needed])
+
+        unreadable = matches.where(~is_readable & is_new[matches.labels])
+        seen = entries["seen"][unreadable.labels]
+        last_unreadable = {n: int(seen[own].max()) for n, own in grouped(unreadable.models)}
         return Decided(
-            _verdicts(entries, matches, deciding),
-            shadowed(records, self._rules, self._ranks.__getitem__),
-            dict(zip(unread.models[by_time].tolist(), seen[by_time].tolist(), strict=True)),
-            recalled,
+            self._choices(records, matches, deciding, policies), last_unreadable, sampled
         )
 
-    def recall(
-        self, model: int, first_row: int, keys: Keys, holds: Sequence[Hold]
-    ) -> tuple[Rows, Ints]:
-        """The verdicts on some of a model's queued predictions, and their `shadows.leads`."""
-        records, matches = self._read(keys, {model: holds})
-        entries = records.entries
-        verdicts = _verdicts(entries, matches, matching.deciding(matches, self._rules))
+    def expire_labels(self, watermark: int, most: int, policies: Policies) -> int:
+        """Count the labels that have waited for a prediction in vain, and say how many waited."""
 
-        def wanted(models: Ints | int, rows: Ints) -> Mask:
-            return np.equal(models, model) & (rows >= first_row) & (rows < first_row + len(keys))
-
-        if wanted(entries["model"], entries["row"]).sum() != len(keys):
-            raise DamagedState("a waiting prediction is missing")
-        labels = np.full((len(keys), verdicts.labels.shape[1]), NO_LABEL, CHOSEN_LABEL)
-        chosen = wanted(verdicts.models, verdicts.rows)
-        labels[verdicts.rows[chosen] - first_row] = verdicts.labels[chosen]
-        leads = np.full(len(keys), NEVER)
-        if found := shadowed(records, self._rules, self._ranks.__getitem__).get(model):
-            chosen = wanted(model, found.rows)
-            leads[found.rows[chosen] - first_row] = found.leads[chosen]
-        return labels, leads
-
-    def expire_labels(self, watermark: int, most: int, holds: Holds) -> int:
         def find(keys: Keys) -> tuple[Rows, Mask]:
-            records, matches = self._read(keys, holds)
+            records, matches = self._read(keys, policies)
             return records.entries, _served(records, matches.where(matches.classes != NO_LABEL))
 
-        return self._strays.expire(watermark, most, find)
+        return self._unmatched.expire(watermark, most, find)
+
+    def note_lost_predictions(self, until: int) -> None:
+        self._state.unmatched.history_began = until
 
     def forget(self, watermark: int, first_waiting: int) -> None:
         """Nothing may be due when this is called."""
-        self._oldest = min(watermark - self._patience, first_waiting) - self._patience
+        self._oldest = min(watermark - self._longest_wait, first_waiting) - self._longest_wait
         self._index.forget(watermark, watermark - self._oldest)
 
-    def rewind(self, watermark: int) -> None:
+    def rewind(self, watermark: int, waiting: Iterable[Keys]) -> None:
+        """Bring the records of the waiting predictions, and of the labels, back to a time."""
         self._oldest = -NEVER
-        self.restamp(self._strays.queue.rewind(watermark)["id"], watermark)
-
-    def restamp(self, keys: Keys, time: int) -> None:
-        """Nothing in these ids' records is later than this any more."""
-        owners, entries = self._find(keys := distinct(keys)[0])
+        keys = distinct(np.concatenate([self._unmatched.rewind(watermark), *waiting]))[0]
+        owners, entries = self._find(keys)
         entries = entries.copy()
         for column in ("time", "seen"):
-            entries[column] = np.minimum(entries[column], time)
+            entries[column] = np.minimum(entries[column], watermark)
         self._index.put(keys, Records(owners, entries), np.ones(len(owners), bool))
 
     def save(self, changes: Changes) -> None:
         self._index.save(changes)
-        self._strays.save(changes)
 
     @property
     def _rules(self) -> RuleTables:
         if self._tables is None:
-            spellings = self.state.spellings
-            self._tables = matching.rules_of(self._models, spellings, self._patience, self._timed)
+            spellings, longest = self._state.spellings, self._longest_wait
+            self._tables = matching.rules_of(self._models, spellings, longest, self._timed)
         return self._tables
 
-    def _number_of(self, source: str) -> int:
-        if source not in self.state.sources:
-            self.state.sources.append(source)
-        return self.state.sources.index(source)
+    def _add(
+        self, batch: Batch, serials: Ints, queue_ends: Ints
+    ) -> tuple[Matched, Mask, dict[int, Repeats]]:
+        """Add rows to their records. Also gives the predictions that count, and the repeats."""
+        keys, order, owners = distinct(batch.id)
+        fresh = entries_of(batch, serials, self._spellings)
+        fresh["row"] = batch.source.map(self._number_of_source, np.int64)
+        records, places = _merged(self._find(keys), Records(owners, fresh.take(order)), order)
+        kept, repeats = self._without_repeats(records, places != OLD)
+        records, places = records.where(kept), places[kept]
+
+        entries, counting = records.entries, np.zeros(len(batch), bool)
+        scored = np.flatnonzero((places != OLD) & (entries["model"] != LABEL))
+        counting[places[scored]] = True
+        entries["row"][scored] = _numbered(serials, counting, queue_ends)[places[scored]]
+        entries["strict"][matching.recurring(records, self._rules)] = True
+        if self._state.unmatched.history_began == NEVER and counting.any():
+            self._state.unmatched.history_began = batch.watermark.item(counting.argmax())
+        matches = matching.match(records, self._rules)
+        return Matched(batch, keys, records, places, matches), counting, repeats
+
+    def _without_repeats(self, records: Records, is_new: Mask) -> tuple[Mask, dict[int, Repeats]]:
+        """Which entries are kept: all but new repeats, and those for which an id has no room."""
+        entries, kept = records.entries, np.ones(len(is_new), bool)
+        again, originals = matching.repeats(records, self._rules)
+        again, originals = again[is_new[again]], originals[is_new[again]]
+        kept[again] = False
+        crowded = matching.crowding(records, kept, self._rules)
+        crowded = crowded[is_new[crowded]]
+        kept[crowded] = False
+        self._counts.id_overflow += len(crowded)
+        seen, differs = (
+            entries["seen"][again],
+            entries["value"][again] != entries["value"][originals],
+        )
+        by_model = grouped(entries["model"][again])
+        return kept, {serial: Repeats(seen[own], differs[own]) for serial, own in by_model}
+
+    def _paces(self, batch: Batch) -> Floats:
+        """Count the rows, and give the events a microsecond so far at each."""
+        state = self._state
+        state.began = min(state.began, batch.watermark.item(0))
+        events = state.events + np.arange(len(batch))
+        state.events += len(batch)
+        paces: Floats = events / (batch.watermark - state.began).clip(SECOND)
+        return paces
+
+    def _note_unmatched(self, matched: Matched, readable: Matches) -> list[tuple[int, int, int]]:
+        """Set the new labels that serve nobody aside. Gives `Decided.sampled`."""
+        batch, _, records, places, _ = matched
+        entries, sampled = records.entries, []
+        if self._longest_wait != ENDLESS.micros:
+            is_late = readable.waited > self._rules.longest[readable.models]
+            self._unmatched.note_late(entries["seen"][readable.labels[is_late]])
+            before = self._state.events - len(batch)
+            for label in self._unmatched.explain(batch, entries, places, readable, before):
+                sampled.append((label.model, batch.watermark.item(label.place), label.delay))
+        unserved = (places != OLD) & (entries["model"] == LABEL) & ~_served(records, readable)
+        unexplained = unserved & (entries["unmatched"] == WhyUnmatched.NONE)
+        entries["unmatched"][unexplained] = WhyUnmatched.NOT_SAMPLED
+        if unserved.any():
+            self._unmatched.await_predictions(batch[np.sort(places[unserved])])
+        return sampled
+
+    def _choices(
+        self, records: Records, matches: Matches, deciding: list[Ints], policies: Policies
+    ) -> dict[int, Choices]:
+        entries = records.entries
+        is_first = np.diff(matches.predictions, prepend=-1) != 0
+        labels = np.full((is_first.sum(), len(deciding)), NO_LABEL, CHOSEN_LABEL)
+        of_match = is_first.cumsum() - 1
+        for column, chosen in enumerate(deciding):
+            labels["label"][of_match[chosen], column] = matches.classes[chosen]
+            labels["delay_range"][of_match[chosen], column] = delay_ranges(matches.delays[chosen])
+            labels["source"][of_match[chosen], column] = entries["row"][matches.labels[chosen]]
+        rows = entries["row"][matches.predictions[is_first]]
+        labelled = dict(grouped(matches.models[is_first]))
+        shadows = shadowed(records, self._rules, lambda serial: policies[serial].ranks)
+        choices = {}
+        for serial in {**labelled, **shadows}:
+            own = labelled.get(serial, _NOWHERE)
+            choices[serial] = Choices(
+                rows[own], labels[own], shadows.get(serial), self._state.sources
+            )
+        return choices
+
+    def _choose_again(self, model: int, policy: Policy, first_row: int, keys: Keys) -> Choices:
+        """The choices for some rows of a model's queue, read from the records of their ids."""
+        records = self._find(distinct(keys)[0])
+        records = records.where(np.isin(records.entries["model"], [LABEL, model]))
+        rows = records.entries["row"][records.entries["model"] == model]
+        if how_many((rows >= first_row) & (rows < first_row + len(keys))) != len(keys):
+            raise DamagedState("a waiting prediction is missing")
+        policies = {model: policy}
+        matches = self._in_reach(records.entries, matching.match(records, self._rules), policies)
+        deciding = matching.deciding(matches, self._rules)
+        none = Choices(_NOWHERE, np.empty((0, len(deciding)), CHOSEN_LABEL), None, ())
+        return self._choices(records, matches, deciding, policies).get(model, none)
+
+    def _number_of_source(self, source: str) -> int:
+        if source not in self._state.sources:
+            self._state.sources.append(source)
+        return self._state.sources.index(source)
 
     def _find(self, keys: Keys) -> Records:
         """Without the entries of models that are gone, and those that nothing can need now."""
@@ -240,40 +308,42 @@ class Join:
         known = np.isin(records.entries["model"], [LABEL, *self._models], kind="table")
         return records.where(known & (records.entries["seen"] >= self._oldest))
 
-    def _read(self, keys: Keys, holds: Holds) -> tuple[Records, Matches]:
+    def _read(self, keys: Keys, policies: Policies) -> tuple[Records, Matches]:
         records = self._find(distinct(keys)[0])
         matches = matching.match(records, self._rules)
-        return records, self._in_reach(records.entries, matches, holds)
+        return records, self._in_reach(records.entries, matches, policies)
 
-    def _in_reach(self, entries: Rows, matches: Matches, holds: Holds) -> Matches:
-        """Without the far labels that no prediction was held for. Late ones may be excused."""
+    def _in_reach(self, entries: Rows, matches: Matches, policies: Policies) -> Matches:
+        """A hold excuses late labels, and keeps expired ones in reach. Other expired ones go."""
         waits = self._rules.longest[matches.models]
-        if not len(late := np.flatnonzero(np.maximum(matches.delays, matches.waited) > waits)):
+        late = np.flatnonzero(np.maximum(matches.delays, matches.waited) > waits)
+        if not len(late):
             return matches
-        kept = ~matching.far(matches, self._rules)
-        for serial, own in grouped(matches.models[late]):
-            own, seen = late[own], entries["seen"]
-            times = seen[matches.predictions[own]], seen[matches.labels[own]]
-            own = own[held(holds.get(serial, ()), *times, self._rules.longest.item(serial))]
-            kept[own], matches.excused[own] = True, ~matches.past_wait[own]
+        kept, seen = ~matching.expired(matches, self._rules), entries["seen"]
+        for serial, rows in grouped(matches.models[late]):
+            own, wait = late[rows], self._rules.longest.item(serial)
+            predicted, labelled = seen[matches.predictions[own]], seen[matches.labels[own]]
+            own = own[held(policies[serial].holds, predicted, labelled, wait)]
+            kept[own] = True
+            matches.excused[own] = ~matches.past_wait[own]
         return matches.where(kept)
 
 
 def _merged(old: Records, new: Records, places: Ints) -> tuple[Records, Ints]:
-    """With each entry's place in the batch, or -1 for an old one."""
+    """With each entry's place in the batch, or OLD."""
     if not len(old.owners):
         return new, places
     owners = np.concatenate([old.owners, new.owners])
     order = owners.argsort(kind="stable")
-    places = np.concatenate([np.full(len(old.owners), -1), places])
+    places = np.concatenate([np.full(len(old.owners), OLD), places])
     return Records(owners[order], concat([old.entries, new.entries]).take(order)), places[order]
 
 
-def _numbered(models: Ints, standing: Mask, next_rows: Ints) -> Ints:
+def _numbered(serials: Ints, counting: Mask, queue_ends: Ints) -> Ints:
     """The row that each prediction gets in its model's queue."""
-    places, rows = np.flatnonzero(standing), np.zeros_like(models)
-    for serial, own in grouped(models[places]):
-        rows[places[own]] = next_rows[serial] + np.arange(len(own))
+    places, rows = np.flatnonzero(counting), np.zeros_like(serials)
+    for serial, own in grouped(serials[places]):
+        rows[places[own]] = queue_ends[serial] + np.arange(len(own))
     return rows
 
 
@@ -292,14 +362,3 @@ def _served(records: Records, readable: Matches) -> Mask:
     served = np.zeros(len(records.owners), bool)
     served[readable.labels] = True
     return served
-
-
-def _verdicts(entries: Rows, matches: Matches, deciding: list[Ints]) -> ChosenLabels:
-    firsts = np.diff(matches.predictions, prepend=-1) != 0
-    labels = np.full((firsts.sum(), len(deciding)), NO_LABEL, CHOSEN_LABEL)
-    rows = firsts.cumsum() - 1
-    for column, chosen in enumerate(deciding):
-        labels["label"][rows[chosen], column] = matches.classes[chosen]
-        labels["delay_range"][rows[chosen], column] = delay_ranges(matches.delays[chosen])
-        labels["source"][rows[chosen], column] = entries["row"][matches.labels[chosen]]
-    return ChosenLabels(matches.models[firsts], entries["row"][matches.predictions[firsts]], labels)

@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.engine.batch import Batch, Kind, Stamp
-from monitor.engine.join.matching import FOR_EVERY_MODEL, Classes, Matches, RuleTables, far
+from monitor.engine.join.matching import FOR_EVERY_MODEL, Classes, Matches, RuleTables, expired
+from monitor.engine.join.records import OLD
 from monitor.engine.rows import NO_LABEL
 from monitor.stats.arrays import Floats, Ints, Mask, Rows, steps
 
 
 class LabelMatches(NamedTuple):
-    """In the order of the batch. Of the labels seen before their prediction, only the last."""
+    """Labels that have met a prediction, in the order of the batch.
+
+    Of the labels that were seen before their prediction, only the last is here.
+    """
 
     places: Ints  # in the batch, of whichever came last
     models: Ints
@@ -23,7 +27,7 @@ class LabelMatches(NamedTuple):
     predicted: Ints  # the prediction's time
     delays: Ints
     waited: Ints
-    far: Mask
+    expired: Mask
     past_wait: Mask
     pace: Floats  # of the join so far, in events a microsecond
     guessed: Mask  # the label's time is not known
@@ -34,7 +38,7 @@ class LabelMatches(NamedTuple):
 
     def once_each(self) -> "LabelMatches":
         """A label that serves many scorings stands for its oldest, with the row of its latest."""
-        near = self.at(np.flatnonzero(~self.far))
+        near = self.at(np.flatnonzero(~self.expired))
         is_first = steps(near.places, -1) > 0
         return near.at(np.flatnonzero(is_first))._replace(rows=near.rows[np.roll(is_first, -1)])
 
@@ -47,37 +51,39 @@ class LabelMatches(NamedTuple):
 def label_matches_of(
     batch: Batch, entries: Rows, places: Ints, matches: Matches, rules: RuleTables, paces: Floats
 ) -> LabelMatches:
-    """`places` has each entry's place in the batch, or -1 for an old one. `paces` go by place."""
+    """`places` has each entry's place in the batch, or OLD. `paces` go by place."""
     matches = matches.where(matches.classes != NO_LABEL)
-    further, outdone = np.zeros((2, len(matches.classes)), bool)
-    further[1:] = matches.predictions[1:] == matches.predictions[:-1]
-    further[1:] &= np.diff(matches.waited) <= 2 * rules.patience  # or it may have been forgotten
-    outdone[:-1] = further[1:] & (matches.labels[1:] < matches.predictions[1:])
+    has_predecessor, is_outdone = np.zeros((2, len(matches.classes)), bool)
+    has_predecessor[1:] = matches.predictions[1:] == matches.predictions[:-1]
+    # A label from longer ago may have been forgotten, and so must make no difference.
+    has_predecessor[1:] &= np.diff(matches.waited) <= 2 * rules.longest_of_all
     is_early = matches.labels < matches.predictions
-    before = np.where(further & ~is_early, np.roll(matches.classes, 1), NO_LABEL)
-    booked = np.flatnonzero(~outdone)
+    is_outdone[:-1] = has_predecessor[1:] & is_early[1:]
+    before = np.where(has_predecessor & ~is_early, np.roll(matches.classes, 1), NO_LABEL)
+    booked = np.flatnonzero(~is_outdone)
 
     last = np.maximum(matches.predictions, matches.labels)[booked]
-    new = np.flatnonzero(places[last] >= 0)
+    new = np.flatnonzero(places[last] != OLD)
     # By place and then by match, in one sort of plain integers.
     bits = len(last).bit_length()
     new = np.sort(places[last[new]] << bits | new) & ((1 << bits) - 1)
     last, booked = last[new], booked[new]
+    is_guessed = (batch.stamp == Stamp.GUESSED) & (batch.kind == Kind.LABEL)
     return LabelMatches(
-        places[last],
-        matches.models[booked],
-        entries["row"][matches.predictions[booked]],
-        entries["row"][matches.labels[booked]],
-        matches.classes[booked],
-        before[booked],
-        entries["seen"][last],
-        entries["time"][matches.predictions[booked]],
-        matches.delays[booked],
-        matches.waited[booked],
-        far(matches, rules)[booked],
-        matches.past_wait[booked],
-        paces[places[last]],
-        ((batch.stamp == Stamp.GUESSED) & (batch.kind == Kind.LABEL))[places[last]],
+        places=places[last],
+        models=matches.models[booked],
+        rows=entries["row"][matches.predictions[booked]],
+        sources=entries["row"][matches.labels[booked]],
+        classes=matches.classes[booked],
+        before=before[booked],
+        seen=entries["seen"][last],
+        predicted=entries["time"][matches.predictions[booked]],
+        delays=matches.delays[booked],
+        waited=matches.waited[booked],
+        expired=expired(matches, rules)[booked],
+        past_wait=matches.past_wait[booked],
+        pace=paces[places[last]],
+        guessed=is_guessed[places[last]],
     )
 
 
@@ -96,7 +102,7 @@ class Opinions(NamedTuple):
 
 
 def opinions_of(entries: Rows, places: Ints, matches: Matches, rules: RuleTables) -> Opinions:
-    """`places` has each entry's place in the batch, or -1 for an old one."""
+    """`places` has each entry's place in the batch, or OLD."""
     in_time = np.maximum(matches.delays, matches.waited) <= rules.longest[matches.models]
     matches = matches.where(in_time & (matches.classes != NO_LABEL))
     sources, positive = entries["row"][matches.labels], matches.classes > 0
@@ -108,4 +114,4 @@ def opinions_of(entries: Rows, places: Ints, matches: Matches, rules: RuleTables
     opinions = Opinions(
         matches.models, seen, sources, positive, earlier_sources, np.roll(positive, 1)
     )
-    return opinions.at(np.flatnonzero(places[last] >= 0))
+    return opinions.at(np.flatnonzero(places[last] != OLD))

@@ -1,6 +1,6 @@
 """The counting rule: which predictions stand, and which label each is counted with.
 
-All of it follows from the times in an id's record. So it gives the same answer when a label comes,
+Everything follows from the times in an id's record. So the answer is the same when a label comes,
 at the deadline, or after a restart.
 """
 
@@ -32,7 +32,7 @@ class RuleTables(NamedTuple):
     each: Mask  # Every scoring of an id counts.
     repeat_within: Ints  # For so long after a prediction, another of its series is a repeat.
     classes: Classes  # a column for each spelling of a label
-    patience: int  # the longest wait of all: for so long a label is kept for predictions to come
+    longest_of_all: int  # For so long a label is kept for predictions to come.
 
 
 class Matches(NamedTuple):
@@ -53,7 +53,10 @@ class Matches(NamedTuple):
 
 
 def rules_of(
-    models: dict[int, tuple[str, ModelRules]], spellings: list[str], patience: int, timed: bool
+    models: dict[int, tuple[str, ModelRules]],
+    spellings: list[str],
+    longest_of_all: int,
+    timed: bool,
 ) -> RuleTables:
     size = max(models, default=0) + 1
     names, longest, each = np.zeros(size, np.uint64), np.full(size, -1), np.zeros(size, bool)
@@ -67,7 +70,7 @@ def rules_of(
     # A message that is sent again may get a new timestamp, but soon after the first.
     resent_within = np.minimum(longest // 1000, MINUTE if timed else 0)
     repeat_within = np.where(each, resent_within, longest).clip(0)
-    return RuleTables(names, waits, longest, each, repeat_within, classes, patience)
+    return RuleTables(names, waits, longest, each, repeat_within, classes, longest_of_all)
 
 
 def repeats(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
@@ -100,7 +103,7 @@ def crowding(records: Records, standing: Mask, rules: RuleTables) -> Ints:
         later, earlier = places[most:], places[:-most]
         same_id = records.owners[later] == records.owners[earlier]
         later, earlier = later[same_id], earlier[same_id]
-        crowded.append(later[seen[later] - seen[earlier] <= 2 * rules.patience])
+        crowded.append(later[seen[later] - seen[earlier] <= 2 * rules.longest_of_all])
     return np.concatenate(crowded)
 
 
@@ -113,15 +116,17 @@ def recurring(records: Records, rules: RuleTables) -> Ints:
 
 
 def match(records: Records, rules: RuleTables) -> Matches:
-    """The records must hold no repeats. Some matches may be `far`."""
+    """The records must hold no repeats. Some matches may be `expired`."""
     ours, theirs = _candidates(records, rules)
     prediction, label = records.entries.take(ours), records.entries.take(theirs)
     models = prediction["model"].astype(np.int64)
     wait = rules.longest[models]
     delays, waited = label["time"] - prediction["time"], label["seen"] - prediction["seen"]
     serves = (label["name"] == FOR_EVERY_MODEL) | (label["name"] == rules.names[models])
-    serves &= (delays >= -wait) & (waited >= -rules.patience)
-    serves &= (delays <= 2 * wait + LONGEST_HOLD) & (waited <= 2 * rules.patience + LONGEST_HOLD)
+    serves &= (delays >= -wait) & (waited >= -rules.longest_of_all)
+    serves &= (delays <= 2 * wait + LONGEST_HOLD) & (
+        waited <= 2 * rules.longest_of_all + LONGEST_HOLD
+    )
     is_next = ~(prediction["strict"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
     places, series = _series(records)
     if len(places):
@@ -139,13 +144,13 @@ def match(records: Records, rules: RuleTables) -> Matches:
     return Matches(ours, theirs, models, classes, delays, waited, past_wait, excused).where(serves)
 
 
-def far(matches: Matches, rules: RuleTables) -> Mask:
+def expired(matches: Matches, rules: RuleTables) -> Mask:
     """Whether labels are too late to mean anything to their predictions, unless those are held.
 
     Where every scoring counts, an outcome after the wait is not late, but one for later scorings.
     """
     reach = np.where(rules.each, rules.longest, 2 * rules.longest)
-    return (matches.delays > reach[matches.models]) | (matches.waited > 2 * rules.patience)
+    return (matches.delays > reach[matches.models]) | (matches.waited > 2 * rules.longest_of_all)
 
 
 def deciding(matches: Matches, rules: RuleTables) -> list[Ints]:
@@ -189,10 +194,10 @@ def _series(records: Records, by_score: Mask | None = None) -> tuple[Ints, Ints]
 
 def _reach(records: Records, rules: RuleTables) -> Ints:
     """How long after each prediction a label may be seen and serve it."""
-    reach = np.full(len(records.owners), 2 * rules.patience + LONGEST_HOLD)
+    reach = np.full(len(records.owners), 2 * rules.longest_of_all + LONGEST_HOLD)
     places, series = _series(records)
     again, seen = np.flatnonzero(series[1:] == series[:-1]), records.entries["seen"][places]
-    until_next = (seen[again + 1] - seen[again]).clip(2 * rules.patience, reach[:1])
+    until_next = (seen[again + 1] - seen[again]).clip(2 * rules.longest_of_all, reach[:1])
     reach[places[again]] = until_next
     return reach
 
@@ -210,7 +215,7 @@ def _candidates(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
         ours, starts, counts = ours[~in_order], starts[~in_order], counts[~in_order]
     if counts.sum() > 4 * len(owners):  # Some id recurs, so look only at the labels nearby.
         order = owners + 1j * entries["seen"]
-        starts = order[theirs].searchsorted(order[ours] - 1j * rules.patience)
+        starts = order[theirs].searchsorted(order[ours] - 1j * rules.longest_of_all)
         ends = order[theirs].searchsorted(order[ours] + 1j * _reach(records, rules)[ours], "right")
         counts = ends - starts
     of_prediction, of_label = spans(starts, counts)

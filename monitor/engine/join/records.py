@@ -8,7 +8,8 @@ import numpy as np
 from monitor.engine.batch import Batch, Keys, Stamp, name_hash
 from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
-LABEL = 0  # in the place of a model
+LABEL, LEFT_OUT = 0, -1  # in the place of a model's serial
+OLD = -1  # in the place of an entry's row in the batch
 ENTRY = np.dtype(
     [
         ("time", "<i8"),
@@ -20,7 +21,7 @@ ENTRY = np.dtype(
         # Set for a prediction whose version had scored the id within twice the wait, which takes no
         # earlier label, and for a label that stated its time, which no hold excuses.
         ("strict", "?"),
-        ("unserved", "u1"),  # a `Stray`, for a label that served nobody when it came
+        ("unmatched", "u1"),  # a `WhyUnmatched`, for a label that served nobody when it came
     ]
 )
 
@@ -60,10 +61,12 @@ def distinct(keys: Keys) -> tuple[Keys, Ints, Ints]:
     bits = np.uint64(len(keys).bit_length())
     packed = np.sort(keys[:, 0] >> bits << bits | np.arange(len(keys), dtype=np.uint64))
     order = (packed & ~(~np.uint64(0) << bits)).astype(np.int64)
-    first = _firsts(ordered := keys.take(order, axis=0))
+    ordered = keys.take(order, axis=0)
+    first = _firsts(ordered)
     if (first[1:] & ((packed[1:] ^ packed[:-1]) >> bits == 0)).any():
         order = np.lexsort((keys[:, 1], keys[:, 0]))
-        first = _firsts(ordered := keys.take(order, axis=0))
+        ordered = keys.take(order, axis=0)
+        first = _firsts(ordered)
     return ordered.compress(first, axis=0), order, first.cumsum() - 1
 
 
@@ -78,9 +81,9 @@ def digest(scores: Floats) -> Keys:
     mixed = np.zeros(len(scores), np.uint64)
     for column in scores.T:
         bits = np.nan_to_num(column + 0.0).view(np.uint64)
-        mixed += (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + (
-            bits != 0
-        ) * mixed
+        # Zeros after a row's scores, as in a batch that has wider rows, leave its hash as it is.
+        doubled = np.where(bits != 0, mixed + mixed, mixed)
+        mixed = doubled + (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
     return mixed
 
 

@@ -14,7 +14,7 @@ from monitor.drift.labels.table import kinds_of
 from monitor.engine.rows import are_served, cases_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import LABEL_DRIFT, AlertChange, AlertView, StreamName
-from monitor.engine.storage import Changes, Store, decode, encode
+from monitor.engine.storage import Document, Storage
 from monitor.stats.arrays import Ints, Rows, chosen
 
 _LEAST_TOLERANCE = 0.01  # An effect is not known more finely.
@@ -47,11 +47,14 @@ class _Turn(NamedTuple):
 
 
 class LabelDriftMonitor:
-    """What it says is always about the stretch of rows that it last gave."""
+    """Weighs the labels of due predictions, and gives the rows back in stretches.
+
+    Its `trouble`, `doubts` and `change` are always those of the stretch that it last gave.
+    """
 
     def __init__(
         self,
-        store: Store,
+        storage: Storage,
         key: str,
         name: StreamName,
         rules: ModelRules,
@@ -59,17 +62,19 @@ class LabelDriftMonitor:
         state: LabelDriftMonitorState,
         announce: Callable[[Iterable[AlertChange]], None],
     ) -> None:
-        self._key, self._name, self._model, self._sources = key.encode(), name, rules, sources
+        self._name, self._rules, self._sources = name, rules, sources
         self._state, self._announce = state, announce
-        state.tests = state.tests or [LabelDrift() for _ in self._model.targets]
-        [stored] = store.read([self._key])
-        self._tables = decode(stored, list[Tables]) if stored else [Tables() for _ in state.tests]
-        self._unsaved = False
+        state.tests = state.tests or [LabelDrift() for _ in self._rules.targets]
+        tables = storage.load(key, list[Tables]) or [Tables() for _ in state.tests]
+        self._tables = Document(storage, key, tables)
         self._judgements = [*map(_Judgement.of, state.tests)]
 
     @property
     def missing_is_negative(self) -> bool:
-        return self._model.missing_is_negative or self._state.assumes
+        return self._rules.missing_is_negative or self._state.assumes
+
+    def note_assumed_negatives(self) -> None:
+        self._state.assumes = True
 
     @property
     def trouble(self) -> Trouble | None:
@@ -79,7 +84,8 @@ class LabelDriftMonitor:
 
     @property
     def change(self) -> LabelChange | None:
-        return trouble.change if (trouble := self.trouble) else None
+        trouble = self.trouble
+        return trouble.change if trouble else None
 
     @property
     def doubts(self) -> list[Doubts]:
@@ -89,7 +95,7 @@ class LabelDriftMonitor:
     def accepted(self, column: int) -> float:
         """The effect of a new normal. The baseline is shown with it, and has it only meanwhile."""
         trouble = self._judgements[column].trouble
-        return trouble.accepted or 0.0 if trouble else 0.0
+        return (trouble and trouble.accepted) or 0.0
 
     def biases(self, times: Ints, ever: bool = False) -> bool:
         """Whether the AUC of pairs of these times could be off by more than the tolerance.
@@ -107,7 +113,7 @@ class LabelDriftMonitor:
         start, before, is_served = 0, self._state.predictions, are_served(rows)
         served, places = chosen(rows, is_served), np.flatnonzero(is_served)
         self._state.predictions += len(served)
-        turns = [t for column in range(len(self._tables)) for t in self._turns(served, column)]
+        turns = [t for column in range(len(self._judgements)) for t in self._turns(served, column)]
         for count, column, judgement in sorted(turns, key=lambda turn: turn[:2]):
             place = places.item(count - 1) + 1
             if judgement.trouble != self._judgements[column].trouble:
@@ -125,7 +131,8 @@ class LabelDriftMonitor:
         for test in state.tests:
             test.end_trouble(time)
         state.tests = [LabelDrift(doubts=test.doubts, normal_from=time) for test in state.tests]
-        self._tables, self._unsaved = [Tables() for _ in state.tests], True
+        self._tables.value = [Tables() for _ in state.tests]
+        self._tables.touch()
         self._judgements = [*map(_Judgement.of, state.tests)]
         self._tell(was, state.predictions, time)
 
@@ -133,16 +140,12 @@ class LabelDriftMonitor:
         (state, change), transitions = self._view(), dict(self._state.transitions)
         return AlertView(LABEL_DRIFT, state, transitions=transitions, change=change)
 
-    def save(self, changes: Changes) -> None:
-        if self._unsaved:
-            changes[self._key], self._unsaved = encode(self._tables), False
-
     @property
     def _tolerance(self) -> float:
-        return max(self._model.tolerance, _LEAST_TOLERANCE)
+        return max(self._rules.tolerance, _LEAST_TOLERANCE)
 
     def _turns(self, rows: Rows, column: int) -> Iterator[_Turn]:
-        model, test, tables = self._model, self._state.tests[column], self._tables[column]
+        model, test, tables = self._rules, self._state.tests[column], self._tables.value[column]
         target, done = model.targets[column], 0
         names = ("other" if model.classes else "negative", model.class_names[target])
         rules = LabelRules(
@@ -158,7 +161,7 @@ class LabelDriftMonitor:
             if block:
                 before = test.is_armed, test.trouble
                 test.observe(block, tables, rules)
-                self._unsaved = True
+                self._tables.touch()
                 if before != (test.is_armed, test.trouble):
                     yield _Turn(done, column, _Judgement.of(test))
 
@@ -173,5 +176,7 @@ class LabelDriftMonitor:
         if after is not before:
             self._state.transitions[after] = self._state.transitions.get(after, 0) + 1
             if old or new:
-                facts = self._name, LABEL_DRIFT, before, after, count, time
-                self._announce([AlertChange(*facts, change=new or old)])
+                change = AlertChange(
+                    self._name, LABEL_DRIFT, before, after, count, time, change=new or old
+                )
+                self._announce([change])

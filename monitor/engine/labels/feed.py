@@ -4,6 +4,8 @@ Whether a silence holds anything follows from what was known at the source's las
 the predictions' own times. So it does not depend on how events are cut into batches.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct, field
 
@@ -19,7 +21,7 @@ from monitor.engine.labels.source import (
     Mark,
     least_silence,
 )
-from monitor.engine.settings import ModelRules
+from monitor.engine.settings import ENDLESS, ModelRules
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
 
@@ -34,7 +36,10 @@ class FeedState(Struct):
 
 
 class LabelFeed:
-    """It takes labels after the join has matched them, and before that decides on them."""
+    """Watches each source of a model's labels, and holds predictions while one is overdue.
+
+    Labels come here after the join has matched them, and before it chooses among them.
+    """
 
     def __init__(self, state: FeedState, rules: ModelRules, waiting: WaitingQueue) -> None:
         self._state = state
@@ -58,11 +63,20 @@ class LabelFeed:
         until = min(pause.ends, self._given_up(pause.overdue, pause.is_alone))
         return Hold(pause.overdue - self._wait, until, pause.bound)
 
-    def take(self, labels: LabelMatches, predictions: Ints, names: list[str]) -> None:
-        """`predictions` has the model's so far at each label, and `names` are the join's."""
+    def note_predictions(self, first: int) -> None:
+        self._state.began = self._state.began or first
+
+    def take(self, labels: LabelMatches, new_predictions: Ints, names: Sequence[str]) -> None:
+        """Take a batch's labels. `new_predictions` has the places of its waiting predictions."""
+        labels = labels.at(np.flatnonzero(labels.news))
+        labels = labels.once_each() if self._rules.counts_each else labels
         state, wait, seen = self._state, self._wait, labels.seen
-        # The join sees a far label only if it holds the prediction, or happens to remember it.
-        positive, waited, is_near = labels.classes > 0, labels.waited.clip(0), ~labels.far
+        if wait == ENDLESS.micros or not len(seen):
+            return
+        earlier = self._waiting.end - len(new_predictions)
+        predictions = earlier + new_predictions.searchsorted(labels.places, "right")
+        # The join sees an expired label only if it holds the prediction, or happens to remember it.
+        positive, waited, is_near = labels.classes > 0, labels.waited.clip(0), ~labels.expired
         totals = np.array([is_near & ~positive, is_near & positive]).cumsum(axis=1).T + state.totals
         arrivals = LabelArrivals(
             seen, waited, labels.rows, positive, predictions, totals, labels.pace
@@ -75,14 +89,15 @@ class LabelFeed:
         self.watch(seen.item(-1))
 
         for pause in self.pauses:
-            longest = self.hold_of(pause)._replace(
-                until=self._given_up(pause.overdue, pause.is_alone)
-            )
+            given_up = self._given_up(pause.overdue, pause.is_alone)
+            longest = Hold(pause.overdue - wait, given_up, pause.bound)
             counts = held([longest], seen - waited, seen, wait) | (waited <= wait)
             counts &= ~labels.past_wait & (seen > pause.overdue)
             if pause.ends >= seen.item(0) and counts.any():
                 own = np.array(names)[labels.sources[counts]] == pause.source
-                pause.catch_up(arrivals.at(counts), own, labels.far[counts], wait, self._waiting)
+                pause.catch_up(
+                    arrivals.at(counts), own, labels.expired[counts], wait, self._waiting
+                )
 
     def watch(self, now: int) -> bool:
         """Begin the holds that are due by now, and say whether anything has changed."""
@@ -100,9 +115,9 @@ class LabelFeed:
         for name, source in self.sources.items():
             overdue = source.overdue(self._wait) if source.is_paused else NEVER
             is_awaited = source.matters and now <= self._given_up(overdue, source.is_alone)
-            if is_awaited and not (
-                source.missed_from < now and self._is_taken_over(UsualFlow.of(source))
-            ):
+            if not is_awaited:
+                continue
+            if source.missed_from >= now or not self._is_taken_over(UsualFlow.of(source)):
                 found[name] = source
         return found
 
@@ -122,7 +137,7 @@ class LabelFeed:
             source.rewind(time)
 
     def _take_from(self, name: str, labels: LabelArrivals) -> None:
-        """In stretches from one mark to the next, within which the source's rate stands."""
+        """The labels go in stretches from mark to mark, within which the source's rate stands."""
         if name not in self.sources:
             first = labels.seen.item(0)
             start = Mark(min(self._state.began or first, first))
@@ -149,14 +164,16 @@ class LabelFeed:
         wait = self._wait
         if source.is_paused or now <= source.last + least_silence(wait):
             return False
-        if has_changed := source.missed_from == NEVER:
+        has_changed = source.missed_from == NEVER
+        if has_changed:
             source.missed_from = max(self._waiting.time_of(source.missed_row), source.last - wait)
             if source.missed_from == NEVER:
                 return False
             if self._rules.counts_each:  # Outcomes then come with time, and not with predictions.
                 owing = source.last + MISSED_LABELS * source.spacing
                 source.missed_from = max(source.missed_from, owing)
-        if now <= (overdue := source.overdue(wait)) or not source.matters:
+        overdue = source.overdue(wait)
+        if now <= overdue or not source.matters:
             return has_changed
         source.is_paused = True
         pause = Pause(
@@ -174,9 +191,7 @@ class LabelFeed:
         return True
 
     def _is_taken_over(self, usual: UsualFlow) -> bool:
-        return bool(
-            usual.is_taken_over(self._waiting.extent.end, self._state.totals[usual.of_class])
-        )
+        return bool(usual.is_taken_over(self._waiting.end, self._state.totals[usual.of_class]))
 
     def _given_up(self, overdue: int, is_alone: bool) -> int:
         """A source that stays away while others flow is not waited for for ever."""

@@ -9,10 +9,10 @@ from monitor.engine.admission.waiting import WaitingQueue
 from monitor.engine.batch import Gap, GapKind
 from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.labels.feed import LabelFeed
-from monitor.engine.periods import within
+from monitor.engine.periods import Period, within
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import ModelRules
-from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.stats.arrays import Ints, Mask, Rows, how_many
 from monitor.timespan import NEVER
 
 _MOST_LOST = 0.02  # of the labels of the predictions that a gap touches
@@ -35,6 +35,8 @@ class GapsState(Struct):
 
 
 class Gaps:
+    """Picks the due predictions that would be counted wrongly, since their labels were lost."""
+
     def __init__(
         self, state: GapsState, rules: ModelRules, feed: LabelFeed, waiting: WaitingQueue
     ) -> None:
@@ -56,8 +58,30 @@ class Gaps:
         elif not self._feed.sources:
             self._state.blind_until = began
 
-    def among(self, rows: Rows, wait: int) -> Iterator[tuple[Mask, Blindness]]:
-        """Which of some rows that fall due at a wait are to be left out, for each cause."""
+    def left_out(
+        self, rows: Rows, wait: int, unmatched_times: list[Period]
+    ) -> tuple[Mask, Blindness | None]:
+        """Which of some rows that fall due at a wait are not to count, and why the last is not."""
+        left_out, why = rows["seen"] - rows["time"] > self._rules.longest_wait, None
+        if how_many(left_out):  # They came so late that their labels may have gone unmatched.
+            left_out &= within(
+                rows["time"], [(start - wait, end) for start, end in unmatched_times]
+            )
+            why = Blindness(BlindReason.LABELS_MISSING) if left_out[-1] else None
+        for lacking, cause in self._lacking(rows, wait):
+            left_out |= lacking
+            why = cause if lacking[-1] else why
+        return left_out, why
+
+    def tidy(self, counted_until: int) -> None:
+        self._state.losses = [loss for loss in self._state.losses if loss.ended >= counted_until]
+
+    def rewind(self, time: int) -> None:
+        for loss in self._state.losses:
+            loss.began, loss.ended = min(loss.began, time), min(loss.ended, time)
+
+    def _lacking(self, rows: Rows, wait: int) -> Iterator[tuple[Mask, Blindness]]:
+        """The rows that lack their labels, for each cause."""
         state, seen, longest = self._state, rows["seen"], self._rules.longest_wait
         if state.blind_until is not None:
             yield seen <= state.blind_until, Blindness(BlindReason.LABELS_MISSING)
@@ -72,22 +96,14 @@ class Gaps:
                 period = loss.began - min(loss.spread[1], wait), loss.ended - loss.spread[0]
                 lost = within(seen, [period]) & self._is_served(loss, seen + wait)
                 yield lost, Blindness(BlindReason.LABELS_MISSING, loss.began, loss.source)
-        # Where no label means a negative, these would all be counted as one.
-        for pause in self._feed.pauses if self._rules.missing_is_negative else ():
-            if pause.is_alone and wait == longest:
+        if not (self._rules.missing_is_negative and wait == longest):
+            return
+        # The predictions of a pause that was never backfilled would all pass for negatives.
+        for pause in self._feed.pauses:
+            if pause.is_alone:
                 hold = self._feed.hold_of(pause)
                 lost = within(seen, [(hold.first, min(pause.lost_until(wait), hold.until))])
                 yield lost, Blindness(BlindReason.LABELS_MISSING, pause.began, pause.source)
-
-    def tidy(self, counted_until: int) -> None:
-        if self._state.losses:
-            self._state.losses = [
-                each for each in self._state.losses if each.ended >= counted_until
-            ]
-
-    def rewind(self, time: int) -> None:
-        for loss in self._state.losses:
-            loss.began, loss.ended = min(loss.began, time), min(loss.ended, time)
 
     def _note_loss(self, gap: Gap, began: int, labels: int) -> None:
         source, wait = self._feed.sources.get(gap.source), self._rules.longest_wait

@@ -21,6 +21,14 @@ _MOST_COHORTS = _FEWEST_LABELS + 3 * _COHORTS_A_WAIT  # that can be recent or no
 _MOST_SPELLS = 100
 
 
+class Cohort(Struct, array_like=True):
+    """The labels of the predictions of an eighth of a wait."""
+
+    labels: int = 0
+    late: int = 0
+    longest_delay: int = 0
+
+
 class Lateness(NamedTuple):
     share: float
     longest_delay: int
@@ -29,7 +37,9 @@ class Lateness(NamedTuple):
 
 
 class LateLabels(Struct):
-    cohorts: dict[int, list[int]] = field(default_factory=dict)  # labels, late ones, longest delay
+    """Counts labels by the cohort of their predictions, and notes when too many are late."""
+
+    cohorts: dict[int, Cohort] = field(default_factory=dict)
     review_at: int = NEVER
     spells: list[Period] = field(default_factory=list)  # the predictions for which lateness lasted
     times_biased: int = 0
@@ -37,7 +47,7 @@ class LateLabels(Struct):
     def note(self, seen: Ints, predicted: Ints, delays: Ints, is_late: Mask, wait: int) -> None:
         """Spells are reviewed at fixed times, so that they do not depend on the batches."""
         every = min(max(wait, HOUR), DAY)
-        is_quiet = not (how_many(is_late) or any(late for _, late, _ in self.cohorts.values()))
+        is_quiet = not (how_many(is_late) or any(cohort.late for cohort in self.cohorts.values()))
         cuts = [] if is_quiet else (np.flatnonzero(np.diff(seen // every)) + 1).tolist()
         for start, end in pairwise([0, *cuts, len(seen)]):
             own, now = slice(start, end), seen.item(end - 1)
@@ -62,11 +72,13 @@ class LateLabels(Struct):
         return [*spells[:-1], (spells[-1][0], now - wait)] if is_open else spells
 
     def at(self, now: int, wait: int) -> Lateness | None:
-        if not (halves := self._recent(now, wait)):
+        halves = self._recent(now, wait)
+        if not halves:
             return None
         counts = [[self.cohorts[number] for number in half] for half in halves]
-        labels, late = ([sum(cohort[n] for cohort in half) for half in counts] for n in (0, 1))
-        longest = max(cohort[2] for half in counts for cohort in half)
+        labels = [sum(cohort.labels for cohort in half) for half in counts]
+        late = [sum(cohort.late for cohort in half) for half in counts]
+        longest = max(cohort.longest_delay for half in counts for cohort in half)
         lasts = all(n > MOST_LATE * of for n, of in zip(late, labels, strict=True))
         return Lateness(sum(late) / sum(labels), longest, halves[-1][-1] * _step(wait), lasts)
 
@@ -84,21 +96,23 @@ class LateLabels(Struct):
                 halves.append([])
                 labels = 0
             halves[-1].append(number)
-            labels += self.cohorts[number][0]
+            labels += self.cohorts[number].labels
         return halves
 
     def _add(self, numbers: Ints, delays: Ints, is_late: Mask, wait: int, now: int) -> None:
         places = np.flatnonzero(numbers >= np.unique(numbers)[-_MOST_COHORTS:][0])
         for number, own in grouped(numbers[places]):
-            cohort, own = self.cohorts.setdefault(number, [0, 0, 0]), places[own]
-            cohort[0] += len(own)
-            if len(late := delays[own[is_late[own]]]):
-                cohort[1:] = cohort[1] + len(late), max(cohort[2], int(late.max()))
-        if len(self.cohorts) > 4 * _COHORTS_A_WAIT and (halves := self._recent(now, wait)):
+            cohort, own = self.cohorts.setdefault(number, Cohort()), places[own]
+            cohort.labels += len(own)
+            late = delays[own[is_late[own]]]
+            cohort.late += len(late)
+            cohort.longest_delay = int(late.max(initial=cohort.longest_delay))
+        halves = self._recent(now, wait) if len(self.cohorts) > 4 * _COHORTS_A_WAIT else []
+        if halves:
             self.cohorts = {n: cohort for n, cohort in self.cohorts.items() if n >= halves[-1][-1]}
 
 
-class FarLabels(Struct):
+class ExpiredLabels(Struct):
     """What the sample of ids shows of labels so late that their predictions were forgotten."""
 
     latest: list[tuple[int, int]] = field(default_factory=list)  # when seen; the delay if too late

@@ -17,7 +17,7 @@ from monitor.timespan import NEVER, SECOND
 
 _STRAGGLERS = 4  # labels that do not yet show the source to be back
 _STEPS = 50  # in which the debt is paid
-_GRACE = 0.1  # of the pause: so long it waits for a backfill that has not begun
+_GRACE = 0.1  # of the pause: the time that a backfill has to begin
 _LEAST_PATIENCE = 5 * SECOND
 _TAKEN_OVER = 0.75  # of the source's labels
 _NEXT_TO_NONE = 0.1
@@ -47,17 +47,21 @@ class UsualFlow(NamedTuple):
 
 
 class Pause(Struct):
+    """One silence of a source, from when it became overdue until its backfill is in."""
+
     source: str
     began: int  # at the source's last label
     overdue: int  # Predictions that fall due from now on are held.
     costly: int  # From now on they lack many labels.
-    bound: int
+    bound: int  # on how long a prediction is held
     longest_lag: int
     rate: float  # the source's labels for each prediction
     usual: UsualFlow
-    is_alone: bool
+    is_alone: bool  # Nearly all positives come from this source.
     labels: int = 0  # from the source, since it became overdue
-    far_labels: int = 0  # of the usual class from any source, which the model's totals leave out
+    expired_labels: int = (
+        0  # of the usual class from any source, which the model's totals leave out
+    )
     resumed: int = NEVER
     is_taken_over: bool = False
     ends: int = NEVER  # unless the debt shrinks further
@@ -66,25 +70,28 @@ class Pause(Struct):
     step: int = _STEPS  # the least that the debt has been
     stepped: int = NEVER
     longest_step: int = 0
-    # The core is the predictions that had expected all their labels within the pause.
-    owed_to_core: float = 0.0
-    paid_to_core: int = 0
+    # These are for the predictions that had expected all their labels within the pause.
+    owed_in_full: float = 0.0
+    paid_in_full: int = 0
 
     def catch_up(
-        self, labels: LabelArrivals, own: Mask, far: Mask, wait: int, waiting: WaitingQueue
+        self, labels: LabelArrivals, own: Mask, expired: Mask, wait: int, waiting: WaitingQueue
     ) -> None:
         """Take the labels from all sources that have come since it became overdue."""
         usual, seen = self.usual, labels.seen
         from_source = self.labels + own.cumsum()
-        far_labels = self.far_labels + (far & (labels.positive == usual.of_class)).cumsum()
-        from_all = labels.totals[:, usual.of_class] + far_labels
-        self.labels, self.far_labels = from_source.item(-1), far_labels.item(-1)
+        expired_labels = (
+            self.expired_labels + (expired & (labels.positive == usual.of_class)).cumsum()
+        )
+        from_all = labels.totals[:, usual.of_class] + expired_labels
+        self.labels, self.expired_labels = from_source.item(-1), expired_labels.item(-1)
         start = 0
         if self.resumed == NEVER:
             # Another source's load may bring much at once, so a takeover is judged over some time.
             is_taken_over = usual.is_taken_over(labels.predictions, from_all) & ~own
             is_taken_over &= seen - self.began > wait // 4
-            if not (has_resumed := is_taken_over | (from_source > _STRAGGLERS)).any():
+            has_resumed = is_taken_over | (from_source > _STRAGGLERS)
+            if not has_resumed.any():
                 return
             start = int(has_resumed.argmax())
             self.is_taken_over = bool(is_taken_over[start])
@@ -96,39 +103,40 @@ class Pause(Struct):
         else:
             debts = self.rate * predictions - self.written_off - from_source
         self._follow(seen[start:], debts[start:] / self.owed, wait)
-        is_of_core = own & (seen - labels.waited < self.resumed - self.longest_lag)
-        self.paid_to_core += how_many((is_of_core & (seen <= self.ends))[start:])
+        is_within_pause = own & (seen - labels.waited < self.resumed - self.longest_lag)
+        self.paid_in_full += how_many((is_within_pause & (seen <= self.ends))[start:])
 
     def lost_until(self, wait: int) -> int:
         """The held predictions up to this time are let go without the labels of the pause."""
         if self.resumed == NEVER:
             return NEVER
-        owed = self.owed_to_core
-        is_lost = owed >= MISSED_LABELS and self.paid_to_core < _NEXT_TO_NONE * owed
+        owed = self.owed_in_full
+        is_lost = owed >= MISSED_LABELS and self.paid_in_full < _NEXT_TO_NONE * owed
         return self.resumed if is_lost else self.resumed - wait - self.bound
 
     def _resume(self, time: int, predictions: int, wait: int, waiting: WaitingQueue) -> None:
-        length, made = self._length(time, wait), predictions - self.usual.predictions
+        length, missed = self._length(time, wait), predictions - self.usual.predictions
         self.resumed, self.ends = time, time + max(int(_GRACE * length), _LEAST_PATIENCE)
         held_from = max(self.overdue, time - self.bound) - wait
         has_held = waiting.count_between(held_from, time - wait) > 0
         if not has_held:
             self.ends = time - 1  # Nothing has had to wait, as between the runs of a batch job.
         if self.is_taken_over:
-            self.owed = max(self.usual.share * self.usual.rate * made, MISSED_LABELS)
+            self.owed = max(self.usual.share * self.usual.rate * missed, MISSED_LABELS)
             return
-        self.written_off = self.rate * made * (1 - length / (time - self.began))
-        self.owed = max(self.rate * made - self.written_off, MISSED_LABELS)
+        self.written_off = self.rate * missed * (1 - length / (time - self.began))
+        self.owed = max(self.rate * missed - self.written_off, MISSED_LABELS)
         if has_held:  # A hold that is over at once cannot see its debt paid, and so has none.
-            core = waiting.count_between(max(self.began, held_from), time - self.longest_lag)
-            self.owed_to_core = self.rate * core
+            affected = waiting.count_between(max(self.began, held_from), time - self.longest_lag)
+            self.owed_in_full = self.rate * affected
 
     def _follow(self, seen: Ints, unpaid: Floats, wait: int) -> None:
         """Each step down prolongs the hold: by less as less is left, but enough for its pace."""
         steps = np.minimum.accumulate(np.ceil(unpaid * _STEPS).clip(-_STEPS, self.step))
         grace = _GRACE * self._length(self.resumed, wait)
         for place in np.flatnonzero(np.diff(steps, prepend=self.step)).tolist():
-            if (time := seen.item(place)) > self.ends:
+            time = seen.item(place)
+            if time > self.ends:
                 return
             self.longest_step = max(self.longest_step, time - self.stepped)
             self.step, self.stepped = int(steps[place]), time

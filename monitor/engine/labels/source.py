@@ -50,6 +50,8 @@ class Mark(NamedTuple):
 
 
 class LabelSource(Struct):
+    """The rate, the lags and the usual pauses of one topic or file, for one model."""
+
     first: int  # the time of its first label
     latest: Mark
     marks: list[Mark]  # about a day apart, for its recent rate and share
@@ -103,7 +105,8 @@ class LabelSource(Struct):
 
     def lag(self, share: float, wait: int) -> tuple[int, int]:
         """The bounds of a quantile of the lags. Rare and slow positives get an equal say."""
-        if not (known := self.lags[self.lags.any(axis=1)]).size:
+        known = self.lags[self.lags.any(axis=1)]
+        if not known.size:
             return 0, wait
         below = (known.cumsum(axis=1) / known.sum(axis=1, keepdims=True)).mean(axis=0)
         place = int(below.searchsorted(share * below[-1]))
@@ -127,7 +130,7 @@ class LabelSource(Struct):
         return now > max(expected + patience, self.first + wait)
 
     def next_mark(self, labels: LabelArrivals) -> int:
-        """How many of these labels come before it. A young source is marked more often."""
+        """How many of these labels precede the next mark. A young source is marked more often."""
         mark = self.marks[-1]
         due = mark.time + min(mark.time - self.marks[0].time, _MARK_SPAN)
         lacking = _MARK_LABELS - sum(self.latest.labels) + sum(mark.labels)
@@ -149,7 +152,7 @@ class LabelSource(Struct):
     def end_silence(self, time: int, wait: int) -> None:
         """Take the first label after one. A pause is usual if it fits in the slack, or is routine.
 
-        It is routine if it is like the last long one, and either follows that at once, as loads do,
+        A routine one is like the last long one, and either follows that at once, as loads do,
         or that was never backfilled, as where only weekdays are labelled.
         """
         pause, (before, ended) = time - max(self.last, self.missed_from), self.long_pause
@@ -163,7 +166,8 @@ class LabelSource(Struct):
             self.usual_pause = max(pause, self._usual_pause), time
 
     def take(self, labels: LabelArrivals, wait: int) -> None:
-        if not len(seen := labels.seen):
+        seen = labels.seen
+        if not len(seen):
             return
         gaps = steps(seen, self.last)
         ends = np.flatnonzero(gaps > least_silence(wait))
@@ -183,10 +187,8 @@ class LabelSource(Struct):
         totals = labels.totals.item(-1, 0), labels.totals.item(-1, 1)
         self.latest = Mark(seen.item(-1), labels.predictions.item(-1), totals, own)
         self.last_row = max(self.last_row, int(labels.rows.max()))
-        self.last_delay, self.longest_hold = (
-            labels.waited.item(-1),
-            longest_hold(labels.pace.item(-1)),
-        )
+        self.last_delay = labels.waited.item(-1)
+        self.longest_hold = longest_hold(labels.pace.item(-1))
         self.missed_from, self.is_paused = NEVER, False
 
     def change_wait(self, old: int, new: int) -> None:

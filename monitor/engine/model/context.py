@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.engine.admission.slice_registry import SliceKey
 from monitor.engine.history.archive import Archive
+from monitor.engine.rows import SliceKey
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import AlertChange
-from monitor.engine.storage import Store
+from monitor.engine.storage import Document
 
 
 class ModelContext(NamedTuple):
-    store: Store
+    """The same for every horizon and slice of a model."""
+
+    document: Document[Any]  # the model's state, which holds those of its parts
     serial: int
     name: str
     rules: ModelRules

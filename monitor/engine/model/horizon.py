@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from monitor.engine.admission.bursts import Bursts, BurstState, Passed
 from monitor.engine.blindness import Blindness
 from monitor.engine.counts import Coverage, Settled
 from monitor.engine.labels.drift_monitor import LabelDriftMonitor, LabelDriftMonitorState
@@ -14,8 +15,6 @@ from monitor.engine.model.slices import Slices, SlicesState
 from monitor.engine.rows import NO_LABEL, TOTAL, are_served
 from monitor.engine.settings import ENDLESS, NEGATIVE
 from monitor.engine.snapshot import Comparison, StreamName, StreamView, WindowView
-from monitor.engine.storage import Changes
-from monitor.engine.windows.bursts import Bursts, BurstState, Passed
 from monitor.engine.windows.canary import compare
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
@@ -41,16 +40,21 @@ class HorizonState(Struct):
 
 
 class Horizon:
+    """Turns the predictions that fall due at one wait into pairs, and hands them to its slices.
+
+    On the way, batch jobs are shuffled and missing labels are weighed.
+    """
+
     def __init__(self, model: ModelContext, wait: Span, state: HorizonState) -> None:
         self.wait = wait
         self.state = state
         self.is_early_look = 0 < wait.micros < model.rules.longest_wait
         self._model = model
         self._name = state.name(model.serial)
-        self.bursts = Bursts(model.store, self._name, model.dtype, state.bursts)
+        self.bursts = Bursts(model.document, self._name, model.dtype, state.bursts)
         name = StreamName(model.name, "", "", wait.text)
         self.labels = LabelDriftMonitor(
-            model.store,
+            model.document.storage,
             f"{self._name}/labels",
             name,
             model.rules,
@@ -66,7 +70,8 @@ class Horizon:
 
         Yields the pairs that are counted, and which of them are fit to learn from.
         """
-        if len(rows):  # a row that came late goes into time windows with its neighbours
+        self._model.document.touch()
+        if len(rows):  # A row that came late goes into time windows with its neighbours.
             rows["time"] = np.maximum.accumulate(np.maximum(rows["time"], self.state.last_time))
             self.state.last_time = rows["time"].item(-1)
         for due, again in self.bursts.take(rows, until):
@@ -78,23 +83,32 @@ class Horizon:
             for place, stretch in enumerate(self._stretches(due)):
                 pairs = self._paired(stretch, Settled() if again else self.state.settled)
                 so_far = min(until, self.bursts.held_since)
-                if (done := done + len(stretch)) < len(due):
+                done += len(stretch)
+                if done < len(due):
                     so_far = min(so_far, due["time"].item(done))
                 fit = self.slices.add(pairs, so_far)
                 yield Passed(pairs, again and not place), fit
 
     def restart_alerts(self) -> None:
         for each in self.slices:
-            self._model.announce(each.restart_alerts())
+            self._model.announce(each.alert.restart())
 
     def learn_from(self, time: int, version: int | None = None) -> None:
-        """With a version, the one that all pairs since then are of, those still held count too."""
+        """Given the one version of all pairs since then, learn from those in the windows too."""
         self.state.learned_from, self.state.short = time, None
         self.labels.restart(time)
         self.restart_alerts()
         if version is not None:
             for each in self.slices:
-                self._model.announce(each.learn_again(time, version))
+                self._model.announce(each.alert.learn_again(time, version))
+
+    def end_alerts(self, number: int) -> None:
+        if ended := self.slices.by_number.get(number):
+            self._model.announce(ended.alert.endings(None))
+
+    def rewind(self, watermark: int) -> None:
+        self.bursts.rewind(watermark)
+        self.state.last_time = min(self.state.last_time, watermark)
 
     def drop(self, number: int) -> None:
         self.slices.drop(number)
@@ -125,19 +139,14 @@ class Horizon:
             rival = versions[0] if each in versions[1:] else None
             doubts = [doubt and not retired for doubt in biased]
             windows = [self._window_view(each, n, rival, doubt) for n, doubt in enumerate(doubts)]
-            alerts = [each.alert(now, held)]
+            alerts = [each.alert.view(now, held)]
             if each.name.is_total:
                 alerts = [replace(alerts[0], cause=self.slices.cause), self.labels.alert()]
-            shadow_pairs = each.state.shadow_pairs
+            shadow_pairs = each.shadow_pairs
             views.append(
                 StreamView(each.name, each.pairs.end, windows, alerts, retired, shadow_pairs)
             )
         return sorted(views, key=lambda view: (view.name.segment, view.name.version))
-
-    def save(self, changes: Changes) -> None:
-        self.bursts.save(changes)
-        self.labels.save(changes)
-        self.slices.save(changes)
 
     def _stretches(self, rows: Rows) -> Iterator[Rows]:
         given = self._model.rules.learn_from
@@ -161,14 +170,14 @@ class Horizon:
         if trouble and not trouble.has_pairs and self.labels.missing_is_negative:
             settled.in_gap += how_many(served)  # They would all pass for negatives.
             return rows[:0]
-        told, missing = rows["origin"] != NO_LABEL, rows["label"] == NO_LABEL
-        settled.labelled += how_many(told & served)
+        was_sent, missing = rows["origin"] != NO_LABEL, rows["label"] == NO_LABEL
+        settled.labelled += how_many(was_sent & served)
         if self._model.rules.missing_is_negative:
             rows["label"][missing] = NEGATIVE
-            settled.assumed_negative += how_many(~told & served)
+            settled.assumed_negative += how_many(~was_sent & served)
             return rows
         settled.unlabelled += how_many(missing & served)
-        settled.assumed_negative += how_many(~told & ~missing & served)
+        settled.assumed_negative += how_many(~was_sent & ~missing & served)
         return chosen(rows, ~missing)
 
     def _window_view(
@@ -187,7 +196,7 @@ class Horizon:
             window.curves() if shown.name.is_total else {},
             comparison,
             biased,
-            shown.usual_range(figures),
+            shown.alert.usual_range(figures),
             window.is_cut_short,
         )
 

@@ -6,16 +6,16 @@ What still means the same is kept. Each function yields a note on whatever start
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.engine.admission.bursts import BurstState
 from monitor.engine.batch import EVERY_MODEL, Batch, Kind
 from monitor.engine.history.archive import history_name
 from monitor.engine.labels.feed import FeedState
 from monitor.engine.labels.late import LateLabels
 from monitor.engine.model.model import Model
 from monitor.engine.model.score_monitor import ScoreMonitorState
-from monitor.engine.model.state import Fingerprint, ModelState, model_key, waiting_name
+from monitor.engine.model.state import Fingerprint, ModelState, model_name, waiting_name
 from monitor.engine.settings import NO_WAIT, ZEROS, Settings
-from monitor.engine.storage import Changes, erase
-from monitor.engine.windows.bursts import BurstState
+from monitor.engine.storage import Storage
 from monitor.stats.arrays import Mask
 from monitor.stats.estimate import Calibrator
 from monitor.timespan import NEVER, iso, rounded_up
@@ -54,16 +54,16 @@ def why_it_goes(name: str, state: ModelState, settings: Settings) -> str:
     return ""
 
 
-def erase_model(state: ModelState, changes: Changes) -> None:
+def erase_model(state: ModelState, storage: Storage) -> None:
     serial = state.serial
     for name in (
+        model_name(serial),
         f"stream/{serial}",
         f"scores/{serial}",
         waiting_name(serial),
         history_name(serial),
     ):
-        erase(name, changes)
-    changes[model_key(state.serial)] = None
+        storage.erase(name)
 
 
 def refit_horizons(
@@ -71,7 +71,7 @@ def refit_horizons(
     state: ModelState,
     settings: Settings,
     last_unknown_label: int | None,
-    changes: Changes,
+    storage: Storage,
 ) -> Iterator[str]:
     """The changes to make before the model's slices are loaded."""
     rules, health = settings.rules(name), state.health
@@ -89,12 +89,12 @@ def refit_horizons(
         for version in state.scores.versions.values():
             version.calibrators = [Calibrator() for _ in rules.targets]
     if changed["weights"] or changed["scores"] or changed["repeats"]:
-        erase(f"scores/{state.serial}", changes)
+        storage.erase(f"scores/{state.serial}")
         state.scores = ScoreMonitorState(BurstState.new(settings))
     if what := " and ".join(name for name, has_changed in changed.items() if has_changed):
         yield f"{what} are read differently now, so its windows and baselines start afresh"
         for wait in cursors:
-            erase(state.horizons.pop(wait).name(state.serial), changes)
+            storage.erase(state.horizons.pop(wait).name(state.serial))
         missed = [time for time in (last_unknown_label, health.last_unreadable) if time]
         if missed and rules.labels.keys() - old.labels.keys():
             health.gaps.blind_until = max(*missed, health.gaps.blind_until or 0)
@@ -103,7 +103,7 @@ def refit_horizons(
     wanted = {wait.micros for wait in rules.waits}
     for wait in sorted(state.horizons.keys() - wanted - {NO_WAIT.micros}):
         yield f"the wait of {rounded_up(wait)} is gone, with its windows and baselines"
-        erase(state.horizons.pop(wait).name(state.serial), changes)
+        storage.erase(state.horizons.pop(wait).name(state.serial))
     for span in rules.waits:
         if span.micros not in state.horizons:
             cursor = cursors.get(span.micros, still_waiting)
@@ -114,39 +114,53 @@ def refit_horizons(
         health.late = LateLabels(times_biased=health.late.times_biased)
         for source in health.feed.sources.values():
             source.change_wait(old_longest, rules.longest_wait)
-        for members in state.roster.all_members():
+        for members in state.slices.all_members():
             for member in members.values():
-                member.retires_at = NEVER  # it is worked out again, by the new wait
+                member.retires_at = NEVER  # The new wait sets this again.
         if not rules.waits:
             health.feed = FeedState()
             waiting = state.waiting.end - still_waiting
             yield f"it has no wait now, so its {waiting} waiting predictions go"
 
-    for field in sorted(state.roster.segments.keys() - set(rules.segments)):
+    for field in sorted(state.slices.segments.keys() - set(rules.segments)):
         yield f"the segments by {field} are gone"
-        del state.roster.segments[field]
-        state.roster.traffic.pop(field, None)
+        del state.slices.segments[field]
+        state.slices.traffic.pop(field, None)
     for field in rules.segments:
-        if field not in state.roster.segments:
+        if field not in state.slices.segments:
             yield f"the segments by {field} start with the next prediction"
-            state.roster.segments[field] = {}
+            state.slices.segments[field] = {}
 
 
 def refit_slices(model: Model) -> Iterator[str]:
     """The changes to make once they are loaded."""
     old, new = model.state.fingerprint, Fingerprint.of(model.rules)
     model.state.fingerprint = new
-    if not model.horizons:
-        model.waiting.drop_before(model.state.waiting.end)
+    if not model.rules.waits:
+        model.waiting.drop_before(model.waiting.end)
     for name in new.windows:
         if name not in old.windows:
             yield f"the window {name} starts afresh, from the pairs that the old windows held"
     if new.learn_from and new.learn_from != old.learn_from:
         yield f"what is usual for it is learned afresh from {iso(new.learn_from)}"
-        model.learn_from(new.learn_from)
+        _learn_from(model, new.learn_from)
     if old.baselines != new.baselines:
         yield "its baseline setting changed, so its alerts and learned baselines start afresh"
-        model.restart_alerts()
+        _restart_alerts(model)
     elif new.baselines and old.longest_wait != new.longest_wait:
         yield "its given baseline belongs to another wait now, so its alerts start afresh"
-        model.restart_alerts()
+        _restart_alerts(model)
+
+
+def _restart_alerts(model: Model) -> None:
+    model.scores.restart_alerts()
+    for horizon in model.horizons:
+        horizon.restart_alerts()
+
+
+def _learn_from(model: Model, time: int) -> None:
+    """For a time that has passed. A stored pair does not say which of several versions it is of."""
+    model.ledger.forget_pairing()
+    for horizon in model.horizons:
+        if horizon.state.last_time >= time:
+            horizon.learn_from(time, model.slices.sole_version)

@@ -7,19 +7,17 @@ from msgspec import Struct, field
 
 from monitor.engine.batch import Batch, Gap, Kind, Names
 from monitor.engine.counts import Counts
-from monitor.engine.join.join import Join
-from monitor.engine.join.records import LABEL
+from monitor.engine.join.records import LABEL, LEFT_OUT
 from monitor.engine.model import reconcile
 from monitor.engine.model.model import Model
-from monitor.engine.model.state import ModelState, model_key
+from monitor.engine.model.state import ModelState, model_name
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import AlertChange
-from monitor.engine.storage import Changes, Store, decode, fetch
+from monitor.engine.storage import Storage, decode, fetch
 from monitor.stats.arrays import Ints, how_many
 from monitor.timespan import NEVER
 
-LEFT_OUT = _UNKNOWN = -1  # in the place of a serial
-_IGNORED = -2
+_UNKNOWN, _IGNORED = -1, -2  # in the place of a serial
 
 
 class RegistryState(Struct):
@@ -31,27 +29,27 @@ class RegistryState(Struct):
 
 
 class ModelRegistry:
+    """Opens a model for each name that predicts, and finds it by its serial."""
+
     def __init__(
         self,
         settings: Settings,
-        store: Store,
-        join: Join,
+        storage: Storage,
         state: RegistryState,
         announce: Callable[[AlertChange], None],
         chart_step: Callable[[], int],
     ) -> None:
-        self._settings, self._store, self._join, self._state = settings, store, join, state
-        self._hooks = announce, chart_step
+        self._settings, self._storage, self._state = settings, storage, state
+        self._announce, self._chart_step = announce, chart_step
         self.by_serial: dict[int, Model] = {}
-        self._erased: Changes = {}
         self.notes: list[str] = []  # on what starts afresh because the settings changed
         for name, serial in list(state.models.items()):
-            self._reopen(name, decode(fetch(store, model_key(serial)), ModelState))
+            self._reopen(name, decode(fetch(storage, model_name(serial).encode()), ModelState))
 
     def __iter__(self) -> Iterator[Model]:
         return iter(self.by_serial.values())
 
-    def admit(self, batch: Batch, settled: int) -> int:
+    def open_new(self, batch: Batch, settled: int) -> int:
         """Open new models in the order of their first predictions. Says how many rows can go on.
 
         An idle model makes room only once all is counted up to the newcomer's time.
@@ -68,8 +66,9 @@ class ModelRegistry:
         if len(new) and not self._has_room:
             soonest = max(min(map(self._idle_from, self)), settled + 1)
             shut_out = new[self._look_up(names[new]) == _UNKNOWN]
-            for place in shut_out[seen[shut_out] >= soonest][:1]:
-                return int(seen.searchsorted(seen[place]))
+            may_get_room = shut_out[seen[shut_out] >= soonest]
+            if len(may_get_room):
+                return int(seen.searchsorted(seen[may_get_room[0]]))
         return len(batch)
 
     def serials(self, batch: Batch) -> Ints:
@@ -80,11 +79,11 @@ class ModelRegistry:
         counts.model_overflow += how_many(serials == _UNKNOWN)
         return np.maximum(serials, LEFT_OUT)
 
-    def save(self, changes: Changes) -> None:
-        changes.update(self._erased)
-        self._erased.clear()
-        for model in self:
-            model.save(changes)
+    def queue_ends(self) -> Ints:
+        """The row that each model's next prediction will get, by its serial."""
+        ends = np.zeros(max(self.by_serial, default=0) + 1, np.int64)
+        ends[[*self.by_serial]] = [model.waiting.end for model in self]
+        return ends
 
     @property
     def _has_room(self) -> bool:
@@ -107,9 +106,8 @@ class ModelRegistry:
         if self._idle_from(model) > now:
             return False
         model.retire()
-        reconcile.erase_model(model.state, self._erased)
-        del self.by_serial[model.state.serial], self._state.models[model.name]
-        self._join.dismiss(model.state.serial)
+        reconcile.erase_model(model.state, self._storage)
+        del self.by_serial[model.serial], self._state.models[model.name]
         self._state.counts.models_retired += 1
         return True
 
@@ -119,21 +117,20 @@ class ModelRegistry:
         new = ModelState.new(state.last_serial, settings.rules(name), settings, time)
         model = self._open(name, new)
         for start, gap in state.gaps:
-            model.health.gaps.note(gap, start, 0)
+            model.note_gap(gap, start, 0)
 
     def _open(self, name: str, state: ModelState) -> Model:
-        model = Model(self._store, self._join, name, self._settings, state, *self._hooks)
+        model = Model(self._storage, name, self._settings, state, self._announce, self._chart_step)
         self.by_serial[state.serial], self._state.models[name] = model, state.serial
-        self._join.serve(state.serial, name, model.rules, model.roster.ranks)
         return model
 
     def _reopen(self, name: str, state: ModelState) -> None:
         settings, unknown = self._settings, self._state.last_unknown_label
         if why := reconcile.why_it_goes(name, state, settings):
             notes = [why]
-            reconcile.erase_model(state, self._erased)
+            reconcile.erase_model(state, self._storage)
             del self._state.models[name]
         else:
-            notes = list(reconcile.refit_horizons(name, state, settings, unknown, self._erased))
+            notes = list(reconcile.refit_horizons(name, state, settings, unknown, self._storage))
             notes += reconcile.refit_slices(self._open(name, state))
         self.notes += [f"model {name!r}: {note}" for note in notes]

@@ -11,7 +11,8 @@ from msgspec import Struct, field
 
 from monitor.drift.detector import AlertState
 from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
-from monitor.engine.log import load_rows, save_rows
+from monitor.engine.admission.bursts import Bursts, BurstState
+from monitor.engine.log import PagedLog
 from monitor.engine.model.context import ModelContext
 from monitor.engine.rows import versions_of
 from monitor.engine.snapshot import (
@@ -22,12 +23,10 @@ from monitor.engine.snapshot import (
     StreamName,
     overall,
 )
-from monitor.engine.storage import Changes, Extent, erase
-from monitor.engine.windows.bursts import Bursts, BurstState
+from monitor.engine.storage import Extent
 from monitor.engine.windows.metrics import defined
 from monitor.stats.arrays import Floats, Ints, Mask, Rows, grouped
 from monitor.stats.estimate import Calibrator
-from monitor.stats.fifo import Fifo
 from monitor.timespan import HOUR, Span
 
 _UNNAMED = 0  # the number of the version of predictions that name none
@@ -53,32 +52,43 @@ def scores_name(model: int, number: int) -> str:
 
 
 class ScoreMonitor:
+    """Runs `score_drift` on a model's predictions as they arrive, and estimates their AUC."""
+
     def __init__(
         self, model: ModelContext, state: ScoreMonitorState, wait: Callable[[], Span]
     ) -> None:
         self._wait = wait  # under which its series go
         self._model = model
         self._state = state
-        weight = [("weight", "<f8")] * model.rules.weighted
+        weight = [("weight", "<f8")] if model.rules.weighted else []
         self._dtype = np.dtype([("score", "<f8", (len(model.rules.targets),)), *weight])
-        self._scores: dict[int, Fifo] = {
-            number: load_rows(model.store, scores_name(model.serial, number), self._dtype, v.scores)
-            for number, v in state.versions.items()
-        }
-        self.bursts = Bursts(model.store, f"scores/{model.serial}", model.dtype, state.bursts)
+        self._scores = {number: self._open_log(number) for number in state.versions}
+        self._bursts = Bursts(model.document, f"scores/{model.serial}", model.dtype, state.bursts)
         self._estimates: dict[int, float | None] = {}
-        self._erased: Changes = {}
 
     def add(self, rows: Rows, until: int) -> None:
-        for passed, again in self.bursts.take(rows, until):
+        for passed, again in self._bursts.take(rows, until):
             times = np.sort(passed["seen"], kind="stable")
             for number, places in grouped(passed["slices"][:, 0]):
                 if number == _UNNAMED or number in self._model.slices:
-                    if again and (before := self._state.versions.get(number)):
+                    before = self._state.versions.get(number)
+                    if again and before:
                         self.drop(number)
                         self._version(number).calibrators = before.calibrators
                     own = passed if len(places) == len(passed) else passed.take(places)
                     self._weigh(number, own, times[places])
+
+    def end_burst(self, watermark: int) -> int:
+        """Weigh a burst that is over, and say how many rows it had."""
+        if not self._bursts.is_due(watermark):
+            return 0
+        rows = self._bursts.kept
+        self.add(np.empty(0, self._model.dtype), watermark)
+        self._model.document.touch()
+        return rows
+
+    def rewind(self, watermark: int) -> None:
+        self._bursts.rewind(watermark)
 
     def learn(self, rows: Rows, fit: Mask) -> None:
         """Calibrate on labelled rows."""
@@ -86,10 +96,12 @@ class ScoreMonitor:
             if all(calibrator.has_enough for calibrator in version.calibrators):
                 continue
             own = rows.compress(fit & (versions_of(rows) == number))
-            for column, target in enumerate(self._model.rules.targets if len(own) else ()):
-                pairs = own["label"] == target, own["score"][:, column], self._weights(own)
-                version.calibrators[column].learn(*pairs)
-                self._estimates.pop(number, None)
+            if not len(own):
+                continue
+            for column, target in enumerate(self._model.rules.targets):
+                positive, scores = own["label"] == target, own["score"][:, column]
+                version.calibrators[column].learn(positive, scores, self._weights(own))
+            self._estimates.pop(number, None)
 
     def forget_calibration(self) -> None:
         for version in self._state.versions.values():
@@ -97,18 +109,17 @@ class ScoreMonitor:
         self._estimates.clear()
 
     def drop(self, number: int) -> None:
-        self.ending(number)
+        self.end_alert(number)
         if number in self._state.versions:
-            erase(scores_name(self._model.serial, number), self._erased)
+            self._model.document.storage.erase(scores_name(self._model.serial, number))
             del self._state.versions[number], self._scores[number]
 
-    def ending(self, number: int) -> None:
+    def end_alert(self, number: int) -> None:
         """Announces the end of a version's alert, if it fires."""
-        if (
-            version := self._state.versions.get(number)
-        ) and version.drift.state is AlertState.FIRING:
-            last = self._scores[number].end, version.last_time
-            self._announce(number, AlertState.FIRING, None, *last)
+        version = self._state.versions.get(number)
+        if version and version.drift.state is AlertState.FIRING:
+            count = self._scores[number].end
+            self._announce(number, AlertState.FIRING, None, count, version.last_time)
 
     def restart_alerts(self) -> None:
         for number, version in self._state.versions.items():
@@ -136,13 +147,9 @@ class ScoreMonitor:
         )
         return [total, *(view for n, view in active.items() if view.name.version and n in shown)]
 
-    def save(self, changes: Changes) -> None:
-        changes.update(self._erased)
-        self._erased.clear()
-        self.bursts.save(changes)
-        for number, version in self._state.versions.items():
-            name = scores_name(self._model.serial, number)
-            save_rows(name, self._scores[number], version.scores, changes)
+    def _open_log(self, number: int) -> PagedLog:
+        name, extent = scores_name(self._model.serial, number), self._state.versions[number].scores
+        return PagedLog(self._model.document, name, self._dtype, extent)
 
     def _weights(self, rows: Rows) -> Floats | None:
         return np.ascontiguousarray(rows["weight"]) if self._model.rules.weighted else None
@@ -158,10 +165,10 @@ class ScoreMonitor:
         if end > start:
             step_times = times[start + STEP - first - 1 :: STEP]
             recent = log.rows(max(start - WARM_UP, 0), end)
-            facts = recent["score"], step_times, self._model.timed, self._weights(recent)
-            for step, before in version.drift.weigh(*facts):
+            weights, timed = self._weights(recent), self._model.timed
+            for step, before in version.drift.weigh(recent["score"], step_times, timed, weights):
                 self._changed(number, before, start + (step + 1) * STEP, step_times.item(step))
-        log.drop_before(max(log.start, log.end - RECENT))
+        log.drop_before(log.end - RECENT)
         version.last_time = times.item(-1)
         self._estimates.pop(number, None)
 
@@ -170,7 +177,7 @@ class ScoreMonitor:
             self._state.versions[number] = VersionState(
                 [Calibrator() for _ in self._model.rules.targets]
             )
-            self._scores[number] = Fifo(self._dtype)
+            self._scores[number] = self._open_log(number)
         return self._state.versions[number]
 
     def _view(self, number: int) -> ScoresView:

@@ -12,7 +12,7 @@ from monitor.engine.model.model import Model
 
 def fair_share(models: Collection[Model], windows: int) -> int:
     """The most windows that each model may show, so that together they show no more than given."""
-    wanted = [len(model.roster.names) * _windows_each(model) for model in models]
+    wanted = [len(model.slices.names) * _windows_each(model) for model in models]
     if sum(wanted) <= windows:
         return windows
     return bisect_right(range(windows), windows, key=lambda n: sum(min(n, w) for w in wanted)) - 1
@@ -22,10 +22,11 @@ def foremost(model: Model, slices: dict[int, int | None], windows: int) -> dict[
     """Those that fire, then versions from the oldest, then the segments with the most pairs."""
 
     def rank(number: int) -> tuple[bool, bool, int, int]:
-        found = [each for h in model.shown_horizons if (each := h.slices.by_number.get(number))]
-        fires = any(each.alert_state is AlertState.FIRING for each in found)
-        is_segment = bool(model.roster.names[number].segment)
-        return not fires, is_segment, -sum(each.pairs.end for each in found) * is_segment, number
+        found = [*filter(None, (h.slices.by_number.get(number) for h in model.horizons.shown))]
+        fires = any(each.alert.state is AlertState.FIRING for each in found)
+        is_segment = bool(model.slices.names[number].segment)
+        pairs = sum(each.pairs.end for each in found) if is_segment else 0
+        return not fires, is_segment, -pairs, number
 
     room = max(windows // _windows_each(model), 1)
     return (
@@ -34,4 +35,4 @@ def foremost(model: Model, slices: dict[int, int | None], windows: int) -> dict[
 
 
 def _windows_each(model: Model) -> int:
-    return len(model.shown_horizons) * len(model.rules.windows)
+    return len(model.horizons.shown) * len(model.rules.windows)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -11,23 +11,28 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
-from monitor.drift.pool import Pool
-from monitor.drift.pyramid import Block
-from monitor.engine.admission.slice_registry import SliceKey
 from monitor.engine.history.calendar import Calendar
 from monitor.engine.history.causes import Causes, SampleState
 from monitor.engine.history.chart import Chart, ChartState
 from monitor.engine.labels.drift_monitor import LabelDriftMonitor
 from monitor.engine.model.context import ModelContext
-from monitor.engine.rows import TOTAL, are_served, pairs_of, versions_of
+from monitor.engine.rows import TOTAL, SliceKey, are_served, pairs_of, versions_of
 from monitor.engine.snapshot import Cause, StreamName
-from monitor.engine.storage import Changes
+from monitor.engine.windows.drop_alert import Baselines, ClosedBlock
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
 from monitor.timespan import Span
 
-_Step = tuple[int, int, Callable[[], None]]  # the place of its last pair, its rank there, its work
+_AFTER_ALL_SLICES = 1 << 62
+
+
+class _Step(NamedTuple):
+    """Work that must be done in the order of the rows: weighing a block, or drawing a point."""
+
+    place: int  # of the row after which it is due
+    rank: int  # among the steps of that row
+    run: Callable[[], None]
 
 
 class SlicesState(Struct):
@@ -47,6 +52,12 @@ class _Round(Struct):
 
 
 class Slices:
+    """Deals pairs out to the total, their version and their segments, and runs those alerts.
+
+    The total's pairs also feed its chart, the sample from which causes are found, and in a
+    backtest the table of periods.
+    """
+
     def __init__(
         self,
         model: ModelContext,
@@ -59,13 +70,12 @@ class Slices:
         self._labels = labels
         rules = model.rules
         self.by_number: dict[int, Slice] = {}
-        self.chart = Chart(model, state.chart, is_biased)
+        self.chart = Chart(model.archive, model.chart_step, state.chart, is_biased)
         self.calendar = Calendar(model.by, rules) if model.by else None
-        self._causes = Causes(model.store, name, model.dtype, rules.segments, state.sample)
+        self._causes = Causes(model.document, name, model.dtype, rules.segments, state.sample)
         self._model, self._name, self._wait, self._state = model, name, wait, state
-        self._erased: Changes = {}
         for number in state.numbers:
-            self._open(number, stored=True)
+            self._open(number, is_stored=True)
         self._slice(TOTAL)
 
     def __iter__(self) -> Iterator[Slice]:
@@ -78,12 +88,12 @@ class Slices:
 
     @property
     def cause(self) -> Cause | None:
-        return self._state.cause if self.total.pooled_state is AlertState.FIRING else None
+        return self._state.cause if self.total.alert.pooled_state is AlertState.FIRING else None
 
     def add(self, rows: Rows, until: int) -> Mask:
         """Gives which of the rows are fit to learn from."""
         pairs, versions = pairs_of(rows, self._model.rules.long_pairs), versions_of(rows)
-        round = _Round(rows, np.full(len(rows), self.total.alert_state is AlertState.FIRING))
+        round = _Round(rows, np.full(len(rows), self.total.alert.state is AlertState.FIRING))
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
         )
@@ -93,12 +103,12 @@ class Slices:
             whole = len(places) == len(rows)
             own = (pairs, versions) if whole else (pairs.take(places), versions[places])
             steps += self._add_to(number, *own, places, until, round)
-            self.by_number[number].state.shadow_pairs += len(places) - how_many(served[places])
+            self.by_number[number].note_shadow_pairs(how_many(~served[places]))
             if self.calendar and periods is not None:
                 self.calendar.add(self.by_number[number].name, own[0], periods[places])
         # In the order of the pairs, because versions are weighed against the total's baseline.
-        for _, _, step in sorted(steps, key=itemgetter(0, 1)):
-            step()
+        for step in sorted(steps, key=lambda step: (step.place, step.rank)):
+            step.run()
         self._sample(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
@@ -106,8 +116,9 @@ class Slices:
         return fit
 
     def slide(self, until: int, shown: Iterable[int]) -> None:
-        for draw in self.chart.points(self.total) if self.chart.is_due(until) else ():
-            draw()
+        if self.chart.is_due(until):
+            for draw in self.chart.points(self.total):
+                draw()
         for number in self.by_number.keys() & {TOTAL, *shown}:
             self.by_number[number].slide(until)
 
@@ -118,7 +129,8 @@ class Slices:
                 self._causes.note_retired(
                     number, SliceKey(dropped.name.version, dropped.name.segment)
                 )
-            self._model.announce(dropped.retire(self._erased))
+            self._model.announce(dropped.alert.endings(None))
+            self._model.document.storage.erase(f"{self._name}/{number}")
 
     def clear(self) -> None:
         for number in list(self.by_number):
@@ -127,13 +139,6 @@ class Slices:
         if self.calendar:
             self.calendar.clear()
         self._slice(TOTAL)
-
-    def save(self, changes: Changes) -> None:
-        changes.update(self._erased)
-        self._erased.clear()
-        self._causes.save(changes)
-        for each in self.by_number.values():
-            each.save(changes)
 
     def _members(self, rows: Rows) -> Iterator[tuple[int, Ints]]:
         yield TOTAL, np.flatnonzero(are_served(rows))
@@ -150,44 +155,37 @@ class Slices:
         for part, (start, end) in enumerate(pairwise([0, *cuts, len(pairs)])):
             if part:
                 before = places.item(start) - 1
-                yield from ((before, 1 << 62, draw) for draw in self.chart.points(target))
+                yield from (_Step(before, _AFTER_ALL_SLICES, d) for d in self.chart.points(target))
             if start < end:
                 so_far = until if end == len(pairs) else times.item(end - 1)
-                for last, column, pair, block in target.add(
-                    pairs[start:end], versions[start:end], so_far
-                ):
-                    place = places.item(start + last)
-                    yield (
-                        place,
-                        number,
-                        partial(self._weigh, target, round, place, column, pair, block),
-                    )
+                for closed in target.add(pairs[start:end], versions[start:end], so_far):
+                    place = places.item(start + closed.place)
+                    yield _Step(place, number, partial(self._weigh, target, round, place, closed))
                 if number == TOTAL:
                     self.chart.note(times.item(end - 1))
 
-    def _weigh(
-        self, target: Slice, round: _Round, place: int, column: int, pair: int, block: Block[Pool]
-    ) -> None:
-        doubts = self._labels.doubts[column % len(self._model.rules.targets)]
-        change, state = target.weigh(column, block, pair, doubts), self._state
-        is_pooled = target is self.total and column < len(self._model.rules.targets)
-        if is_pooled and (test := target.tests[column]).state is AlertState.FIRING:
-            lasted = block.chunk.ended - (test.began or 0)
-            if change or lasted > 2 * state.explained_for:  # it is clearer the longer it lasts
+    def _weigh(self, target: Slice, round: _Round, place: int, closed: ClosedBlock) -> None:
+        column, columns, state = closed.column, len(self._model.rules.targets), self._state
+        change = target.alert.weigh(closed, self._labels.doubts[column % columns])
+        is_pooled = target is self.total and column < columns
+        began = target.alert.drop_began(column) if is_pooled else None
+        if began is not None:
+            lasted = closed.block.chunk.ended - began
+            if change or lasted > 2 * state.explained_for:  # A cause grows clearer with time.
                 cause = self._explain(round, place, column)
-                if state.cause and not change:  # but what began with it is known by now
+                if state.cause and not change:  # What began with the drop is known by now.
                     cause = replace(state.cause, segments=cause.segments, mix=cause.mix)
                 state.cause, state.explained_for = cause, lasted
         if change:
             is_drop = is_pooled and AlertState.FIRING in (change.before, change.after)
             why = state.cause if is_drop else None
             self._model.announce([replace(change, change=self._labels.change, cause=why)])
-            round.firing[place + 1 :] = self.total.alert_state is AlertState.FIRING
+            round.firing[place + 1 :] = self.total.alert.state is AlertState.FIRING
 
     def _explain(self, round: _Round, place: int, column: int) -> Cause:
         self._sample(round, place + 1)
-        model, total, now = self._model, self.total, round.rows["time"].item(place)
-        began, target = total.tests[column].began or 0, model.rules.targets[column]
+        model, total, now = self._model, self.total.alert, round.rows["time"].item(place)
+        began, target = total.drop_began(column) or 0, model.rules.targets[column]
         baseline = total.baseline_of(column) or 0.5
         cause = self._causes.explain(began, now, column, target, baseline, model.slices)
         drifted = model.archive.scores_drifted(began - (now - began), now)
@@ -199,22 +197,26 @@ class Slices:
 
     def _slice(self, number: int) -> Slice:
         if number not in self.by_number:
-            self._open(number, stored=False)
+            self._open(number, is_stored=False)
             self._state.numbers.append(number)
         return self.by_number[number]
 
-    def _open(self, number: int, stored: bool) -> None:
+    def _open(self, number: int, is_stored: bool) -> None:
         model, rules = self._model, self._model.rules
         version, segment = SliceKey() if number == TOTAL else model.slices[number]
         learns = segment or 0 < self._wait.micros < rules.longest_wait or not rules.baselines
         given: Iterable[float | None] = [None] * len(rules.targets) if learns else rules.baselines
+        baselines = Baselines(
+            [DropPolicy(rules.tolerance, baseline, model.timed) for baseline in given],
+            total=self.total.alert if version else None,
+            offset=self._labels.accepted,
+        )
         self.by_number[number] = Slice(
-            model.store if stored else None,
+            model.document.storage,
             f"{self._name}/{number}",
             StreamName(model.name, version, segment, self._wait.text),
             rules,
-            [DropPolicy(rules.tolerance, baseline, model.timed) for baseline in given],
-            self.total if version else None,
+            baselines,
             model.window_pairs,
-            self._labels.accepted,
+            is_stored,
         )

@@ -2,16 +2,16 @@
 
 from msgspec import Struct, field
 
+from monitor.engine.admission.bursts import BurstState
 from monitor.engine.admission.joined import JoinedQueueState
 from monitor.engine.admission.slice_registry import SliceRegistryState
 from monitor.engine.cadence import Cadence
 from monitor.engine.counts import ModelCounts
-from monitor.engine.labels.health import HealthState
+from monitor.engine.labels.ledger import HealthState
 from monitor.engine.model.horizon import HorizonState
 from monitor.engine.model.score_monitor import ScoreMonitorState
 from monitor.engine.settings import ModelRules, Settings
 from monitor.engine.storage import Extent
-from monitor.engine.windows.bursts import BurstState
 
 
 class Fingerprint(Struct, frozen=True):
@@ -48,7 +48,7 @@ class ModelState(Struct):
     serial: int
     fingerprint: Fingerprint
     predictions: Cadence
-    roster: SliceRegistryState
+    slices: SliceRegistryState
     scores: ScoreMonitorState
     last_admitted: int = 0  # the time of its latest prediction, even if that is a shadow's
     segment_columns: int = 0  # the most that its rows have ever needed
@@ -61,9 +61,9 @@ class ModelState(Struct):
 
     @classmethod
     def new(cls, serial: int, rules: ModelRules, settings: Settings, time: int) -> "ModelState":
-        roster = SliceRegistryState({name: {} for name in rules.segments})
+        slices = SliceRegistryState({name: {} for name in rules.segments})
         scores = ScoreMonitorState(BurstState.new(settings))
-        state = cls(serial, Fingerprint.of(rules), Cadence.starting(time), roster, scores)
+        state = cls(serial, Fingerprint.of(rules), Cadence.starting(time), slices, scores)
         for wait in rules.waits:
             state.add_horizon(wait.micros, settings)
         return state
@@ -74,8 +74,8 @@ class ModelState(Struct):
         return self.horizons[wait]
 
 
-def model_key(serial: int) -> bytes:
-    return f"model/{serial}".encode()
+def model_name(serial: int) -> str:
+    return f"model/{serial}"
 
 
 def waiting_name(serial: int) -> str:

@@ -1,144 +1,175 @@
-"""A model's part of a snapshot, with the one verdict on whether a drop could be seen."""
+"""A model's part of a snapshot, with the one judgement on whether a drop could be seen."""
 
+from collections.abc import Iterator
 from copy import copy, deepcopy
+from functools import partial
 
 from msgspec.structs import replace
 
 from monitor.engine.blindness import Blindness, BlindReason
 from monitor.engine.history.episodes import up_to_date
 from monitor.engine.history.lines import NO_POINTS, extended
+from monitor.engine.join.handoff import JoinFacts
+from monitor.engine.labels.diagnosis import Diagnosis
 from monitor.engine.labels.pause import Pause
 from monitor.engine.model.horizon import Horizon
 from monitor.engine.model.model import Model
 from monitor.engine.model.shown import foremost
-from monitor.engine.snapshot import History, ModelView, StreamView, WaitView
+from monitor.engine.periods import within
+from monitor.engine.snapshot import History, ModelView, PeriodView, StreamView, WaitView
+from monitor.engine.tally import MOST_BIASED
 from monitor.engine.windows.window import Window
-from monitor.timespan import DAY, MINUTE, NEVER
+from monitor.stats.arrays import Ints
+from monitor.timespan import DAY, MINUTE
 
 STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
 _FEWEST_UNLABELLED = 100
 
 
-def view_of(model: Model, watermark: int, unmatched: int, live: bool, room: int) -> ModelView:
-    """`room` is for the windows of its versions and segments."""
-    state, health, every = model.state, model.health, model.roster.shown(watermark)
-    slices = foremost(model, every, room)
-    predictions = state.predictions
-    overdue = watermark - predictions.last - predictions.patience
-    streams: list[StreamView] = []
-    waits: list[WaitView] = []
-    for horizon in model.shown_horizons:
-        horizon.slide(until := model.counted_until(horizon, watermark), slices)
-        blind = _of_labels(model, horizon, watermark, unmatched)
-        has_rhythm = predictions.last - predictions.first >= DAY
-        if not blind and live and has_rhythm and overdue - horizon.wait.micros > STALLED_AFTER:
-            blind = Blindness(BlindReason.STALLED, predictions.last)
-        windows = horizon.slices.total.windows
-        verdicts = [_of_window(model, horizon, window, watermark, blind) for window in windows]
-        streams += horizon.views(
-            slices, until, [*map(bool, verdicts)], bool(blind and blind.holds_alerts)
+class ModelViewer:
+    """Describes one model at one watermark. `view` comes first, since it slides the windows."""
+
+    def __init__(
+        self, model: Model, join: JoinFacts, watermark: int, unmatched: int, live: bool
+    ) -> None:
+        self._model, self._watermark, self._unmatched, self._live = (
+            model,
+            watermark,
+            unmatched,
+            live,
         )
-        gravest = min(
-            filter(None, verdicts), key=lambda v: v.reason is BlindReason.RECOVERING, default=None
+        self._predictions = predictions = model.state.predictions
+        self._overdue = watermark - predictions.last - predictions.patience
+        self._diagnosis = Diagnosis(
+            model.state.health, model.rules, join, watermark, predictions.last
         )
-        waits.append(_wait_view(model, horizon, watermark, gravest))
-    silent, all_silent = _silences(model, watermark)
-    late_share, late_labels = health.lateness(watermark, predictions.last)
-    return ModelView(
-        name=model.name,
-        streams=streams,
-        hidden_slices=len(every) - len(slices),
-        score_views=model.scores.views({n for n, retired in every.items() if not retired}, slices),
-        waits=waits,
-        counts=deepcopy(state.counts),
-        first_prediction=predictions.first,
-        last_prediction=predictions.last,
-        usual_prediction_gap=predictions.usual_gap,
-        predictions_overdue=overdue,
-        last_label=max((source.last for source in health.feed.sources.values()), default=None),
-        labels_silent=all_silent,
-        silent_sources=silent,
-        band_edges=model.rules.band_edges,
-        late_share=late_share,
-        late_labels=late_labels,
-        times_biased=0 if model.rules.missing_is_negative else health.state.late.times_biased,
-    )
 
-
-def history_of(model: Model, view: ModelView) -> History:
-    """After `view_of`, which slides the windows."""
-    lines = dict(model.archive.lines)
-    for slices in (horizon.slices for horizon in model.all_horizons):
-        for name, tip in slices.chart.tips(slices.total):
-            lines[name] = extended(lines.get(name, NO_POINTS), tip)
-    return History(lines, up_to_date(model.archive.episodes, view))
-
-
-def _of_labels(model: Model, horizon: Horizon, watermark: int, unmatched: int) -> Blindness | None:
-    health, settled = model.health, horizon.state.settled
-    if horizon is not model.joined:
-        if verdict := health.of_ids():
-            return verdict
-        for pause in () if horizon.is_early_look else _costly_pauses(model, watermark):
-            until = pause.overdue + pause.bound
-            return Blindness(BlindReason.LABELS_OVERDUE, pause.began, pause.source, until=until)
-    unlabelled = settled.unlabelled + settled.assumed_negative
-    if not (settled.labelled or horizon.is_early_look) and unlabelled >= _FEWEST_UNLABELLED:
-        return health.of_no_labels(watermark, unmatched)
-    if horizon.state.short:
-        return horizon.state.short
-    trouble = horizon.labels.trouble
-    sees_drops = not (trouble and trouble.hides_drops)
-    if late := health.of_late_bias(watermark, model.state.predictions.last):
-        return replace(late, sees_drops=late.sees_drops and sees_drops)  # It says what to mend.
-    if change := horizon.labels.change:
-        return Blindness(
-            BlindReason.LABEL_DRIFT, change.since, change=change, sees_drops=sees_drops
+    def view(self, room: int) -> ModelView:
+        """`room` is for the windows of the model's versions and segments."""
+        model, predictions = self._model, self._predictions
+        every = model.slices.shown(self._watermark)
+        slices = foremost(model, every, room)
+        streams: list[StreamView] = []
+        waits: list[WaitView] = []
+        for horizon in model.horizons.shown:
+            until = model.horizons.counted_until(horizon, self._watermark)
+            horizon.slide(until, slices)
+            blind = self._trouble_with_labels(horizon) or self._stall(horizon)
+            of_windows = [self._blindness(horizon, w, blind) for w in horizon.slices.total.windows]
+            is_held = bool(blind and blind.holds_alerts)
+            streams += horizon.views(slices, until, [*map(bool, of_windows)], is_held)
+            found = [each for each in of_windows if each]
+            gravest = min(found, key=lambda b: b.reason is BlindReason.RECOVERING, default=None)
+            waits.append(self._wait_view(horizon, until, gravest))
+        silent, are_all_silent = self._silences()
+        live_slices = {number for number, retired in every.items() if not retired}
+        late = model.state.health.late
+        return ModelView(
+            name=model.name,
+            streams=streams,
+            hidden_slices=len(every) - len(slices),
+            score_views=model.scores.views(live_slices, slices),
+            waits=waits,
+            counts=deepcopy(model.state.counts),
+            first_prediction=predictions.first,
+            last_prediction=predictions.last,
+            usual_prediction_gap=predictions.usual_gap,
+            predictions_overdue=self._overdue,
+            last_label=max((source.last for source in model.feed.sources.values()), default=None),
+            labels_silent=are_all_silent,
+            silent_sources=silent,
+            band_edges=model.rules.band_edges,
+            late_share=self._diagnosis.late_share,
+            late_labels=self._diagnosis.late_labels,
+            times_biased=0 if model.rules.missing_is_negative else late.times_biased,
         )
-    return None
 
+    def history(self, view: ModelView) -> History:
+        archive = self._model.archive
+        lines = dict(archive.lines)
+        for horizon in self._model.horizons:
+            for name, tip in horizon.slices.chart.tips(horizon.slices.total):
+                lines[name] = extended(lines.get(name, NO_POINTS), tip)
+        return History(lines, up_to_date(archive.episodes, view))
 
-def _costly_pauses(model: Model, watermark: int) -> list[Pause]:
-    """A pause costs nothing as long as no prediction is held for it."""
-    deadline = model.first_waiting(model.main_horizon) + model.rules.longest_wait
-    return model.health.feed.costly(watermark) if deadline < watermark else []
+    def periods(self) -> Iterator[PeriodView]:
+        for horizon in self._model.horizons:
+            if calendar := horizon.slices.calendar:
+                yield from calendar.views(partial(self._is_period_biased, horizon))
 
+    def _is_period_biased(self, horizon: Horizon, times: Ints) -> bool:
+        is_late = within(times, self._diagnosis.late_spells).mean() > MOST_BIASED
+        return bool(is_late) or horizon.labels.biases(times, ever=True)
 
-def _silences(model: Model, watermark: int) -> tuple[dict[str, int], bool]:
-    """Since when each silent source is so, and whether all are and predictions suffer for it."""
-    feed, silent = model.health.feed, {}
-    paused = {(pause.source, pause.began) for pause in _costly_pauses(model, watermark)}
-    sources = feed.counted_on(watermark)
-    for name, source in sources.items():
-        if (name, source.last) in paused or source.is_silent(watermark, model.rules.longest_wait):
-            silent[name] = source.last
-    return silent, len(silent) == len(sources) and not paused.isdisjoint(silent.items())
+    def _trouble_with_labels(self, horizon: Horizon) -> Blindness | None:
+        settled = horizon.state.settled
+        if horizon is not self._model.horizons.of_joined:
+            if wrong_pairs := self._diagnosis.wrong_pairs:
+                return wrong_pairs
+            pauses = self._costly_pauses()
+            if pauses and not horizon.is_early_look:
+                pause, reason = pauses[0], BlindReason.LABELS_OVERDUE
+                return Blindness(
+                    reason, pause.began, pause.source, until=pause.overdue + pause.bound
+                )
+        unlabelled = settled.unlabelled + settled.assumed_negative
+        if not (settled.labelled or horizon.is_early_look) and unlabelled >= _FEWEST_UNLABELLED:
+            return self._diagnosis.why_no_labels(self._unmatched)
+        if horizon.state.short:
+            return horizon.state.short
+        trouble = horizon.labels.trouble
+        sees_drops = not (trouble and trouble.hides_drops)
+        if late := self._diagnosis.late_bias:  # Lateness goes first, since it says what to mend.
+            return replace(late, sees_drops=late.sees_drops and sees_drops)
+        if change := horizon.labels.change:
+            reason = BlindReason.LABEL_DRIFT
+            return Blindness(reason, change.since, change=change, sees_drops=sees_drops)
+        return None
 
+    def _stall(self, horizon: Horizon) -> Blindness | None:
+        has_rhythm = self._predictions.last - self._predictions.first >= DAY
+        if self._live and has_rhythm and self._overdue - horizon.wait.micros > STALLED_AFTER:
+            return Blindness(BlindReason.STALLED, self._predictions.last)
+        return None
 
-def _of_window(
-    model: Model, horizon: Horizon, window: Window, watermark: int, blind: Blindness | None
-) -> Blindness | None:
-    """Wrong times come first, since they also make labels seem to be missing."""
-    figures, rows = window.figures(), window.rows
-    since = rows["time"].item(0) if len(rows) else watermark - 2 * model.rules.longest_wait
-    labelled = figures.positives if model.rules.missing_is_negative else figures.pairs
-    if horizon is not model.joined and (
-        verdict := model.health.of_times(watermark, since, labelled, figures.pairs)
-    ):
-        return verdict
-    return blind or (Blindness(BlindReason.RECOVERING) if horizon.is_biased(window) else None)
+    def _blindness(
+        self, horizon: Horizon, window: Window, of_horizon: Blindness | None
+    ) -> Blindness | None:
+        """Wrong times come first, since they also make labels seem to be missing."""
+        rules, figures, rows = self._model.rules, window.figures(), window.rows
+        if horizon is not self._model.horizons.of_joined:
+            since = rows["time"].item(0) if len(rows) else self._watermark - 2 * rules.longest_wait
+            labelled = figures.positives if rules.missing_is_negative else figures.pairs
+            if wrong_times := self._diagnosis.wrong_times(since, labelled, figures.pairs):
+                return wrong_times
+        if not of_horizon and horizon.is_biased(window):
+            return Blindness(BlindReason.RECOVERING)
+        return of_horizon
 
+    def _costly_pauses(self) -> list[Pause]:
+        """A pause costs nothing as long as no prediction is held for it."""
+        deadline = self._model.first_waiting + self._model.rules.longest_wait
+        return self._model.feed.costly(self._watermark) if deadline < self._watermark else []
 
-def _wait_view(model: Model, horizon: Horizon, watermark: int, blind: Blindness | None) -> WaitView:
-    first = model.first_waiting(horizon)
-    return WaitView(
-        name=horizon.wait.text,
-        length=horizon.wait.micros,
-        waiting=0 if first == NEVER else model.state.waiting.end - horizon.state.cursor,
-        next_deadline=None if first == NEVER else model.next_deadline(horizon, watermark),
-        counted_until=model.counted_until(horizon, watermark),
-        blind=blind,
-        settled=copy(horizon.state.settled),
-        coverage=horizon.state.coverage.share,
-        held=horizon.bursts.held,
-    )
+    def _silences(self) -> tuple[dict[str, int], bool]:
+        """Since when each silent source is so, and whether all are and it costs labels."""
+        now, wait, silent = self._watermark, self._model.rules.longest_wait, {}
+        paused = {(pause.source, pause.began) for pause in self._costly_pauses()}
+        sources = self._model.feed.counted_on(now)
+        for name, source in sources.items():
+            if (name, source.last) in paused or source.is_silent(now, wait):
+                silent[name] = source.last
+        return silent, len(silent) == len(sources) and not paused.isdisjoint(silent.items())
+
+    def _wait_view(self, horizon: Horizon, until: int, blind: Blindness | None) -> WaitView:
+        return WaitView(
+            name=horizon.wait.text,
+            length=horizon.wait.micros,
+            waiting=self._model.horizons.waiting(horizon),
+            next_deadline=self._model.horizons.next_deadline(horizon, self._watermark),
+            counted_until=until,
+            blind=blind,
+            settled=copy(horizon.state.settled),
+            coverage=horizon.state.coverage.share,
+            held=horizon.bursts.held,
+        )

@@ -1,1 +1,1 @@
-"""Where counted pairs go: for each wait a horizon, and in it slices with windows and alerts."""
+"""A slice's pairs, its windows with their figures, and its drop alert."""

@@ -24,7 +24,9 @@ def compare(canary: Rows, champion: Rows, name: str, rules: ModelRules) -> Compa
     if not (len(canary) and len(champion)):
         return None
     sides, overlap = _same_ids(canary, champion), _same_span(canary, champion)
-    if not (paired := 0 < 2 * len(sides[0]) >= min(map(len, overlap))):
+    shared = len(sides[0])
+    paired = shared > 0 and 2 * shared >= min(map(len, overlap))
+    if not paired:
         sides = overlap
     ours, theirs = (PairColumns.of(rows, rules) for rows in sides)
     counts = [np.bincount(side.labels, minlength=len(rules.class_names)) for side in (ours, theirs)]
@@ -34,7 +36,7 @@ def compare(canary: Rows, champion: Rows, name: str, rules: ModelRules) -> Compa
     if min(each[present].min() for each in counts) < FEWEST_OF_A_CLASS:
         return None
     first, second = ours.influence(rules), theirs.influence(rules)
-    if paired:  # what they get wrong together cancels
+    if paired:  # What both get wrong cancels.
         terms = first.rows - second.rows
         spread = _spread(sides[:1], terms, variance(ours.labels, terms), rules)
     else:

@@ -9,22 +9,22 @@ from monitor.drift.blocks import GROWTH, OF_EACH_CLASS
 from monitor.drift.drop import angle
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk
+from monitor.engine.log import PagedLog
 from monitor.engine.settings import ModelRules
 from monitor.engine.windows.metrics import PairColumns
 from monitor.stats.arrays import chosen
-from monitor.stats.fifo import Fifo
 from monitor.stats.groups import GroupAreas, group_areas
 
 _FEWEST_ROWS, _MOST_ROWS = 256, 32_768
 
 
 class GroupBlock(Struct):
-    """A stretch of the pairs' log. It doubles until it has enough, and the next is as long."""
+    """A stretch of the pairs' log, which doubles until it has enough. The next is as long."""
 
     start: int = 0
     rows: int = _FEWEST_ROWS
 
-    def close(self, log: Fifo, rules: ModelRules) -> Iterator[tuple[int, Block[Pool]]]:
+    def close(self, log: PagedLog, rules: ModelRules) -> Iterator[tuple[int, Block[Pool]]]:
         """Gives each block that is complete, after the number of pairs up to its end."""
         while (end := self.start + self.rows) <= log.end:
             pairs = log.rows(self.start, end)
@@ -40,11 +40,10 @@ class GroupBlock(Struct):
             if len(within.areas) > 1:
                 times = pairs["time"].item(0), pairs["time"].item(-1)
                 yield end, Block(_chunk(within, len(pairs), *times), len(pairs))
-            if self.rows < GROWTH.rows(end):
+            fewest = max(GROWTH.rows(end), _FEWEST_ROWS)
+            if self.rows < fewest:
                 self.rows *= 2
-            elif len(within.areas) > 4 * OF_EACH_CLASS and self.rows >= 2 * max(
-                GROWTH.rows(end), _FEWEST_ROWS
-            ):
+            elif len(within.areas) > 4 * OF_EACH_CLASS and self.rows >= 2 * fewest:
                 self.rows //= 2
 
 

@@ -1,4 +1,4 @@
-"""Everything that is said of a window. It takes a pass, so it is done only for a snapshot."""
+"""The figures of a window. They take a pass, so they are worked out only for a snapshot."""
 
 import math
 from collections.abc import Sequence

@@ -2,19 +2,21 @@
 
 from bisect import bisect_left
 
+from monitor.engine.log import PagedLog
 from monitor.engine.settings import ModelRules, WindowRule
 from monitor.engine.snapshot import WindowMetrics
 from monitor.engine.tally import MOST_BIASED
 from monitor.engine.windows.metrics import PairColumns, of_sides
 from monitor.stats.arrays import Rows
 from monitor.stats.curves import Curves, curves
-from monitor.stats.fifo import Fifo
 from monitor.stats.ranking import Side
 from monitor.stats.ranks import RankCounts
 
 
 class Window:
-    def __init__(self, rule: WindowRule, pairs: Fifo, rules: ModelRules, most: int) -> None:
+    """The pairs from `start` to `end` of a slice's log. Its figures are worked out on demand."""
+
+    def __init__(self, rule: WindowRule, pairs: PagedLog, rules: ModelRules, most: int) -> None:
         self.rule = rule
         self.start = self.end = pairs.start
         self._pairs = pairs
@@ -36,12 +38,13 @@ class Window:
 
     @property
     def is_cut_short(self) -> bool:
-        """It holds as many pairs as a span may, and so less than its span."""
+        """The window holds as many pairs as a span may, and so less than its span."""
         return bool(self.rule.span) and self.end - self.start >= self._most
 
     def skip(self, until: int) -> None:
-        """Between snapshots nothing is counted. Once all that was has left, it starts empty."""
-        if (start := self._first(until)) >= max(self.end, self.start + 1):
+        """Ranks are updated only for a snapshot. Once all ranked pairs have left, start empty."""
+        start = self._first(until)
+        if start >= max(self.end, self.start + 1):
             self.start = self.end = start
             self._ranks, self._biased_pairs = [RankCounts() for _ in self._ranks], 0
             self._figures = self._curves = None
@@ -53,9 +56,10 @@ class Window:
             return
         gone = pairs.rows(self.start, min(start, self.end))
         come = pairs.rows(max(start, self.end), pairs.end)
-        for column, target in () if self._rules.weighted else enumerate(self._rules.targets):
-            self._ranks[column].remove_many(gone["label"] == target, gone["score"][:, column])
-            self._ranks[column].add_many(come["label"] == target, come["score"][:, column])
+        if not self._rules.weighted:
+            for column, target in enumerate(self._rules.targets):
+                self._ranks[column].remove_many(gone["label"] == target, gone["score"][:, column])
+                self._ranks[column].add_many(come["label"] == target, come["score"][:, column])
         self._biased_pairs += int(come["biased"].sum() - gone["biased"].sum())
         self.start, self.end = start, pairs.end
         self._figures = self._curves = None

@@ -8,14 +8,10 @@ Until then the old state is whole, and a migration that is killed goes on where 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from monitor.engine.batch import Feed, Gap
-from monitor.engine.engine import ENGINE_KEY
-from monitor.engine.model.state import model_key
-from monitor.engine.settings import LONGEST_HOLD
-from monitor.engine.storage import Changes, Store, decode, encode, erase, fetch
+from monitor.engine.storage import Changes, Store, decode, encode, fetch
 from monitor.state.format_1 import alerts
 from monitor.state.format_1.join import OldJoin
-from monitor.timespan import HOUR, NEVER
+from monitor.timespan import DAY, HOUR, NEVER
 
 Old = dict[str, Any]
 
@@ -30,16 +26,19 @@ class _Copied(NamedTuple):
 
 def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
     """Each write, and whether it is the last."""
-    stored, progress, saves = store.read([ENGINE_KEY, _PROGRESS_KEY, b"saves"])
+    stored, progress, saves = store.read([b"engine", _PROGRESS_KEY, b"saves"])
     if stored is None:
         yield {}, True
         return
     engine = decode(stored, Old)
-    models = {name: decode(fetch(store, model_key(n)), Old) for name, n in engine["models"].items()}
+    models = {
+        name: decode(fetch(store, b"model/%d" % n), Old) for name, n in engine["models"].items()
+    }
     join = OldJoin(store, engine, models)
     done, save = 0, int(saves or 0)
-    if progress and (last := decode(progress, _Copied)).save == save:
-        # Otherwise the old release has run since, and what was copied is out of date.
+    last = decode(progress, _Copied) if progress else None
+    # After any other save the old release has run again, and what was copied is out of date.
+    if last and last.save == save:
         done, join.spellings = last.steps, last.spellings
     for step, copy in enumerate(join.steps()):
         if step >= done:
@@ -49,22 +48,21 @@ def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
                 stale | copy() | {_PROGRESS_KEY: encode(_Copied(step + 1, save, join.spellings))},
                 False,
             )
-    changes: Changes = {_PROGRESS_KEY: None, ENGINE_KEY: encode(_engine(engine, join))}
-    for name in ("id", "predictions", "labels"):
-        erase(name, changes)
+    changes: Changes = {_PROGRESS_KEY: None, b"engine": encode(_engine(engine, join))}
+    changes |= dict.fromkeys([b"id/", b"predictions/", b"labels/"])
     for model in models.values():
         for track in model["tracks"].values():
             for number in track["groups"]:
                 name = f"stream/{model['serial']}/{track['serial']}/{number}"
                 changes |= alerts.of_slice(store, name, model["meaning"])
-        changes[model_key(model["serial"])] = encode(_model(model, engine))
+        changes[b"model/%d" % model["serial"]] = encode(_model(model, engine))
     yield changes, True
 
 
 def _engine(old: Old, join: OldJoin) -> Old:
     strays = {"queue": old["join"]["labels"], "history_began": old["join"]["history_began"]}
     state = {"index": {}, "strays": strays, "spellings": join.spellings}
-    gaps = [(start, Gap(Feed.LABELS, end)) for start, end in old["gaps"]]
+    gaps = [(start, {"feed": "labels", "until": end}) for start, end in old["gaps"]]
     clocks = {"watermark": old["clock"], "joined_until": old["clock"]}
     return old | clocks | {"join": state, "gaps": gaps}
 
@@ -95,7 +93,7 @@ def _model(old: Old, engine: Old) -> Old:
 
 
 def _feed(old: Old, gaps: list[tuple[int, int]], wait: int) -> Old:
-    """It knew neither sources nor delays, so its one source has no name and any delay."""
+    """Format 1 knew neither sources nor delays, so its one source has no name and any delay."""
     anywhere = {"source": "", "spread": (0, wait)}
     holes = [anywhere | {"began": start, "ended": end} for start, end in gaps]
     if not (old["cadence"] and old["labels"]):
@@ -113,7 +111,7 @@ def _outage(silence: Old, wait: int) -> Old:
     return {
         "began": began,
         "overdue": began + silence["patience"],
-        "bound": LONGEST_HOLD,
+        "bound": 7 * DAY,
         "exposed": began - wait,
         "heirs_from": NEVER,
         "ended": ended,

@@ -12,9 +12,8 @@ from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk, Pyramid, S, pooled
 from monitor.drift.score_drift import BINS, STEP, ScoreDrift, ScoreHistogram, ShiftPolicy
 from monitor.drift.usual import FEWEST_BLOCKS, Baseline, Policy
-from monitor.engine.log import load_rows
-from monitor.engine.rows import pair_dtype
-from monitor.engine.storage import Changes, Extent, Store, decode, encode, fetch
+from monitor.engine.storage import Changes, Store, decode, encode, fetch
+from monitor.state.format_1.layouts import stored_pairs
 from monitor.stats.arrays import Floats, Rows
 
 Old = dict[str, Any]
@@ -25,8 +24,7 @@ _OLD_WARM_UP = 20  # blocks
 def of_slice(store: Store, name: str, meaning: Old) -> Changes:
     stream = decode(fetch(store, name.encode()), Old)
     watches = stream.pop("watches")
-    log = load_rows(store, name, pair_dtype(len(watches)), Extent(**stream["pairs"]))
-    pairs = log.rows(log.start, log.end)
+    pairs = stored_pairs(store, name, len(watches), **stream["pairs"])
     policy = DropPolicy(meaning["tolerance"], None, timed=True)
     tests = [
         _drop_test(watch, pairs[~pairs["biased"]], column, bool(meaning["classes"]), policy)
@@ -37,10 +35,11 @@ def of_slice(store: Store, name: str, meaning: Old) -> Changes:
 
 
 def _drop_test(old: Old, pairs: Rows, column: int, classes: bool, policy: DropPolicy) -> DropTest:
-    """It learns from the window's healthy pairs, and then takes the old level and state."""
+    """Today's test learns from the window's healthy pairs, and takes the old level and state."""
     was, detector = old["test"], Detector[Pool]()
     began, now = was["cause"]["began"], was["last_time"]
-    if firing := was["state"] == AlertState.FIRING:
+    firing = was["state"] == AlertState.FIRING
+    if firing:
         pairs = pairs[pairs["time"] < began]
     positive = pairs["label"] == (column if classes else 1)
     versions = np.zeros(len(pairs), np.int64)
@@ -53,7 +52,8 @@ def _drop_test(old: Old, pairs: Rows, column: int, classes: bool, policy: DropPo
     if count >= _OLD_WARM_UP:
         baseline = Baseline(angle(1 - loss / count), count, old["baseline"]["complete"])
         # Where neighbouring rows are alike, the old level is not the pooled AUC.
-        if len(blocks) >= _OLD_WARM_UP and abs(gap := _gap(blocks, policy)) > policy.tolerated:
+        gap = _gap(blocks, policy) if len(blocks) >= _OLD_WARM_UP else 0.0
+        if abs(gap) > policy.tolerated:
             baseline = Baseline(angle(auc_at(baseline.value) + gap), FEWEST_BLOCKS, False)
     if was["blocks"] and not blocks:  # a stand-in, so that it has limits by which to resolve
         level = baseline.value if baseline else angle(0.5)
@@ -62,9 +62,8 @@ def _drop_test(old: Old, pairs: Rows, column: int, classes: bool, policy: DropPo
     # The limits are worked out when it is opened, with the settings then in force.
     detector.usual.baseline, detector.usual.drafts, detector.usual.limits = baseline, [], None
     detector.state = AlertState(was["state"])
-    detector.pyramid = (
-        Pyramid()
-    )  # the window's pairs have no versions, so no baseline is made of them
+    # The window's pairs have no versions, so no baseline is made of them.
+    detector.pyramid = Pyramid()
     detector.usual.interrupt()
     if firing:
         count, loss, noise, _ = np.add(was["cause"]["run"], was["since_firing"]).tolist()
@@ -85,7 +84,8 @@ def _gap(blocks: list[Block[Pool]], policy: DropPolicy) -> float:
 
 def of_scores(old: Old) -> ScoreDrift:
     drift = ScoreDrift(AlertState(old["state"]), old["since"], run=old["run"])
-    if not (spreads := old["spreads"]):
+    spreads = old["spreads"]
+    if not spreads:
         drift.steps = old["varied"] // STEP
         return drift
 

@@ -11,20 +11,17 @@ from msgspec import Struct
 
 from monitor.decode.values import folded_id
 from monitor.engine.batch import keys_of, name_hash
-from monitor.engine.join.index import stored_keys
-from monitor.engine.join.records import ENTRY, LABEL, digest
-from monitor.engine.join.unmatched import UNMATCHED
-from monitor.engine.model.state import waiting_name
-from monitor.engine.rows import row_dtype
-from monitor.engine.storage import (
+from monitor.engine.join.records import digest
+from monitor.engine.storage import Changes, DamagedState, Store, decode, fetch
+from monitor.state.format_1.layouts import (
+    ENTRY,
+    LABEL,
     PAGE_ROWS,
-    Changes,
-    DamagedState,
-    Store,
-    decode,
-    fetch,
+    UNMATCHED,
     page_key,
     pages,
+    record_keys,
+    row_dtype,
 )
 from monitor.stats.arrays import Rows
 
@@ -57,6 +54,8 @@ class _Record(Struct, array_like=True, gc=False):
 
 
 class OldJoin:
+    """Copies the waiting predictions and labels, with their records, in steps of bounded size."""
+
     def __init__(self, store: Store, engine: Old, models: dict[str, Old]) -> None:
         self.spellings: list[str] = []  # as the records show them
         self._store = store
@@ -90,7 +89,7 @@ class OldJoin:
             records = [decode(value, _Record) if value else _Record([], []) for value in values]
             keys = keys_of(map(folded_id, ids))
             changes |= rows(page, times, keys, records)
-            places = [*stored_keys(0, keys)]
+            places = record_keys(keys)
             copied = [None] * len(places) if first else self._store.read(places)
             for key, entries, old in zip(places, self._packed(records), copied, strict=True):
                 if entries:
@@ -107,12 +106,12 @@ class OldJoin:
     def _entries(self, record: _Record, digests: Iterator[int]) -> list[tuple[int, ...]]:
         """A prediction held the labels that it had taken, which may have left the record since."""
         entries: list[tuple[int, ...]] = []
-        told = {(label.time, label.value): label.model for label in record.labels}
+        models = {(label.time, label.value): label.model for label in record.labels}
         labels = {label[:3]: not label.served for label in record.labels}
         for p, scores in zip(record.predictions, digests, strict=False):
             if (name := self._names.get(p.model)) is not None:
                 entries.append(_entry(p, scores))
-                if lost := [label for label in p.labels if told.get(label) not in ("", name)]:
+                if lost := [label for label in p.labels if models.get(label) not in ("", name)]:
                     labels = {(*label, name): False for label in lost} | labels
         for (time, value, model), unserved in labels.items():
             if value not in self.spellings:
@@ -132,16 +131,15 @@ class OldJoin:
         live = {m[0] for values in model["groups"]["segments"].values() for m in values.values()}
         for place, record in enumerate(records):
             row = page * PAGE_ROWS + place
-            if own := next(
-                (p for p in record.predictions if (p.model, p.row) == (serial, row)), None
-            ):
+            own = next((p for p in record.predictions if (p.model, p.row) == (serial, row)), None)
+            if own:
                 slices = [own.slices[0], *(number for number in own.slices[1:] if number in live)]
                 rows["score"][place], rows["slices"][place, : len(slices)] = own.score, slices
             elif row >= model["timeline"]["start"]:
                 raise DamagedState("a waiting prediction is missing")
         cursors = (track["cursor"] for wait, track in model["tracks"].items() if wait)
         waits = page >= min(cursors, default=model["timeline"]["end"]) // PAGE_ROWS
-        return {page_key(waiting_name(serial), page): rows.tobytes()} if waits else {}
+        return {page_key(f"waiting/{serial}", page): rows.tobytes()} if waits else {}
 
     def _unmatched(
         self, page: int, times: list[int], keys: Rows, records: list[_Record]

@@ -2,7 +2,7 @@
 
 A run is rows with no pause of five minutes. A burst is a run of at least 1,000 rows that is over
 within half an hour. After a burst the next run is held back until it ends, and if it is a burst
-too its rows are dealt in an order that does not depend on the one that they came in.
+too its rows are shuffled into an order that does not depend on the one that they came in.
 
 Nothing says that the very first run will be a burst, so that is passed on at once and a copy is
 kept. If it proves to be one, it is counted again.
@@ -19,7 +19,7 @@ from msgspec import Struct, field
 from monitor.engine.join.records import digest
 from monitor.engine.log import Queue
 from monitor.engine.settings import Settings
-from monitor.engine.storage import Changes, Extent, Store
+from monitor.engine.storage import Document, Extent
 from monitor.stats.arrays import Ints, Rows, steps
 from monitor.timespan import MINUTE, NEVER
 
@@ -29,9 +29,9 @@ _SORTED = 0.3  # the correlation of place and score that chance and a real drop 
 
 
 class Mode(StrEnum):
-    PASS = "pass"
-    HOLD = "hold"
-    COPY = "copy"
+    PASS = "pass"  # Rows go on at once.
+    HOLD = "hold"  # Rows are kept back until their run has ended.
+    COPY = "copy"  # Rows go on at once, and are kept in case they must be counted again.
 
 
 class Run(Struct):
@@ -49,7 +49,7 @@ class Run(Struct):
 
 class BurstState(Struct):
     mode: Mode = Mode.PASS  # for the present run, or the next
-    expected: bool = False  # the last large run was a burst
+    expected: bool = False  # The last large run was a burst.
     run: Run | None = None
     kept: Extent = field(default_factory=Extent)
 
@@ -62,13 +62,17 @@ class BurstState(Struct):
 
 class Passed(NamedTuple):
     rows: Rows
-    again: bool = False  # they replace all that was passed before
+    again: bool = False  # The rows replace all that were passed before.
 
 
 class Bursts:
-    def __init__(self, store: Store, name: str, dtype: np.dtype[Any], state: BurstState) -> None:
+    """Passes rows on, but holds a batch job's back until they can be shuffled."""
+
+    def __init__(
+        self, owner: Document[Any], name: str, dtype: np.dtype[Any], state: BurstState
+    ) -> None:
         self._state = state
-        self._kept = Queue(store, f"{name}/burst", dtype, state.kept)
+        self._kept = Queue(owner, f"{name}/burst", dtype, state.kept)
 
     @property
     def kept(self) -> int:
@@ -90,7 +94,8 @@ class Bursts:
         """`until` is the time before which no more rows will be seen."""
         run = self._state.run
         gaps = steps(rows["seen"], run.last_seen if run else -NEVER // 2)
-        if len(pauses := (gaps >= _PAUSE).nonzero()[0]):
+        pauses = np.flatnonzero(gaps >= _PAUSE)
+        if len(pauses):
             # A small run between two others is passed on as it is, whatever the mode.
             large = np.flatnonzero(np.diff(pauses) >= _FEWEST)
             cuts = {0, *pauses[:2], *pauses[large], *pauses[large + 1], pauses[-1], len(rows)}
@@ -110,9 +115,6 @@ class Bursts:
         if run := self._state.run:
             run.last_seen = min(run.last_seen, time)
 
-    def save(self, changes: Changes) -> None:
-        self._kept.save(changes)
-
     def _extend_run(self, rows: Rows) -> Iterator[Passed]:
         state = self._state
         run = state.run = state.run or Run(rows["seen"].item(0), rows["time"].item(0))
@@ -120,7 +122,7 @@ class Bursts:
         run.rows += len(rows)
         if state.mode is not Mode.PASS and not run.may_be_burst:
             if self.held:
-                yield Passed(self._all())
+                yield Passed(self._kept.all_rows())
             self._go_on(Mode.PASS)
         if state.mode is not Mode.PASS:
             self._kept.extend(rows)
@@ -133,25 +135,24 @@ class Bursts:
             state.run, is_burst = None, run.rows >= _FEWEST and run.may_be_burst
             state.expected = is_burst if run.rows >= _FEWEST else state.expected
             if self.held:
-                yield Passed(_dealt(self._all()) if is_burst else self._all())
+                yield Passed(
+                    _shuffled(self._kept.all_rows()) if is_burst else self._kept.all_rows()
+                )
             elif state.mode is Mode.COPY and is_burst:
                 # Someone who sends old data all at once wants its order kept. So it is counted
                 # again only if it is plainly sorted, or once another run shows a rhythm.
-                if not (another or _is_sorted(self._all())):
+                if not (another or _is_sorted(self._kept.all_rows())):
                     return
-                yield Passed(_dealt(self._all()), again=True)
+                yield Passed(_shuffled(self._kept.all_rows()), again=True)
         elif state.mode is Mode.COPY:
             if not len(self._kept):
                 return
-            yield Passed(_dealt(self._all()), again=True)
+            yield Passed(_shuffled(self._kept.all_rows()), again=True)
         self._go_on(Mode.HOLD if state.expected else Mode.PASS)
-
-    def _all(self) -> Rows:
-        return self._kept.rows(self._kept.extent.start, self._kept.extent.end)
 
     def _go_on(self, mode: Mode) -> None:
         self._state.mode = mode
-        self._kept.drop_before(self._kept.extent.end)
+        self._kept.drop_before(self._kept.end)
 
 
 def starts_with_burst(times: Ints) -> bool:
@@ -163,7 +164,7 @@ def starts_with_burst(times: Ints) -> bool:
     return bool(run[-1] - run[0] <= (_LONGEST if len(pauses) else 0))
 
 
-def _dealt(rows: Rows) -> Rows:
+def _shuffled(rows: Rows) -> Rows:
     """The times stay where they are, since windows need them in order. `seen` goes with its row."""
     by_content = (
         *rows["slices"].T,
@@ -172,13 +173,15 @@ def _dealt(rows: Rows) -> Rows:
         rows["key"],
         digest(rows["score"]),
     )
-    dealt = rows.take(
+    shuffled = rows.take(
         np.random.default_rng(0).permutation(np.lexsort((rows["group"], *by_content)))
     )
-    if dealt["group"].all():  # a group's rows stay together, and its hash is as good as a shuffle
-        dealt = dealt.take(dealt["group"].argsort(kind="stable"))
-    dealt["time"] = rows["time"]
-    return dealt
+    if shuffled[
+        "group"
+    ].all():  # a group's rows stay together, and its hash is as good as a shuffle
+        shuffled = shuffled.take(shuffled["group"].argsort(kind="stable"))
+    shuffled["time"] = rows["time"]
+    return shuffled
 
 
 def _is_sorted(rows: Rows) -> bool:
