@@ -4,7 +4,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 FLINK := FLINK_HOME=$(CURDIR)/.cache/flink/pyflink
 
-.PHONY: demo test test-flink test-integration lint bench bench-alerts bench-labels bench-flink soak broker install pins deploy-files deploy-tools
+.PHONY: demo test test-flink test-integration lint bench bench-alerts bench-labels bench-flink fit-alerts soak broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -49,6 +49,9 @@ bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; tr
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -c $(@D)/constraints.txt \
 		-r benchmarks/$*/peers.txt -e '.[avro,protobuf]'
 	@touch $@
+
+fit-alerts: $(VENV)  ## Fit monitor/drift/tuning.py again; try ARGS=--help
+	$(BIN)/python -m benchmarks.alerts.fit $(ARGS)
 
 bench-labels: $(VENV)  ## The figures on labels in docs/alerts.md; try ARGS=--help
 	$(BIN)/python -m benchmarks.labels $(ARGS)

@@ -2,6 +2,7 @@
 
 `pyramid`, `variation`, `usual` and `detector` are the mechanism, which knows only a number that is
 higher when things are worse. `drop` runs it on the AUC, and `score_drift` on the scores' spread.
+`labels` weighs missing labels. `tuning` has the numbers that were fitted to streams.
 
 1. Pairs are cut into blocks, and blocks are pooled into chunks of 2, 4, 8 and so on. Short chunks
    catch a collapse, and long ones a small drop. A large chunk keeps only about 100 scores of each

@@ -6,14 +6,14 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.drift.distinct import DistinctIds
+from monitor.drift.growth import Growth, block_end
 from monitor.drift.pool import Pool, Scores
-from monitor.drift.pyramid import Growth
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.timespan import HOUR, MINUTE
 
 OF_EACH_CLASS = 25
 GROWTH = Growth(60_000, 4000, 15 * MINUTE)
-SEGMENT_GROWTH = Growth(2000, 4000, 6 * HOUR)  # they are many, and only warn
+SEGMENT_GROWTH = Growth(2000, 4000, 6 * HOUR)  # Segments are many, and only warn.
 # Where so many pairs come within a minute, testing more often would page nobody sooner.
 _BUSY_ROWS, _BUSY_WITHIN, _BUSY_RAMP = 256, MINUTE, 50
 _MOST_HELD = 4096  # pairs, before they are pooled
@@ -29,7 +29,7 @@ class OpenBlock(Struct):
     pool: Pool | None = None
     positives: int = 0  # in the pool
     negatives: int = 0
-    held: bytes = b""  # the pairs that are not in it yet
+    held: bytes = b""  # the pairs that are not in the pool yet
     held_weights: bytes = b""
     ids: DistinctIds | None = None  # of all its pairs, where one id has many
 
@@ -46,7 +46,8 @@ class OpenBlock(Struct):
         if not len(scores):
             return
         held = np.frombuffer(self.held, _PAIR)
-        if old := len(held):
+        old = len(held)
+        if old:
             positive = np.concatenate((held["positive"], positive))
             scores = np.concatenate((held["score"], scores))
             versions = np.concatenate((held["version"], versions))
@@ -65,11 +66,13 @@ class OpenBlock(Struct):
                 _end_with(low_at, start - high, OF_EACH_CLASS - self.negatives),
             )
             busy = min(self.before // _BUSY_RAMP, _BUSY_ROWS), _BUSY_WITHIN
+            full, opened = max(full, start + 1), start - self.positives - self.negatives
             for rows, patience in (busy, (self.growth.rows(self.before), self.growth.patience)):
-                if (grown := start + rows - self.positives - self.negatives) > full:
-                    overdue = old + int(times.searchsorted(self.began + patience)) + 1
-                    full = max(full, min(grown, overdue), start + 1)
-            if (end := min(full, start + _MOST_HELD)) > len(scores):
+                full = old + block_end(
+                    full - old, opened + rows - old, self.began + patience, times
+                )
+            end = min(full, start + _MOST_HELD)
+            if end > len(scores):
                 break
             high_end = int(high_at.searchsorted(end))
             if weights is not None:

@@ -8,14 +8,12 @@ from typing import Generic, Protocol
 from msgspec import Struct, field
 
 from monitor.drift.pyramid import Block, Chunk, Pyramid, S, pooled
+from monitor.drift.tuning import TUNING
 from monitor.drift.usual import ControlLimits, Policy, Usual
 from monitor.timespan import DAY
 
 SHORTEST_RUN, LONGEST_RUN = 3, 16  # in chunks
-_MOST_FROM_A_CHUNK = 0.45  # of the evidence, so that no alert rests on fewer than three
-_SLACK = 0.4  # of the limit for eight chunks: a run lasts while it is worse than that
 _RECOVERY_SCALE, _RECOVERY_RUN = 2, 6
-_RECOVERY_Z = 4.5
 _RECURS_WITHIN = 15 * DAY
 
 
@@ -43,9 +41,11 @@ class Aftermath(Struct, array_like=True):
 
 
 class Evidence(Struct, Generic[S]):
+    """The chunks that made an alert fire, and how the stream has gone since."""
+
     onset: Chunk[S]  # from the estimated start to the firing, or once resolved to the end
     blocks: int  # in the onset
-    recurs: bool = False  # it began soon after the one before
+    recurs: bool = False  # The episode began soon after the one before.
     scales: dict[int, Aftermath] = field(default_factory=dict)
 
     def ends_with(self, scale: int, value: float, limits: ControlLimits) -> bool:
@@ -64,13 +64,15 @@ class Evidence(Struct, Generic[S]):
         chunks = since.earlier + _RECOVERY_RUN
         gain = since.earlier_total / since.earlier - recent
         overall = recent + gain * since.earlier / chunks
-        return gain > _RECOVERY_Z * limits.deviation(_RECOVERY_RUN << scale) or (
-            overall <= usual and chunks << scale >= self.blocks
-        )
+        is_far_better = gain > TUNING.recovery_z * limits.deviation(_RECOVERY_RUN << scale)
+        return is_far_better or (overall <= usual and chunks << scale >= self.blocks)
 
 
 class Detector(Struct, Generic[S]):
-    """Each scale keeps a run, as Page's CUSUM does: the latest chunks that are worst together."""
+    """The sequential test of one stream.
+
+    Each scale keeps a run, as Page's CUSUM does: the latest chunks that are worst together.
+    """
 
     state: AlertState = AlertState.WARMING_UP
     usual: Usual = field(default_factory=Usual)
@@ -134,7 +136,8 @@ class Detector(Struct, Generic[S]):
         """The chunks of the episode that fires; if none does, of the last one."""
         if self.episode is None:
             return []
-        return [self.episode.onset, *self.pyramid.chunks * (self.state is AlertState.FIRING)]
+        since_firing = self.pyramid.chunks if self.state is AlertState.FIRING else []
+        return [self.episode.onset, *since_firing]
 
     def _fires(
         self,
@@ -145,28 +148,31 @@ class Detector(Struct, Generic[S]):
         excuses: Excuses | None,
     ) -> bool:
         reference = limits.reference(scale)
-        slack = reference + _SLACK * limits.limits[scale + 3]
+        slack = reference + TUNING.run_slack * limits.limits[scale + 3]
         run = self.runs.pop(scale, None)
         if run is None and _value(chunk, limits, excuses) <= slack:
             return False
         run = [*(run or ()), chunk][-LONGEST_RUN:]
         values = [_value(each, limits, excuses) for each in run]
         sums = [*accumulate((value - slack for value in reversed(values)), initial=0.0)]
-        if not (length := sums.index(max(sums))):
+        length = sums.index(max(sums))
+        if not length:
             return False
         run, values = run[-length:], values[-length:]
         self.runs[scale] = run
         if length < SHORTEST_RUN:
             return False
         needed = length * limits.limit_for(length << scale, sum(c.noise for c in run) / length**2)
-        if sum(min(value - reference, _MOST_FROM_A_CHUNK * needed) for value in values) <= needed:
+        most = TUNING.most_from_a_chunk * needed
+        if sum(min(value - reference, most) for value in values) <= needed:
             return False
         onset = _joined(run, policy)
         excused = fmean(each.value - value for each, value in zip(run, values, strict=True))
         value, variance = onset.value - excused, policy.least_variance(onset.sample)
         if variance and value - limits.level <= limits.least_step(variance):
             return False
-        if fires := policy.matters(value, length << scale, limits.level):
+        fires = policy.matters(value, length << scale, limits.level)
+        if fires:
             self.fire(onset, length << scale)
         return fires
 

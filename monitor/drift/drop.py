@@ -12,17 +12,17 @@ from monitor.drift.detector import LONGEST_RUN, SHORTEST_RUN, AlertState, Detect
 from monitor.drift.distinct import DistinctIds
 from monitor.drift.pool import Pool
 from monitor.drift.pyramid import Block, Chunk
+from monitor.drift.tuning import TUNING
 from monitor.drift.usual import Usual
 from monitor.stats.arrays import Floats, Ints, Mask, Rows
 from monitor.timespan import DAY
 
-_NOISE = 0.065  # the variance of an angle, in units of 1/positives + 1/negatives
 _PACE_MEMORY = DAY / 2
 _NINE_IN_TEN = 1.28  # deviations
 
 
 def angle(auc: float) -> float:
-    """It grows as the AUC falls, and its variance hardly depends on the level."""
+    """The angle grows as the AUC falls, and its variance hardly depends on the level."""
     return math.acos(math.sqrt(min(max(auc, 0.0), 1.0)))
 
 
@@ -31,10 +31,15 @@ def auc_at(angle: float) -> float:
 
 
 class DropPolicy(NamedTuple):
+    """The detector's policy for the pooled AUC."""
+
     tolerated: float  # the drop in AUC that is not worth a page
     baseline: float | None  # the AUC that the user named
     timed: bool
-    unseen_cycle: float = 0.058  # about 0.04 at an AUC of 0.85
+
+    @property
+    def unseen_cycle(self) -> float:
+        return TUNING.unseen_cycle
 
     @property
     def given(self) -> float | None:
@@ -50,7 +55,7 @@ class DropPolicy(NamedTuple):
         return angle(auc_at(level) - self.tolerated) - level
 
     def least_variance(self, sample: Pool) -> float:
-        return _NOISE * sample.ids.scarcity if sample.ids else 0.0
+        return TUNING.angle_variance * sample.ids.scarcity if sample.ids else 0.0
 
     def matters(self, value: float, blocks: int, level: float) -> bool:
         return value > level + self.tolerance(level)
@@ -117,7 +122,8 @@ class DropTest(Struct):
 
     def dropped_auc(self, unfinished: OpenBlock | None = None) -> float | None:
         """The pooled AUC from the start of the latest drop until now, or until it resolved."""
-        if not (pools := [chunk.sample for chunk in self.detector.since_onset()]):
+        pools = [chunk.sample for chunk in self.detector.since_onset()]
+        if not pools:
             return None
         pools += unfinished.pools() if unfinished else []
         return reduce(Pool.merge, reversed(pools)).measure()[0]
@@ -125,9 +131,9 @@ class DropTest(Struct):
     def usual_range(self, pairs: int, borrowed: Usual | None = None) -> tuple[float, float] | None:
         """The AUCs between which a window of so many pairs is nothing out of the ordinary."""
         usual = borrowed or self.usual
-        if not usual.limits or (blocks := pairs * usual.blocks / usual.rows) < 1:
+        if not usual.limits or pairs * usual.blocks < usual.rows:
             return None
-        best, worst = usual.limits.usual_range(blocks)
+        best, worst = usual.limits.usual_range(pairs * usual.blocks / usual.rows)
         return auc_at(worst), auc_at(best)
 
     def detectable_drop(self, now: int, borrowed: Usual | None = None) -> float | None:
@@ -136,7 +142,9 @@ class DropTest(Struct):
         if not (usual.limits and self.pace):
             return None
         # The chunks in which the drop and the day begin and end hold too little of it.
-        blocks = min(0.85 * self.pace.a_day(now) - 1, LONGEST_RUN << usual.limits.top)
+        blocks = min(
+            TUNING.usable_blocks * self.pace.a_day(now) - 1, LONGEST_RUN << usual.limits.top
+        )
         if blocks < SHORTEST_RUN:
             return None
         limits = usual.limits
@@ -162,7 +170,7 @@ def blocks_of(
             pool.ids, block.ids = DistinctIds.of(positive[own], ids[own]).merge(block.ids), None
         auc, weight = pool.measure()
         if weight:
-            chunk = Chunk(pool, angle(auc), began, times.item(last), _NOISE / weight)
+            chunk = Chunk(pool, angle(auc), began, times.item(last), TUNING.angle_variance / weight)
             yield last, Block(chunk, pairs)
     if ids is not None:
         block.ids = DistinctIds.of(positive[start:], ids[start:]).merge(block.ids)

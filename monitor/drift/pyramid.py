@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct, field
 
@@ -30,7 +30,7 @@ class Block(Struct, Generic[S], gc=False):
 
 
 class Pyramid(Struct, Generic[S]):
-    """A binary counter: it holds one chunk for each 1 in the number of blocks, longest first."""
+    """A binary counter, with one chunk for each 1 in the number of blocks, longest first."""
 
     blocks: int = 0
     chunks: list[Chunk[S]] = field(default_factory=list)
@@ -54,14 +54,3 @@ def pooled(chunks: Iterable[Chunk[S]], gauge: Gauge[S]) -> S:
     """From the newest back, so that a long chunk is thinned only once."""
     samples = [chunk.sample for chunk in chunks]
     return reduce(lambda later, earlier: gauge.merge(earlier, later), reversed(samples))
-
-
-class Growth(NamedTuple):
-    """Once a stream is long its blocks grow, so that a busy one is not tested every 50 rows."""
-
-    unit: int  # after n times so many rows, a block has n squared
-    most: int
-    patience: int  # it does not wait longer than this for more rows than it needs
-
-    def rows(self, before: int) -> int:
-        return min((before // self.unit) ** 2, self.most)

@@ -4,7 +4,6 @@ The distance is the root of the population stability index. It needs no labels.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +12,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.drift.detector import AlertState, Detector
-from monitor.drift.pyramid import Block, Chunk, Growth
+from monitor.drift.growth import Growth, block_end
+from monitor.drift.pyramid import Block, Chunk
 from monitor.stats.arrays import Floats, Ints
 from monitor.stats.estimate import quantile_edges
 from monitor.timespan import DAY, MINUTE
@@ -93,6 +93,8 @@ class ScoreHistogram(Struct, dict=True):
 
 
 class ShiftPolicy(NamedTuple):
+    """The detector's policy for the root of the PSI."""
+
     spread: ScoreHistogram
     timed: bool
     given: float = 0.0
@@ -116,6 +118,8 @@ class ShiftPolicy(NamedTuple):
 
 
 class ScoreDrift(Struct):
+    """The test of one version's scores. They come in steps of 100, and blocks are whole steps."""
+
     state: AlertState = AlertState.WARMING_UP
     since: int = 0  # when it entered that state
     spread: ScoreHistogram | None = None
@@ -148,23 +152,18 @@ class ScoreDrift(Struct):
         step, counts = 0, None
         while step < len(times):
             if spread := self.spread:
-                counts = (
-                    spread.count(scores[old:], _part(weights, old), STEP)
-                    if counts is None
-                    else counts
-                )
+                if counts is None:
+                    counts = spread.count(scores[old:], _part(weights, old), STEP)
                 step += self._skip(counts[step:], times[step:], constant[step : step + _MOST_STEPS])
             start, time = old + step * STEP, times.item(step)
             goes_on = constant[step] and self.run and (scores[start - 1] == scores[start]).all()
-            self.run = self.run + STEP if goes_on else STEP * constant[step]
+            self.run = (self.run if goes_on else 0) + (STEP if constant[step] else 0)
             if spread and counts is not None:
                 stuck = self.run and -self.run * math.log(spread.share_like(scores[start]))
                 state = self._test(counts[step], stuck >= _SURPRISE, time, spread, timed)
             else:
-                counts, state = (
-                    None,
-                    self._warm_up(scores[: start + STEP], _part(weights, 0, start + STEP), time),
-                )
+                counts, end = None, start + STEP
+                state = self._warm_up(scores[:end], _part(weights, 0, end), time)
             if state is not self.state:
                 before, self.state, self.since = self.state, state, time
                 yield step, before
@@ -174,14 +173,19 @@ class ScoreDrift(Struct):
         """Take at once the steps that only add to the open block, and say how many they are."""
         if not self.block or self.state is not AlertState.HEALTHY:
             return 0
-        room = (_GROWTH.rows(self.steps * STEP) - self.block_rows - 1) // STEP
-        in_time = bisect_left(times[: len(constant)], self.block.began + _GROWTH.patience)
-        if (steps := min(room, in_time, [*constant[:-1], True].index(True))) <= 0:
+        varied = [*constant[:-1], True].index(True)
+        steps = min(self._block_end(self.block, times) - 1, varied)
+        if steps <= 0:
             return 0
         self.block.sample = self.block.sample + counts[:steps].sum(axis=0)
         self.steps, self.block_rows = self.steps + steps, self.block_rows + steps * STEP
         self.run = 0
         return steps
+
+    def _block_end(self, block: Chunk[Floats], times: Ints) -> int:
+        """In steps, of those with these times."""
+        grown = math.ceil((_GROWTH.rows(self.steps * STEP) - self.block_rows) / STEP)
+        return block_end(1, grown, block.began + _GROWTH.patience, times)
 
     def _warm_up(self, scores: Floats, weights: Floats | None, time: int) -> AlertState:
         if self.run >= WARM_UP:
@@ -203,9 +207,9 @@ class ScoreDrift(Struct):
         policy, detector = ShiftPolicy(spread, timed), self.detector
         chunk = self.block = self.block or Chunk(0 * counts, 0.0, time, time)
         chunk.sample, chunk.ended = chunk.sample + counts, time
+        is_last = self._block_end(chunk, np.array([time])) == 1
         rows = self.block_rows = self.block_rows + STEP
-        overdue = time - chunk.began >= _GROWTH.patience
-        if stuck or overdue or rows >= _GROWTH.rows(self.steps * STEP):
+        if stuck or is_last:
             # The root of a chi-squared has a variance of a half.
             chunk.value, chunk.noise = policy.measure(chunk.sample), 0.5 / rows
             self.block, self.block_rows = Chunk(0 * counts, 0.0, time, time), 0
@@ -224,9 +228,8 @@ class ScoreDrift(Struct):
 
     def _learn(self, counts: Floats, time: int, spread: ScoreHistogram, timed: bool) -> None:
         young = timed and time - spread.began < _ENOUGH_TIME
-        if self.detector.state is AlertState.FIRING or not (
-            young or spread.counts[:BINS].sum() < _ENOUGH
-        ):
+        needs_more = young or spread.counts[:BINS].sum() < _ENOUGH
+        if self.detector.state is AlertState.FIRING or not needs_more:
             self.unlearned.clear()
             return
         self.unlearned.append(counts)

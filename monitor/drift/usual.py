@@ -8,22 +8,24 @@ from msgspec import Struct, field
 
 from monitor.drift import variation
 from monitor.drift.pyramid import Block, Chunk, Gauge, Pyramid, S, pooled
+from monitor.drift.tuning import TUNING
 from monitor.drift.variation import Scale, at_length
 from monitor.timespan import DAY
 
 FEWEST_BLOCKS = 15  # in a baseline
 _ENOUGH_BLOCKS, _ENOUGH_TIME = 900, 28 * DAY
-_LAG = 4 / 3  # the newest quarter stays out of the baseline, and a drop under way with it
+_LAG = 4 / 3  # The newest quarter stays out of the baseline, since a drop may be under way.
 _WINDOW = 10_000  # rows
 _UNTIMED_PACE = DAY / 20_000  # of a row
-_CYCLES_FADE = 16 * DAY
-_WEEK, _LEAST_WEEK = 7 * DAY, 140  # and in blocks
-_RISE_Z = 7.0  # good weeks have long tails, and a baseline raised in error pages for ever
-USUAL_Z, _NOISE_Z, _FEW_IDS_Z = 3.0, 8.0, 4.5
+_WEEK = 7 * DAY
+_LEAST_WEEK = 140  # blocks
+USUAL_Z = 3.0  # standard deviations to either side, in the usual range
 _ENOUGH_IDS = 0.015**2  # the least variance of a baseline with about 300 ids of its rarer class
 
 
 class Policy(Gauge[S], Protocol):
+    """What the detector needs to know of the number that it watches."""
+
     @property
     def given(self) -> float | None:
         """The value to measure from, if it is not to be learned."""
@@ -65,7 +67,7 @@ class Streak(Struct, array_like=True):
 
 
 class ControlLimits(Struct, frozen=True):
-    """What a review found. Each list goes by scale."""
+    """How far a stretch may stray, as of the last review. Each list goes by scale."""
 
     level: float
     tolerance: float
@@ -74,13 +76,13 @@ class ControlLimits(Struct, frozen=True):
     expected: list[float]  # a chunk's mean value
     limits: list[float]  # on how much worse than expected a stretch may be
     deviations: list[float]  # the standard deviation of a stretch
-    error: float  # and of the level
+    error: float  # the standard deviation of the level
     rise: float  # the gain that a week must show to become the baseline
     least_variance: float = 0.0  # of the level
 
     def least_step(self, variance: float) -> float:
         """The least distance from the level that a stretch's few ids could not give by chance."""
-        return _FEW_IDS_Z * math.sqrt(variance + self.least_variance)
+        return TUNING.few_ids_z * math.sqrt(variance + self.least_variance)
 
     def reference(self, scale: int) -> float:
         """Short chunks may look worse than long ones, but are never required to look better."""
@@ -93,7 +95,7 @@ class ControlLimits(Struct, frozen=True):
     def limit_for(self, blocks: int, noise: float) -> float:
         """For a stretch whose blocks may be smaller than those that were learned from."""
         more = max(noise - 2 * self.noise / blocks, 0)
-        return math.sqrt(self.limit(blocks) ** 2 + _NOISE_Z**2 * more)
+        return math.sqrt(self.limit(blocks) ** 2 + TUNING.small_blocks_z**2 * more)
 
     def deviation(self, blocks: float) -> float:
         return at_length(self.deviations, blocks)
@@ -105,7 +107,10 @@ class ControlLimits(Struct, frozen=True):
 
 
 class Usual(Struct):
-    """It learns from healthy blocks alone. The level soon stands; the variation never does."""
+    """Learns a stream's baseline and control limits, from its healthy blocks alone.
+
+    The baseline soon becomes final, while the variation is learned for ever.
+    """
 
     scales: list[Scale] = field(default_factory=list)
     streaks: dict[int, Streak] = field(default_factory=dict)
@@ -177,26 +182,28 @@ class Usual(Struct):
         deviations = [*map(math.sqrt, variation.of_stretches(variances))]
         # The baseline is itself a stretch that strayed, or was given for one.
         behind = self.baseline.blocks if self.baseline else self.blocks
-        doubt = at_length(squares, behind) / 3
+        doubt = at_length(squares, behind) * TUNING.baseline_error
         if policy.timed:
-            doubt += (policy.unseen_cycle * math.exp(-self.span / _CYCLES_FADE)) ** 2
+            unseen = math.exp(-self.span / (TUNING.cycle_fade_days * DAY))
+            doubt += (policy.unseen_cycle * unseen) ** 2
         least_variance = 0.0
         if self.baseline and policy.given is None:
             least_variance = self.baseline.least_variance
         tolerance = policy.tolerance(level)
         strays = (math.sqrt(square + doubt) for square in squares)
         gaps = [*accumulate((scale.gap for scale in self.scales[:0:-1]), initial=0.0)][::-1]
+        week = max(_WEEK / max(pace, 1), _LEAST_WEEK)
         self.limits = ControlLimits(
-            level,
-            tolerance,
-            noise,
-            self.top,
-            [level - gap for gap in gaps] + [level],
-            [max(stray, tolerance + 0.75 * stray) for stray in strays],
-            deviations,
-            max(at_length(deviations, behind), math.sqrt(least_variance)),
-            _RISE_Z * at_length(deviations, max(_WEEK / max(pace, 1), _LEAST_WEEK)),
-            least_variance,
+            level=level,
+            tolerance=tolerance,
+            noise=noise,
+            top=self.top,
+            expected=[level - gap for gap in gaps] + [level],
+            limits=[max(stray, tolerance + TUNING.beyond_tolerance * stray) for stray in strays],
+            deviations=deviations,
+            error=max(at_length(deviations, behind), math.sqrt(least_variance)),
+            rise=TUNING.rise_z * at_length(deviations, week),
+            least_variance=least_variance,
         )
 
     def _draft(self, pyramid: Pyramid[S], policy: Policy[S]) -> None:
@@ -235,14 +242,14 @@ class Usual(Struct):
             streak = self.streaks[scale] = streak or Streak(limits.level, expected, limits.rise)
             streak.chunks += 1
             streak.gain += gain
-            streak.span += min(chunk.ended - chunk.began, DAY)  # or a pause would make a week
+            streak.span += min(chunk.ended - chunk.began, DAY)  # A pause must not make a week.
             gain, blocks = streak.gain / streak.chunks, streak.chunks << scale
             variance = policy.least_variance(chunk.sample)
             is_clear = gain > max(streak.rise, limits.least_step(variance))
             if streak.span >= _WEEK and blocks >= _LEAST_WEEK and is_clear:
                 self.baseline = Baseline(streak.level - gain, blocks, True, variance)
                 self.drafts, self.streaks = [], {}
-                for each in self.scales:  # the step up was no recovery
+                for each in self.scales:  # The step up was no recovery.
                     each.recoveries = min(each.recoveries, each.declines)
                 self.review(policy)
                 return

@@ -10,19 +10,18 @@ from statistics import NormalDist
 
 from msgspec import Struct, field
 
+from monitor.drift.tuning import TUNING
 from monitor.timespan import DAY
 
 _BUDGET = 30 * 365 * DAY  # for one false alarm at each scale, if the noise were normal
-_LEAST_Z, _MOST_Z = 3.25, 6.0
-_PRIOR_STEPS = 6  # of no size, so that the first few steps of a scale are not believed in full
-_LARGEST_STEP = 20  # in variances, so that one release or one outage is not usual at once
-_NO_WANDER = 1.4  # times the sampling noise, which is known only roughly
 _UNSEEN_SCALES = 8
 _KEPT = 16
 _NORMAL = NormalDist()
 
 
 class Scale(Struct, array_like=True):
+    """The steps between neighbouring chunks of one length."""
+
     variance: float = 1.0  # as last estimated
     steps: int = 0
     recoveries: float = 0.0
@@ -32,7 +31,7 @@ class Scale(Struct, array_like=True):
     values: list[float] = field(default_factory=list)  # of the latest chunks
 
     def step(self, decline: float) -> None:
-        size = min(decline * decline / 2, _LARGEST_STEP * self.variance)
+        size = min(decline * decline / 2, TUNING.largest_step * self.variance)
         self.steps += 1
         if decline > 0:
             self.declines += size
@@ -65,7 +64,7 @@ def estimate(scales: list[Scale], noise: float) -> list[float]:
     first = scales[0]
     first.variance = max(noise, (first.total + 3 * noise) / (first.steps + 2))
     for below, scale in pairwise(scales):
-        scale.variance = max(below.variance / 2, scale.total / (scale.steps + _PRIOR_STEPS))
+        scale.variance = max(below.variance / 2, scale.total / (scale.steps + TUNING.prior_steps))
     unseen = [scales[-1].variance / 2**n for n in range(1, _UNSEEN_SCALES + 1)]
     return [scale.variance for scale in scales] + unseen
 
@@ -79,16 +78,17 @@ def squared_limits(variances: list[float], noise: float, blocks: int, pace: floa
     """How far a healthy stretch of each scale may stray, squared. `pace` is a block's duration.
 
     Neither sampling noise nor wander has normal tails, so both get more room than the budget
-    alone would ask for. Wander needs far more while few blocks have been seen: most of it comes
-    from rare bad days.
+    alone would ask for.
     """
-    for_noise, for_wander = 2.9 * (1 + 24 / blocks), max(1.43, 0.75 + 1900 / (blocks + 70))
+    for_noise = TUNING.noise_room * (1 + TUNING.young_noise_blocks / blocks)
+    while_young = TUNING.young_wander_blocks / (blocks + TUNING.young_wander_offset)
+    for_wander = max(TUNING.wander_room, TUNING.young_wander_room + while_young)
     parts = []
     for scale, variance in enumerate(variances):
         chance = min(max(pace, 1) * 2**scale / _BUDGET, 0.5)
-        z = min(max(-_NORMAL.inv_cdf(chance), _LEAST_Z), _MOST_Z)
+        z = min(max(-_NORMAL.inv_cdf(chance), TUNING.least_z), TUNING.most_z)
         sampling = noise / 2**scale
-        wander = max(variance - _NO_WANDER * sampling, 0)
+        wander = max(variance - TUNING.wander_from * sampling, 0)
         parts.append(z * z * (for_noise * sampling + for_wander * wander))
     return of_stretches(parts)
 

@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from monitor.drift.blocks import GROWTH, OpenBlock
 from monitor.drift.drop import DropPolicy, auc_at, blocks_of
+from monitor.drift.growth import Growth
 from monitor.drift.pool import Pool
-from monitor.drift.pyramid import Growth, Pyramid, pooled
+from monitor.drift.pyramid import Pyramid, pooled
 from monitor.engine.storage import decode, encode
 
 POLICY = DropPolicy(0.01, None, timed=False)

@@ -11,7 +11,7 @@ from benchmarks.alerts.streams import plain
 from benchmarks.alerts.watching import LEARNED, TIMED, alarms, blocks_of, episodes, given
 from monitor.drift.blocks import OpenBlock
 from monitor.drift.drop import DropTest
-from monitor.drift.pyramid import Growth
+from monitor.drift.growth import Growth
 from monitor.engine.storage import encode
 from monitor.timespan import DAY
 from tests.support.batches import rows

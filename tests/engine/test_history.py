@@ -9,7 +9,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.drift.detector import AlertState
-from monitor.engine.history.chart import Chart
 from monitor.engine.history.episodes import MOST_ENDED, with_change
 from monitor.engine.history.lines import MOST_POINTS, NO_POINTS, extended
 from monitor.engine.snapshot import AlertChange, StreamName
@@ -61,13 +60,13 @@ def test_a_watermark_that_leaps_to_the_present_does_not_make_the_backlog_fine():
     assert 100 < (TIMES[-1] - TIMES[0]) // rig.engine.chart_step <= MOST_POINTS
 
 
-def test_days_that_are_counted_at_once_take_no_more_points_than_a_line_has(monkeypatch):
-    drawn = []
-    monkeypatch.setattr(Chart, "_draw", lambda *point: drawn.append(point))
+def test_days_that_are_counted_at_once_take_no_more_points_than_a_line_has():
     rig = Rig(windows=[1000])
     rig.engine.follow(0, 0)
     rig.add(traffic(np.random.default_rng(0), np.full(COUNT, 0.85))[:5000])
-    assert 100 < len(drawn) <= MOST_POINTS + 1
+    [points] = rig.engine.snapshot().history["default"].lines.values()
+    assert 100 < len(points) <= MOST_POINTS
+    assert np.diff(points[:, 0]).max() < (TIMES[4999] - TIMES[0]) / 50
 
 
 def test_the_line_does_not_depend_on_batches_and_stops_with_the_pairs():

@@ -5,6 +5,7 @@ from msgspec import Struct, field
 
 from monitor.drift.blocks import GROWTH
 from monitor.drift.distinct import DistinctIds
+from monitor.drift.growth import block_end
 from monitor.drift.labels import table
 from monitor.drift.labels.table import COLUMNS
 from monitor.stats.arrays import Floats, Ints, Rows
@@ -16,6 +17,8 @@ _LONG_CROWDED = 16  # blocks
 
 
 class TableBlock(Struct, array_like=True, gc=False):
+    """The table of some due predictions in a row."""
+
     table: Rows
     began: int
     ended: int
@@ -53,11 +56,8 @@ class OpenTable(Struct):
             return count, None
         if not self.rows:
             self.began = times.item(0)
-        wanted = fewest - self.rows
-        if (grown := GROWTH.rows(self.before) - self.rows) > wanted:
-            wanted = max(
-                wanted, min(grown, int(times.searchsorted(self.began + GROWTH.patience)) + 1)
-            )
+        grown = GROWTH.rows(self.before) - self.rows
+        wanted = block_end(fewest - self.rows, grown, self.began + GROWTH.patience, times)
         if not self.counts[0].any():
             # No drop can be put down to labels as long as every prediction has one.
             longest = max(min(self.before // _YOUNG, _MOST_PARTS * fewest) - self.rows, wanted)

@@ -11,7 +11,7 @@ _ERROR = 0.2  # of an effect. The drop test allows for so much, always in the mo
 
 
 class Doubt(NamedTuple):
-    """Its times are those of predictions."""
+    """The predictions of a period, and the effect of their missing labels on the AUC."""
 
     start: int
     end: int
@@ -35,7 +35,7 @@ def effects_at(doubts: Doubts, times: Ints) -> Floats:
 
 
 class LabelExcuses(NamedTuple):
-    """What the drop test is to make of some doubts. It is a `monitor.drift.detector.Excuses`."""
+    """What the drop test is to make of some doubts, as `detector.Excuses` asks."""
 
     doubts: Doubts
     may_raise: bool  # False for a segment, whose own labels may not be the missing ones

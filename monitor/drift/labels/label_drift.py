@@ -74,6 +74,8 @@ class Tables(Struct):
 
 
 class LabelDrift(Struct):
+    """The `label_drift` test of one column of scores."""
+
     block: OpenTable = field(default_factory=OpenTable)
     block_rows: int = FEWEST_ROWS
     is_armed: bool = False
