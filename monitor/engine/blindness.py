@@ -5,9 +5,14 @@ from enum import StrEnum
 from msgspec import Struct
 
 from monitor.drift.labels.change import LabelChange
-from monitor.timespan import Span, rounded_up
+from monitor.timespan import SECOND, Span, rounded_up
 
 _SLACK = 1.05
+
+
+def sufficient_wait(delay: int) -> Span:
+    """Give a round wait, of a second at least, that a label with this delay would not miss."""
+    return Span.parse(rounded_up(max(SECOND, int(delay * _SLACK))))
 
 
 class BlindReason(StrEnum):
@@ -42,7 +47,7 @@ class Blindness(Struct, frozen=True):
 
     @property
     def sufficient_wait(self) -> Span:
-        return Span.parse(rounded_up(int(self.delay * _SLACK)))
+        return sufficient_wait(self.delay)
 
     @property
     def is_bias(self) -> bool:

@@ -15,14 +15,14 @@ from monitor.commands.check.findings import (
     warning,
 )
 from monitor.commands.check.matching import Matching, ModelSample
+from monitor.engine.blindness import sufficient_wait
 from monitor.engine.labels.late import MOST_LATE
 from monitor.engine.labels.pairing import are_many_rescored
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import NEGATIVE
 from monitor.outputs.explain_labels import RESCORED_ADVICE
-from monitor.timespan import SECOND, iso, rounded_down, rounded_up
+from monitor.timespan import iso, rounded_down
 
-_SLACK = 1.05
 _MOST_UNLABELLED = 0.05
 _PERCENTS = {"median": 50, "95%": 95, "99%": 99, "longest": 100}
 
@@ -141,7 +141,7 @@ def _suggestion(
     """A sample shows only the labels that have come, so what it lacks can only add to the wait."""
     rules = model.rules
     slowest = max(quantile(ordered, 99) for ordered in delays.values())
-    wait = rounded_up(max(SECOND, int(slowest * _SLACK)))
+    wait = sufficient_wait(slowest).text
     older = [prediction for prediction in model.awaiting if prediction.time <= median_time]
     unlabelled = sum(not prediction.delays for prediction in older) / len(older)
     if unlabelled > _MOST_UNLABELLED and not rules.missing_is_negative:
