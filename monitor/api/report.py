@@ -12,6 +12,7 @@ from rich.console import Console
 
 from monitor.api.arguments import FilePath, as_keywords
 from monitor.commands.replay.backtest import Outcome
+from monitor.commands.replay.html import would_overwrite
 from monitor.commands.replay.report import build_report, print_report
 
 
@@ -22,7 +23,8 @@ class Report:
         self, outcome: Outcome, page: bytes, inputs: Collection[Path], keywords: Collection[str]
     ) -> None:
         self._outcome, self._page, self._keywords = outcome, page, keywords
-        self._inputs = {path.resolve() for path in inputs}
+        # The caller may change directory before saving the page.
+        self._inputs = [path.resolve() for path in inputs]
 
     def to_dict(self) -> dict[str, Any]:
         """What `replay --json` prints."""
@@ -31,7 +33,8 @@ class Report:
 
     def save_html(self, path: FilePath) -> None:
         """Write the charts and alerts as one self-contained page."""
-        if (file := Path(path).expanduser()).resolve() in self._inputs:
+        file = Path(path).expanduser()
+        if would_overwrite(file, self._inputs):
             raise ValueError(f"the report would overwrite {file}, which it was made from")
         file.write_bytes(self._page)
 

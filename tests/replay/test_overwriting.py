@@ -13,11 +13,12 @@ def folder(tmp_path):
     (tmp_path / "scored" / "part.csv").write_text(ROWS)
     (tmp_path / "config.yaml").write_text("windows: [10]")
     (tmp_path / "link.html").symlink_to(tmp_path / "scored" / "part.csv")
+    (tmp_path / "hard.html").hardlink_to(tmp_path / "scored" / "part.csv")
     return tmp_path
 
 
 @pytest.mark.parametrize("given", ["scored", "scored/*.csv"])
-@pytest.mark.parametrize("target", ["config.yaml", "scored/part.csv", "link.html"])
+@pytest.mark.parametrize("target", ["config.yaml", "scored/part.csv", "link.html", "hard.html"])
 def test_an_input_is_spared(complaint, folder, given, target):
     config, page = folder / "config.yaml", folder / target
     before = page.read_text()
@@ -25,6 +26,14 @@ def test_an_input_is_spared(complaint, folder, given, target):
     with pytest.raises(ValueError, match="would overwrite"):
         backtest(folder / "scored", config=config).save_html(page)
     assert page.read_text() == before
+
+
+def test_an_input_is_spared_after_a_change_of_directory(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    report = backtest("scored/part.csv")
+    monkeypatch.chdir(folder / "scored")
+    with pytest.raises(ValueError, match="would overwrite"):
+        report.save_html("part.csv")
 
 
 def test_an_earlier_report_is_replaced(replay, folder):

@@ -1,6 +1,7 @@
 """A replay with its report as one HTML file."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,11 +29,15 @@ def inputs_of(request: Request, config: Path | None) -> list[Path]:
     return [*files, config] if config else files
 
 
+def would_overwrite(path: Path, inputs: Iterable[Path]) -> bool:
+    """Compare files and not names, so that a link to an input is found too."""
+    return path.exists() and any(file.exists() and path.samefile(file) for file in inputs)
+
+
 def replay_to_html(request: Request, path: Path, config: Path | None) -> Outcome:
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no directory {path.parent}")
-    inputs = filter(Path.exists, inputs_of(request, config))
-    if path.exists() and any(map(path.samefile, inputs)):
+    if would_overwrite(path, inputs_of(request, config)):
         raise InputError(f"the report would overwrite the input {path}; give --html another name")
     outcome, page = replay_with_page(request)
     try:
