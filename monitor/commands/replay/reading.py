@@ -35,8 +35,9 @@ _MOST_FILES_NAMED = 20
 class Files:
     """Without files of labels, those of the predictions stand for both."""
 
-    def __init__(self, request: Request, settings: Settings, space: Workspace) -> None:
-        self._request, self._settings, self._space = request, settings, space
+    def __init__(self, request: Request, provisional: Settings, space: Workspace) -> None:
+        self._request, self._space = request, space
+        self.provisional = provisional
         self._given: dict[Table, Path] = {}  # a file, a folder or a pattern
         self._first: Columns | None = None
         self.doubts: list[str] = []
@@ -131,7 +132,7 @@ class Files:
 
     def _staged(self, given: Sequence[Path], find: Callable[..., Columns]) -> list[FileSource]:
         request, notes, space = self._request, self._notes, self._space
-        wanted = likely_names(request, self._settings)
+        wanted = likely_names(request, self.provisional)
         frames, encoding = request.frames, request.spelling.encoding
         files = [(p, file) for p in given for file in ([p] if p in frames else files_of(p))]
         for file, times in Counter(file.absolute() for _, file in files).items():
@@ -148,7 +149,7 @@ class Files:
                 else open_table(file, space, wanted, encoding, notes, partitions)
             )
             self._given[table] = path
-            columns = find(table, request, self._settings, notes)
+            columns = find(table, request, self.provisional, notes)
             self._first = self._first or columns
             check_ids(self._first, columns)
             sources.append(self._source(table, columns))
@@ -160,7 +161,7 @@ class Files:
         spelling = self._request.spelling
         spelling = spelling._replace(time_format=format or spelling.time_format)
         self._request.on_progress(f"Reading {table.name}", 0)
-        return FileSource(self._space, table, columns, spelling, self._settings)
+        return FileSource(self._space, table, columns, spelling, self.provisional)
 
     def _note_unread_labels(self) -> None:
         """They are often predicted classes. But those would be in every file of predictions."""

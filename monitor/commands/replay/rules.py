@@ -11,7 +11,6 @@ from monitor.config.rules import blaming, build_settings, spelling
 from monitor.config.schema import ModelSection, listed
 from monitor.engine.settings import ENDLESS, USUAL_LABELS, Limits, Settings
 from monitor.sources.files.cells import MISSING
-from monitor.sources.files.source import FileSource
 from monitor.sources.files.table import InputError
 from monitor.timespan import NEVER
 
@@ -27,7 +26,7 @@ def provisional_settings(request: Request) -> Settings:
 
 
 def reading_settings(request: Request, files: Files) -> Settings:
-    return build_settings(request.config, _with_negative(request, files.labels), request.columns)
+    return build_settings(request.config, _with_negative(request.overrides, files), request.columns)
 
 
 def final_settings(request: Request, files: Files) -> Settings:
@@ -56,16 +55,16 @@ def _limits(settings: Settings, files: Files) -> Limits:
     return replace(settings.limits, segment_values=most + 1, shown_windows=NEVER)
 
 
-def _with_negative(request: Request, files: list[FileSource]) -> ModelSection:
+def _with_negative(overrides: ModelSection, files: Files) -> ModelSection:
     """With the positive class named, the one other value in the file is the negative class."""
-    overrides = request.overrides
     if overrides.positive is UNSET or overrides.negative is not UNSET:
         return overrides
     with blaming("--positive"):
         positive = {spelling(value) for value in listed(overrides.positive)}
-    spellings = {text for file in files for text in file.spellings}
-    others = spellings - positive - (MISSING if any(f.table.is_text for f in files) else set())
-    others -= provisional_settings(request).pending_labels
+    spellings = {text for file in files.labels for text in file.spellings}
+    others = spellings - positive - files.provisional.pending_labels
+    if any(file.table.is_text for file in files.labels):
+        others -= MISSING
     if len(others) == 1:
         return structs.replace(overrides, negative=others.pop())
     if others - USUAL_LABELS.keys():
@@ -74,6 +73,6 @@ def _with_negative(request: Request, files: list[FileSource]) -> ModelSection:
             problem = f"no label that --positive names (it has {shown})"
         else:
             problem = f"other labels too ({shown}); name the negative ones with --negative"
-        name = next(file.table.name for file in files if others.intersection(file.spellings))
+        name = next(file.table.name for file in files.labels if others.intersection(file.spellings))
         raise InputError(f"{name} has {problem}")
     return overrides
