@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -11,23 +12,23 @@ from monitor.config.schema import Config, ConfigError, ModelSection, Section, ke
 T = TypeVar("T")
 
 
-class Mismatch(ConfigError):
-    def __init__(self, problem: str, place: str) -> None:
-        super().__init__(f"{place}: {problem}" if place else problem)
-        self.problem, self.place = problem, place
-
-
-def convert(document: Any, kind: type[T], within: str = "") -> T:
+def convert(document: Any, kind: type[T], file: Path | None = None, within: str = "") -> T:
+    """An error names the `file` that the document came from, and its place `within` a config."""
     # msgspec leaves a mapping's keys out of its errors, so each model is first tried by itself.
     models = document.get("models") if kind is Config and isinstance(document, Mapping) else None
-    for name, section in models.items() if isinstance(models, Mapping) else ():
-        convert({} if section is None else section, ModelSection, f"models.{key_name(name)}")
+    if isinstance(models, Mapping):
+        for name, section in models.items():
+            if section is not None:
+                convert(section, ModelSection, file, f"models.{key_name(name)}")
     try:
         return msgspec.convert(document, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, *path = re.split(r" - at `\$([^`]*)`$", str(error))
-        place = (within + "".join(path)).removeprefix(".")
-        raise Mismatch(_reworded(problem, place.rpartition(".")[2]), place) from None
+    place = (within + "".join(path)).removeprefix(".")
+    problem = _reworded(problem, place.rpartition(".")[2])
+    if place:
+        problem = f"{problem} - at `{place}`" if file else f"{place}: {problem}"
+    raise ConfigError(f"{file}: {problem}" if file else problem)
 
 
 def _reworded(problem: str, key: str) -> str:

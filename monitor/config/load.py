@@ -10,7 +10,7 @@ from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode, SequenceNode
 
-from monitor.config.convert import Mismatch, convert
+from monitor.config.convert import convert
 from monitor.config.schema import Config, ConfigError, key_name
 
 _VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|file:([^}]+))\}")
@@ -76,16 +76,13 @@ def load_config(path: Path) -> Config:
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _AsWritten
         document = yaml.load(path.read_bytes())
-        return convert(_expand(document or {}), Config)
+        return convert(_expand(document or {}), Config, path)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except MarkedYAMLError as error:
         raise ConfigError(f"{path}, {_without_content(error)}") from None
     except YAMLError:
         raise ConfigError(f"{path} is not UTF-8 or UTF-16 text") from None
-    except Mismatch as error:
-        place = f" - at `{error.place}`" if error.place else ""
-        raise ConfigError(f"{path}: {error.problem}{place}") from None
 
 
 def _without_content(error: MarkedYAMLError) -> str:
