@@ -7,8 +7,8 @@ from threading import Event, Thread
 import msgspec
 import pytest
 
+from monitor.commands.check.chapters import chapters
 from monitor.commands.check.sampler import Budget, Sampler
-from monitor.commands.check.sections import sections
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import Config
 from monitor.sources.kafka.clients import Clients
@@ -96,7 +96,7 @@ def test_retention_and_compaction_are_held_against_the_wait(
 ):
     labels = kafka.topic("labels", configs={name: str(value) for name, value in configs.items()})
     config = run_config(monitors(kafka, kafka.topic("scores"), labels, wait=["1m", "4h"]))
-    _, *found = dict(sections(config, Budget(watch_seconds=0), False))[f"Topic {labels}"]
+    _, *found = dict(chapters(config, Budget(watch_seconds=0), False))[f"Topic {labels}"]
     assert words in " ".join(finding.text for finding in found)
     assert [finding.level for finding in found].count("warning") == warnings
 
@@ -196,5 +196,5 @@ def test_a_schema_is_waited_for_but_not_for_ever(kafka, monitors, check):
         assert "which has p (number)" in said
 
         registry.reply = 503, b""
-        *_, (_, [(level, text)]) = sections(run_config(monitor), Budget(schema_seconds=3), False)
+        *_, (_, [(level, text)]) = chapters(run_config(monitor), Budget(schema_seconds=3), False)
         assert (level, "is failing (HTTP 503)" in text) == ("error", True)

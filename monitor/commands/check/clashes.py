@@ -21,20 +21,22 @@ def clash_findings(models: Mapping[str, ModelSample]) -> Iterator[Finding]:
 
 def _clashing(model: ModelSample) -> list[str]:
     names = sorted({source for prediction in model.awaiting for source in prediction.opinions})
+    if len(names) < 2:
+        return []
     counts = Counter[Opinion]()
-    for prediction in model.awaiting if len(names) > 1 else ():
+    for prediction in model.awaiting:
         before = NO_LABEL, NO_LABEL
         for source, (_, of_class) in sorted(prediction.opinions.items(), key=lambda each: each[1]):
-            said = names.index(source), int(of_class > 0)
-            counts[*said, *before] += 1
-            before = said
+            opinion = names.index(source), int(of_class > 0)
+            counts[*opinion, *before] += 1
+            before = opinion
     return [names[number] for number in clashing(counts)]
 
 
 def _owner(source: str, models: Mapping[str, ModelSample]) -> str | None:
     """The one model whose scores tell the source's classes apart far better than chance."""
     owners = [name for name, model in models.items() if _ranks_well(source, model)]
-    return owners[0] if len(owners) == 1 < len(models) else None
+    return owners[0] if len(owners) == 1 and len(models) > 1 else None
 
 
 def _ranks_well(source: str, model: ModelSample) -> bool:

@@ -13,6 +13,8 @@ _REPLACED = "and would take the time of their arrival"
 
 
 class Clocks:
+    """Gathers the times of one topic's messages, to report clock skew and lateness."""
+
     def __init__(self, lateness: int, learns_lateness: bool) -> None:
         self._lateness, self._learns = lateness, learns_lateness
         self._messages = self._ancient = self._ahead = self._furthest_ahead = 0
@@ -20,7 +22,7 @@ class Clocks:
         self._before_reading: deque[int] = deque(maxlen=_MOST_KEPT)
 
     def note(self, times: Ints, timestamps: Ints, latest: Ints, watched_at: int | None) -> None:
-        """For some messages: an own time of each, its timestamp, and the latest time possible.
+        """Take, for each message, its own time, its timestamp, and the latest time possible.
 
         `watched_at` is when they were read, if that was as they arrived.
         """
@@ -59,7 +61,8 @@ class Clocks:
     def _compare(self, lags: list[int], reference: str) -> Iterator[Finding]:
         low, median, high = (_offset(quantile(lags, percent)) for percent in (1, 50, 99))
         yield fact(f"clock skew: times are {median} ({low} to {high}) against {reference}")
-        if (slowest := quantile(lags, 99)) <= self._lateness:
+        slowest = quantile(lags, 99)
+        if slowest <= self._lateness:
             return
         late = f"events reach Kafka up to {span(slowest)} after their time"
         if self._learns and slowest <= MOST_LATENESS:

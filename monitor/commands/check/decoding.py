@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.commands.check.findings import (
     Finding,
+    Level,
     counted,
     error,
     fact,
@@ -29,7 +30,7 @@ from monitor.sources.kafka.poll import Partition
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import iso
 
-_EXAMPLES = 3  # of each kind of event
+_EXAMPLES_A_KIND = 3
 _MOST_FIELDS = 20
 _YEAR_9000 = 221_845_392_000_000_000
 _KINDS = {Kind.PREDICTION: "prediction", Kind.JOINED: "joined pair", Kind.LABEL: "label"}
@@ -38,6 +39,8 @@ _TYPES = {str: "text", int: "number", float: "number", bool: "boolean", type(Non
 
 
 class Decoding:
+    """Counts what one topic's messages decode to, with examples of rows and of rejects."""
+
     def __init__(self, topic: Topic) -> None:
         self.messages = 0
         self._topic = topic
@@ -53,16 +56,19 @@ class Decoding:
     def note(
         self, partition: Partition, messages: Sequence[Message], batch: Batch, rows: Ints
     ) -> None:
-        """`rows` has how many of the batch's each message gave."""
+        """`rows` says how many rows of the batch each message gave."""
         self.messages += len(messages)
         self._empty += int((rows == 0).sum())
-        source = np.arange(len(messages)).repeat(rows)
+        message_of = np.arange(len(messages)).repeat(rows)
         self._shapes.note([*map(self._first_record, messages[: self._shapes.room])], batch)
         if batch.group is not None:
             self._ungrouped += int(((batch.group == 0) & (batch.kind <= Kind.JOINED)).sum())
         rejects = np.flatnonzero(batch.kind == Kind.REJECT)
         for code, places in grouped(batch.label.codes[rejects]):
-            reason, message = Reason(batch.label.values[code]), messages[source[rejects[places[0]]]]
+            reason, message = (
+                Reason(batch.label.values[code]),
+                messages[message_of[rejects[places[0]]]],
+            )
             self._rejects[reason] += len(places)
             if reason not in self._first_reject:
                 content = self._content(message, reason)
@@ -73,9 +79,9 @@ class Decoding:
             places = np.flatnonzero(batch.kind == kind)
             self._rows += Counter({name: len(places)})
             examples = self._examples.setdefault(name, [])
-            firsts = places[np.diff(source[places], prepend=-1) > 0]  # one of each message
-            for row in firsts[: _EXAMPLES - len(examples)]:
-                message, count = messages[source[row]], rows[source[row]]
+            firsts = places[np.diff(message_of[places], prepend=-1) > 0]  # one of each message
+            for row in firsts[: _EXAMPLES_A_KIND - len(examples)]:
+                message, count = messages[message_of[row]], rows[message_of[row]]
                 values = _values(batch[row : row + 1], self._topic.decoder.ids([message]))
                 packed = f" (one of {count:,} rows)" if count > 1 else ""
                 examples.append(f"{_place(partition, message)}: {name} {values}{packed}")
@@ -102,27 +108,28 @@ class Decoding:
             share = portion(self._ungrouped, decoded - self._rows["label"], "prediction")
             yield warning(f"no group: {share}; compare `fields.group` with the messages")
         yield from self._shapes.findings()
-        yield from self._verdict(decoded, rejected)
+        yield from self._failures(decoded, rejected)
 
     def _first_record(self, message: Message) -> Any:
         with suppress(Rejected, Unavailable):
             value = message.value and self._topic.decoder.parse(message.value, message.headers)
             return value[0] if type(value) is list and value else value
 
-    def _verdict(self, decoded: int, rejected: int) -> Iterator[Finding]:
+    def _failures(self, decoded: int, rejected: int) -> Iterator[Finding]:
         of_predictions = Feed.PREDICTIONS in self._topic.feeds
         if rejected and not decoded:
             yield error("nothing decodes; compare `fields` with the messages")
         elif self.messages and not decoded:
             # The labels that a filter looks for may just be rare.
-            yield (error if of_predictions else warning)("every sampled message is skipped")
+            level = Level.ERROR if of_predictions else Level.WARNING
+            yield Finding(level, "every sampled message is skipped")
         elif rejected and of_predictions and decoded == self._rows["label"]:
             yield error("labels decode, but no prediction does")
         elif self._rejects[Reason.UNKNOWN_LABEL] and decoded == self._rows["prediction"]:
             yield error("predictions decode, but no label does")
 
     def _content(self, message: Message, reason: Reason) -> str:
-        """The names of its fields. Of their values, only a label that is not understood."""
+        """Name a message's fields. The only value that is shown is an unknown label."""
         decoder, value = self._topic.decoder, self._first_record(message)
         if type(value) is not dict:
             start = (message.value or b"")[:1]
@@ -132,10 +139,12 @@ class Decoding:
                 if (label := getter(selection.fields.label or "label")(value, None)) is not None:
                     return f", with the label {quoted(label)}"
         fields = [f"{path} ({kind})" for path, kind in islice(_fields(value), _MOST_FIELDS + 1)]
-        fields[_MOST_FIELDS:] = ["..."] if fields[_MOST_FIELDS:] else []
+        if len(fields) > _MOST_FIELDS:
+            fields[-1] = "..."
         fields += [f"@headers.{name[:60]}" for name, _ in message.headers[:_MOST_FIELDS]]
         lacking = " or ".join(dict.fromkeys(self._shapes.lacking(value, reason)))
-        return f", which has {', '.join(fields) or 'no fields'}{lacking and f', but no {lacking}'}"
+        content = f", which has {', '.join(fields) or 'no fields'}"
+        return f"{content}, but no {lacking}" if lacking else content
 
 
 def _fields(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
@@ -171,6 +180,6 @@ def _values(row: Batch, ids: dict[int, str]) -> str:
     shown = [f"{name}={quoted(value)}" for name, value in values.items() if value not in ("", ())]
     if row.weight is not None and row.kind.item() <= Kind.JOINED:
         shown.append(f"weight={row.weight.item():g}")
-    if (delay := row.delay.item()) >= 0:
-        shown.append(f"label_delay={span(delay)}")
+    if row.delay.item() >= 0:
+        shown.append(f"label_delay={span(row.delay.item())}")
     return " ".join([*shown, f"time={iso(time) if 0 <= time < _YEAR_9000 else '?'}"])

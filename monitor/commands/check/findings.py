@@ -17,11 +17,15 @@ class Level(StrEnum):
 
 
 class Finding(NamedTuple):
+    """One line of the check's output."""
+
     level: Level
     text: str
 
 
 class Chapter(NamedTuple):
+    """The findings on one subject, which are printed under its title."""
+
     title: str
     findings: Iterable[Finding]
 

@@ -47,15 +47,16 @@ def _trial_open(directory: Path, settings: Settings) -> Iterator[Finding]:
 
 
 def _copy_state(directory: Path, copy: Path) -> None:
-    """Tables hold the bulk of it and are never written to, so links to them will do."""
+    """Tables hold the bulk of a state and are never written to, so links to them will do."""
     if (directory / "saves").exists():
         shutil.copyfile(directory / "saves", copy / "saves")
     if (directory / "db").exists():
         (copy / "db").mkdir()
         for path in (directory / "db").iterdir():
-            (os.symlink if path.suffix == ".sst" else shutil.copyfile)(
-                path, copy / "db" / path.name
-            )
+            if path.suffix == ".sst":
+                (copy / "db" / path.name).symlink_to(path)
+            else:
+                shutil.copyfile(path, copy / "db" / path.name)
 
 
 def _listing(directory: Path) -> dict[Path, int]:

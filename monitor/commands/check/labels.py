@@ -31,7 +31,7 @@ class Reach(NamedTuple):
     """How much of the topics a sample holds."""
 
     all_predictions: bool
-    all_labels: bool  # of those that came after the sampled predictions
+    all_labels: bool  # Only labels after the sampled predictions matter.
     labels_until: int  # every label up to this time was read
 
 
@@ -104,7 +104,7 @@ def _waiting(model: ModelSample, delays: dict[str, list[int]], reach: Reach) -> 
 
 
 def _is_rescored(model: ModelSample) -> bool:
-    """The delays are then those of wrong pairs, and no wait would do."""
+    """Where many ids are scored again, the delays are of wrong pairs, and no wait would do."""
     is_unsaid = model.rules.repeats is None and bool(model.awaiting)
     return is_unsaid and are_many_rescored(model.conflicting, model.predictions)
 

@@ -1,7 +1,6 @@
 """Joins labels to a sample of predictions by the engine's own rule, but with no end to the wait.
 
-So it sees delays far beyond the configured one. It takes all the predictions first, and then
-labels in any order, of which it keeps none.
+That shows delays far beyond the configured wait.
 """
 
 from collections import Counter
@@ -20,7 +19,7 @@ from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
 
 _ENDLESS = NEVER // 4
-_MOST_PAIRS = 1_000_000  # of a prediction and a label of its id, at one time
+_MOST_PAIRS = 1_000_000  # Labels are matched in parts, since each pairs with all of its id's rows.
 
 Ids = Mapping[int, str]  # as `Decoder.ids` gives them
 
@@ -31,8 +30,9 @@ class Awaiting:
 
     time: int
     score: float
-    delays: dict[int, int] = field(default_factory=dict)  # of the first label of each class
-    # By source, the delay and the class of its first label within the wait.
+    # Each class has the delay of its first label.
+    delays: dict[int, int] = field(default_factory=dict)
+    # Each source has the delay and the class of its first label within the wait.
     opinions: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def note(self, source: str, of_class: int, delay: int, is_opinion: bool) -> None:
@@ -43,12 +43,14 @@ class Awaiting:
 
 @dataclass
 class ModelSample:
+    """What the sample holds of one model: its predictions, their labels, and its repeated ids."""
+
     rules: ModelRules
     predictions: int
-    slices: list[int]  # of each kind: the total, each field's segments, and the versions
+    slices: list[int]  # This counts the total, then each field's segments, then the versions.
     awaiting: list[Awaiting]
     joined: Counter[int]  # by class
-    # Repeats of a version and id:
+    # The rest are about repeats of a version and id.
     duplicates: int
     conflicting: int  # with another score
     rescored: int  # after the wait, and so counted anew
@@ -56,6 +58,8 @@ class ModelSample:
 
 
 class Matching:
+    """Takes all the sampled predictions first, and then labels in any order, keeping no label."""
+
     def __init__(self, settings: Settings, predictions: Batch, ids: Ids) -> None:
         self.labels = self.matched = 0
         self._unmatched: tuple[Keys, Callable[[], Ids]] = predictions.id[:0], dict
@@ -86,11 +90,8 @@ class Matching:
         self.awaited_id = _first_id(self._waiting.id, ids)
         most_of_an_id = np.unique(self._waiting.id[:, 0], return_counts=True)[1].max(initial=1)
         self._labels_at_once = max(1, _MOST_PAIRS // int(most_of_an_id))
-        awaiting_at, duplicate, rescored = (
-            waits.cumsum() - 1,
-            repeated & ~conflicting,
-            again & ~repeated,
-        )
+        awaiting_at = waits.cumsum() - 1
+        duplicate, rescored = repeated & ~conflicting, again & ~repeated
         self.models: dict[str, ModelSample] = {}
         for serial, rows in grouped(serials):
             name, own = served[serial]
@@ -130,12 +131,17 @@ class Matching:
         label_rows = places[found.labels] - len(asked)
         in_time = found.delays <= self._rules.longest[found.models]
         # Where every scoring counts, an outcome after the wait is not for this one.
-        is_its = in_time | ~self._rules.each[found.models]
+        applies = in_time | ~self._rules.each[found.models]
         is_opinion = in_time & labels.model.map(EVERY_MODEL.__eq__, bool)[label_rows]
-        columns = asked[places[found.predictions]], found.classes, found.delays, is_opinion
-        sources = labels.source[label_rows[is_its]].tolist()
-        for source, *facts in zip(sources, *(c[is_its].tolist() for c in columns), strict=True):
-            self._awaiting[facts[0]].note(source, *facts[1:])
+        for prediction, source, of_class, delay, opinion in zip(
+            asked[places[found.predictions[applies]]].tolist(),
+            labels.source[label_rows[applies]].tolist(),
+            found.classes[applies].tolist(),
+            found.delays[applies].tolist(),
+            is_opinion[applies].tolist(),
+            strict=True,
+        ):
+            self._awaiting[prediction].note(source, of_class, delay, opinion)
         unmatched = np.delete(np.arange(len(labels)), label_rows)
         self.labels += len(labels)
         self.matched += len(labels) - len(unmatched)
@@ -143,7 +149,7 @@ class Matching:
             self._unmatched = labels.id[unmatched], ids
 
     def _records(self, batch: Batch, serials: Ints) -> tuple[Records, Ints]:
-        """Of the rows with an id, as if each had come at its own time; and their places."""
+        """Give the records and places of the rows with an id, as if each came at its own time."""
         places = np.flatnonzero(batch.id[:, 0])
         places = places[batch.time[places].argsort(kind="stable")]
         _, order, owners = distinct(batch.id[places])

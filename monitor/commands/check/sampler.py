@@ -39,9 +39,11 @@ _FIRST_MESSAGES = 10
 
 @dataclass(frozen=True)
 class Budget:
+    """How much a check may read, and for how long."""
+
     label_seconds: int = 20
-    newest_messages: int = 1000  # of each topic
-    newest_seconds: float = 3  # for each topic
+    newest_messages: int = 1000  # per topic
+    newest_seconds: float = 3  # per topic
     slice_messages: int = 50_000
     slice_rows: int = 200_000
     slice_seconds: float = 10
@@ -57,6 +59,8 @@ class TopicSample(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """Everything that a check has read from Kafka."""
+
     topics: dict[str, TopicSample]
     matching: Matching
     reach: Reach
@@ -65,16 +69,29 @@ class Sample(NamedTuple):
     rate: float  # predictions in a microsecond
 
 
-class DecodedPiece(NamedTuple):
-    """Some messages of one partition, decoded, and with the times that `run` would give them."""
+class DecodedMessages(NamedTuple):
+    """Some messages of one partition that were read at one time, and the rows that they gave."""
+
+    partition: Partition
+    read_at: int
+    is_tallied: bool  # An earlier step has read them too.
+    messages: list[Message]
+    batch: Batch
+    rows: Ints  # Each message gave so many rows.
+
+
+class TimedRows(NamedTuple):
+    """Some rows of one partition, with the times that `run` would give them."""
 
     partition: Partition
     batch: Batch
     ids: Callable[[], dict[int, str]]
-    arrivals: Ints  # of each row
+    arrivals: Ints  # Each row reached Kafka at this time.
 
 
 class Sampler:
+    """Reads a `Sample` from the topics, in the steps that this module lists."""
+
     def __init__(self, run_config: RunConfig, source: TopicSampler, budget: Budget) -> None:
         self._run_config = run_config
         self._source = source
@@ -92,37 +109,42 @@ class Sampler:
         for topic in self._topics.values():
             shares = _shares(topic.extent, budget.newest_messages)
             newest = {p: stretch[-shares[p] :] for p, stretch in topic.extent.items()}
-            _exhaust(self._decoded(source.read(newest, budget.newest_seconds)))
+            for decoded in self._decoded(source.read(newest, budget.newest_seconds)):
+                self._tally(decoded)
         matching, began, is_whole = self._predictions()
         unread_from = self._labels(matching, began)
         reach = Reach(is_whole, not unread_from, min([self._now, *unread_from]))
         left_out = self._left_out()
         rate = sum(map(self._rate, self._topics.values()))
         new = source.watch(self._extent(*Feed), budget.watch_seconds)
-        _exhaust(self._decoded(new, just_arrived=True))
+        for decoded in self._decoded(new):
+            self._tally(decoded, just_arrived=True)
         retention = {name: source.retention(name) for name in self._topics}
         return Sample(self._topics, matching, reach, left_out, retention, rate)
 
     def _predictions(self) -> tuple[Matching, int, bool]:
-        """The slice, its earliest arrival, and whether it is all that there is."""
+        """Give the slice, its earliest arrival, and whether it is all that there is."""
         budget, extent = self._budget, self._extent(Feed.PREDICTIONS)
         chosen = self._slice(extent)
         found: list[Batch] = []
         ids: dict[int, str] = {}
         room, began = budget.slice_rows, self._now
-        for piece in self._decoded(self._source.read(chosen, budget.slice_seconds)):
-            if (scored := piece.batch.kind <= Kind.JOINED).any():
+        for decoded in self._decoded(self._source.read(chosen, budget.slice_seconds)):
+            piece = self._tally(decoded)
+            scored = piece.batch.kind <= Kind.JOINED
+            if scored.any():
                 found.append(piece.batch[scored])
                 texts = piece.ids()
                 ids |= {key: texts[key] for key in found[-1].id[:, 0].tolist() if key}
                 began = min(began, int(piece.arrivals[scored].min()))
-            if (room := room - scored.sum()) <= 0:
+            room -= int(scored.sum())
+            if room <= 0:
                 break
         is_whole = chosen == extent and room > 0 and not self._source.unfinished
         return Matching(self._run_config.settings, Batch.concat(found), ids), began, is_whole
 
     def _slice(self, extent: Stretches) -> Stretches:
-        """From one time in all partitions, so that the slice's labels start at one time too."""
+        """Start at one time in all partitions, so that the labels start at one time too."""
         wanted, recent = self._budget.slice_messages, extent
         age = max(2 * self._run_config.settings.longest_wait, MINUTE)
         while size(extent) > wanted and age < self._now:
@@ -135,7 +157,7 @@ class Sampler:
         return {partition: stretch[: shares[partition]] for partition, stretch in recent.items()}
 
     def _labels(self, matching: Matching, began: int) -> list[int]:
-        """Gives the time reached in each partition that was not read to its end."""
+        """Match the labels, and give the time reached in each partition that is unfinished."""
         extent = self._extent(Feed.LABELS)
         if size(extent) > self._budget.slice_messages:
             leads = _shares(extent, self._budget.early_labels)
@@ -144,8 +166,10 @@ class Sampler:
                 for p, later in self._source.since(extent, began).items()
             }
         reached: dict[Partition, int] = {}
-        for piece in self._decoded(self._source.read(extent, self._budget.label_seconds)):
-            if len(labels := piece.batch[piece.batch.kind == Kind.LABEL]):
+        for decoded in self._decoded(self._source.read(extent, self._budget.label_seconds)):
+            piece = self._tally(decoded)
+            labels = piece.batch[piece.batch.kind == Kind.LABEL]
+            if len(labels):
                 matching.add_labels(labels, piece.ids)
                 reached[piece.partition] = labels.time.item(-1)
         return [reached.get(partition, began) for partition in self._source.unfinished]
@@ -161,7 +185,7 @@ class Sampler:
         return {name: range(began, until) for name, until in whole_from.items() if until > began}
 
     def _rate(self, topic: TopicSample) -> float:
-        """Of its predictions in the last week, or since it began."""
+        """Give the topic's rate of predictions in the last week, or since it began."""
         if not (each := topic.decoding.predictions_a_message):
             return 0
         recent = self._source.since(topic.extent, self._now - 7 * DAY)
@@ -169,12 +193,13 @@ class Sampler:
         return each * size(recent) / max(self._now - began, MINUTE)
 
     def _first_times(self, extent: Stretches) -> dict[Partition, int]:
-        """Of each partition's first row, or its first message if the first few have no rows."""
+        """Give the time of each partition's first row, or else that of its first message."""
         reads = self._heads(extent)
         firsts = {read.partition: read.message.timestamp * MILLISECOND for read in reads[::-1]}
-        for partition, batch, *_ in [*self._decoded(reads)][::-1]:
-            if len(batch):
-                firsts[partition] = batch.time.item(0)
+        pieces = [self._tally(decoded) for decoded in self._decoded(reads)]
+        for piece in reversed(pieces):
+            if len(piece.batch):
+                firsts[piece.partition] = piece.batch.time.item(0)
         return firsts
 
     def _heads(self, stretches: Stretches) -> list[Read]:
@@ -189,8 +214,7 @@ class Sampler:
             for partition, stretch in topic.extent.items()
         }
 
-    def _decoded(self, reads: Iterable[Read], just_arrived: bool = False) -> Iterator[DecodedPiece]:
-        """A message is tallied once, though several steps may read it."""
+    def _decoded(self, reads: Iterable[Read]) -> Iterator[DecodedMessages]:
         earlier = {partition: list(done) for partition, done in self._tallied.items()}
 
         def run_of(read: Read) -> tuple[Partition, int, bool]:
@@ -201,21 +225,27 @@ class Sampler:
             decoder = self._run_config.topics[partition.topic].decoder
             for messages, batch, rows in self._decode(decoder, [read.message for read in run]):
                 self._mark(partition, messages, len(earlier.get(partition, ())))
-                source = np.arange(len(messages)).repeat(rows)
-                timestamps = timestamps_of(messages)
-                came = arrivals(timestamps, np.zeros_like(rows), np.full_like(rows, read_at), 0)
-                events = np.flatnonzero(batch.kind < Kind.REJECT)
-                eventful, firsts = np.unique(source[events], return_index=True)
-                if not tallied:
-                    _, decoding, clocks = self._topics[partition.topic]
-                    decoding.note(partition, messages, batch, rows)
-                    times = batch.time[events[firsts]], timestamps[eventful], came.latest[eventful]
-                    clocks.note(*times, read_at if just_arrived else None)
-                arrived = np.where(came.seen > 0, came.seen, read_at)[source]
-                is_own = stamps_of(batch.time, came.latest[source]) == Stamp.OWN
-                batch = replace(batch, time=np.where(is_own, batch.time, arrived))
-                ids = partial(decoder.ids, [messages[place] for place in eventful])
-                yield DecodedPiece(partition, batch, ids, arrived)
+                yield DecodedMessages(partition, read_at, tallied, messages, batch, rows)
+
+    def _tally(self, decoded: DecodedMessages, just_arrived: bool = False) -> TimedRows:
+        """Count messages in their topic's figures, once however many steps read them."""
+        partition, read_at, is_tallied, messages, batch, rows = decoded
+        source = np.arange(len(messages)).repeat(rows)
+        timestamps = timestamps_of(messages)
+        came = arrivals(timestamps, np.zeros_like(rows), np.full_like(rows, read_at), 0)
+        events = np.flatnonzero(batch.kind < Kind.REJECT)
+        eventful, firsts = np.unique(source[events], return_index=True)
+        if not is_tallied:
+            topic = self._topics[partition.topic]
+            topic.decoding.note(partition, messages, batch, rows)
+            times, watched_at = batch.time[events[firsts]], read_at if just_arrived else None
+            topic.clocks.note(times, timestamps[eventful], came.latest[eventful], watched_at)
+        arrived = np.where(came.seen > 0, came.seen, read_at)[source]
+        is_own = stamps_of(batch.time, came.latest[source]) == Stamp.OWN
+        batch = replace(batch, time=np.where(is_own, batch.time, arrived))
+        decoder = self._run_config.topics[partition.topic].decoder
+        ids = partial(decoder.ids, [messages[place] for place in eventful])
+        return TimedRows(partition, batch, ids, arrived)
 
     def _mark(self, partition: Partition, messages: list[Message], step: int) -> None:
         done = self._tallied[partition]
@@ -225,7 +255,7 @@ class Sampler:
     def _decode(
         self, decoder: Decoder, messages: list[Message]
     ) -> Iterator[tuple[list[Message], Batch, Ints]]:
-        """In as many parts as the decoder likes, waiting a while for any schema."""
+        """Decode in as many parts as the decoder likes, and wait a while for any schema."""
         deadline = time.monotonic() + self._budget.schema_seconds
         while messages:
             batch, rows, held_by = decoder.decode(messages)
@@ -244,11 +274,6 @@ def size(stretches: Stretches) -> int:
 
 
 def _shares(stretches: Stretches, total: int) -> dict[Partition, int]:
-    """In proportion, so that busy and quiet partitions give about the same span of time."""
+    """Divide in proportion, so that busy and quiet partitions give about the same span of time."""
     whole = size(stretches) or 1
     return {p: -(-len(stretch) * total // whole) for p, stretch in stretches.items()}
-
-
-def _exhaust(steps: Iterable[object]) -> None:
-    for _ in steps:
-        pass

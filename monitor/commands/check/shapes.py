@@ -32,6 +32,8 @@ _BLAMED = {
 
 
 class Shapes:
+    """Keeps a topic's first records and latest scores, to find fields that are named wrongly."""
+
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._records: list[Record] = []
@@ -73,13 +75,13 @@ class Shapes:
         settings = self._decoder.settings
         texts = [*label_doubts(self._labels, settings.default)]
         for model, scores in self._scores.items():
-            texts += () if settings.rules(model).classes else score_doubts(scores)
+            if not settings.rules(model).classes:
+                texts += score_doubts(scores)
         for selection in self._decoder.selections:
             if records := self._own(selection, self._records):
                 texts += self._not_found(selection, records)
-                texts += (
-                    self._doubts(selection, records) if selection.feed is Feed.PREDICTIONS else ()
-                )
+                if selection.feed is Feed.PREDICTIONS:
+                    texts += self._doubts(selection, records)
         return map(warning, dict.fromkeys(texts))
 
     def _own(self, selection: Selection, records: Sequence[Any]) -> list[Record]:
@@ -102,8 +104,9 @@ class Shapes:
 
     def _doubts(self, selection: Selection, records: list[Record]) -> Iterator[str]:
         fields = selection.fields
-        for name in LIKELY_WEIGHTS if fields.weight is None else ():
-            if name not in self._decoder.paths and any(name in record for record in records):
+        for name in LIKELY_WEIGHTS:
+            is_unused = fields.weight is None and name not in self._decoder.paths
+            if is_unused and any(name in record for record in records):
                 yield (
                     f"the field `{name}` is not used; if it holds sample weights, name it in"
                     " `predictions.fields.weight`"
@@ -114,7 +117,7 @@ class Shapes:
 
 
 def _needed(field: Any) -> list[str]:
-    """Its paths into a message's value, unless a constant stands in."""
+    """Give a field's paths into a message's value, unless a constant stands in."""
     if isinstance(field, FieldSource) and field.constant is not None:
         return []
     return [path for path in paths_of(field) if not path.startswith((KEY, HEADERS))]

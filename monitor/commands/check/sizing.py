@@ -10,37 +10,35 @@ from monitor.timespan import SECOND
 
 _BASE_MEMORY, _BASE_DISK, _MEMORY_OF_A_READER = 350e6, 600e6, 150e6
 _MEMORY_OF_A_PAIR, _MEMORY_OF_AN_ID, _DISK_OF_AN_ID = 100, 2, 110
-_COPIES_ON_DISK = 2  # of a pair, until compaction has caught up
-_WAITS_OF_AN_ID = 4  # at most: its epoch of two, and the next
+_COPIES_ON_DISK = 2  # A pair is stored twice until compaction has caught up.
+_WAITS_OF_AN_ID = 4  # An id is kept for its epoch of two waits, and for the next.
 
 
 def sizing_findings(
     models: Mapping[str, ModelSample], rate: float, settings: Settings, readers: int
 ) -> Iterator[Finding]:
     """`rate` is of all models' predictions, in a microsecond. Each is taken to get a label."""
-    sampled, most = (
-        sum(model.predictions for model in models.values()),
-        settings.limits.window_pairs,
-    )
+    sampled = sum(model.predictions for model in models.values())
+    most = settings.limits.window_pairs
     memory, disk, cut_short = _BASE_MEMORY + readers * _MEMORY_OF_A_READER, _BASE_DISK, []
     for name, model in models.items():
         if settings.ignores(name):
             continue
-        rules, own = model.rules, rate * model.predictions / sampled
-        waiting = own * rules.longest_wait * bool(model.awaiting)
+        rules, own_rate = model.rules, rate * model.predictions / sampled
+        waiting = own_rate * rules.longest_wait if model.awaiting else 0
         horizons = len(rules.waits) if model.awaiting else 1
-        held = [horizons * _pairs(window, model, own, most) for window in rules.windows]
+        pairs = [horizons * _pairs(window, model, own_rate, most) for window in rules.windows]
         ids, columns = _WAITS_OF_AN_ID * waiting, len(rules.targets)
-        memory += _MEMORY_OF_AN_ID * ids + _MEMORY_OF_A_PAIR * columns * sum(held)
+        memory += _MEMORY_OF_AN_ID * ids + _MEMORY_OF_A_PAIR * columns * sum(pairs)
         disk += _DISK_OF_AN_ID * ids + row_dtype(columns, len(rules.segments)).itemsize * waiting
-        disk += _COPIES_ON_DISK * pair_dtype(columns, rules.long_pairs).itemsize * max(held)
+        disk += _COPIES_ON_DISK * pair_dtype(columns, rules.long_pairs).itemsize * max(pairs)
         cut_short += [
             warning(
                 f"the window of {window.name} of {quoted(name)} will hold only about"
-                f" {span(round(most / own))}, at `limits.window_pairs`"
+                f" {span(round(most / own_rate))}, at `limits.window_pairs`"
             )
             for window in rules.windows
-            if own * (window.span or 0) > most
+            if own_rate * (window.span or 0) > most
         ]
     yield fact(f"about {_rounded(rate * SECOND)} predictions a second, over up to the last 7 days")
     yield fact(f"allow {_rounded(memory / 1e9)} GB of memory and {_rounded(disk / 1e9)} GB of disk")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from monitor.commands.check.chapters import chapters
 from monitor.commands.check.findings import Level, counted
 from monitor.commands.check.sampler import Budget
-from monitor.commands.check.sections import sections
 from monitor.config.load import load_config
 from monitor.config.run_config import RunConfig
 
@@ -33,11 +33,11 @@ def check_command(config: Path, offline: bool, seconds: int) -> None:
     """Show what `run` would make of a config and its topics, changing nothing."""
     run_config = RunConfig.of(load_config(config))
     levels: Counter[Level] = Counter()
-    for title, findings in sections(run_config, Budget(label_seconds=seconds), offline):
-        click.secho(_printable(title), bold=True)
+    for title, findings in chapters(run_config, Budget(label_seconds=seconds), offline):
+        click.secho(_escaped(title), bold=True)
         for level, text in findings:
             levels[level] += 1
-            click.echo(f"  {_PREFIXES[level]}{_printable(text)}")
+            click.echo(f"  {_PREFIXES[level]}{_escaped(text)}")
         click.echo()
     warnings = counted(levels[Level.WARNING], "warning")
     if errors := levels[Level.ERROR]:
@@ -46,6 +46,6 @@ def check_command(config: Path, offline: bool, seconds: int) -> None:
     click.echo(f"{'The file is valid' if offline else 'Ready to run'}, with {warnings}.")
 
 
-def _printable(text: str) -> str:
+def _escaped(text: str) -> str:
     """Text from messages and brokers must not steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

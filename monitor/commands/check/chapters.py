@@ -1,4 +1,4 @@
-"""The check, step by step. Each section is given as soon as it is known."""
+"""The check, step by step. Each chapter is given as soon as it is known."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,7 +25,7 @@ _MOST_MODELS_SHOWN = 20
 _GRACE_SECONDS = 120  # for all but the labels, whose steps have shorter limits of their own
 
 
-def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[Chapter]:
+def chapters(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[Chapter]:
     clients = Clients(run_config.kafka)
     yield Chapter("Config", _config_findings(run_config))
     if offline:
@@ -37,11 +37,9 @@ def sections(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[C
         with closing(TopicSampler(clients)) as source:
             return Sampler(run_config, source, budget).take()
 
-    patience = (
-        _GRACE_SECONDS + budget.label_seconds + budget.newest_seconds * len(run_config.topics)
-    )
+    timeout = _GRACE_SECONDS + budget.label_seconds + budget.newest_seconds * len(run_config.topics)
     try:
-        sample = in_background(take, "sampler").result(patience)
+        sample = in_background(take, "sampler").result(timeout)
     except (TopicMissing, Unavailable) as failure:
         yield Chapter("Kafka", [error(str(failure))])
     except Exception as failure:  # noqa: BLE001 - codec errors, for one, are not KafkaErrors
@@ -101,7 +99,8 @@ def _other_models(sample: Sample, settings: Settings, monitored: int) -> Iterato
     if monitored > settings.limits.models:
         yield warning(f"{monitored:,} models are more than `limits.models`; see `fields.model`")
     if ignored := len(seen) - monitored:
-        yield (fact if monitored else warning)(f"`ignore_models` skips {counted(ignored, 'model')}")
+        skipped = f"`ignore_models` skips {counted(ignored, 'model')}"
+        yield fact(skipped) if monitored else warning(skipped)
     for name in settings.models:
         if seen and name not in seen:
             yield warning(f"{quoted(name)} is under `models`, but not in the sample")
