@@ -16,7 +16,7 @@ from monitor.stats.arrays import Floats, Ints, Mask
 
 _NOISE = 0.1  # the variance of an AUC, in units of 1/positives + 1/negatives
 _Z = 2.5
-_NEW = 20  # times its earlier share
+_NEW = 20  # A value is new if its share has grown so many times.
 
 
 class Area(NamedTuple):
@@ -28,7 +28,10 @@ _UNKNOWN = Area(math.nan, math.inf)
 
 
 class SlicedPairs:
-    """`values` has a column for the version, and then one for each field."""
+    """A weighted sample of pairs, whose AUC can be taken again under other weights.
+
+    `values` has a column for the version, and then one for each field.
+    """
 
     def __init__(self, positive: Mask, scores: Floats, weights: Floats, values: Ints) -> None:
         order = np.lexsort((scores, values[:, 0]))
@@ -53,13 +56,15 @@ class SlicedPairs:
         return Area(float((wins / sizes).sum() / total), _NOISE * float(noise))
 
     def shares(self, column: int, most: int) -> Floats:
-        """Of the rows, by value."""
+        """Give each value's share of the rows."""
         return np.bincount(
             self.values[:, column], self.weights / self.weights.sum(), most + 1
         ).astype(float)
 
 
 class Attribution:
+    """Shares out the fall in AUC from one sample to the next among versions and segments."""
+
     def __init__(self, before: SlicedPairs | None, since: SlicedPairs, baseline: float) -> None:
         """The baseline stands in where there are no earlier rows."""
         level = before.area(before.weights) if before else _UNKNOWN
@@ -70,7 +75,7 @@ class Attribution:
         self.drop = self._level.auc - self._now.auc
 
     def new_versions(self) -> list[int]:
-        """The largest first."""
+        """Give the versions that the earlier rows hardly have, the largest first."""
         if self._before is None:
             return []
         before, since = self._shares(0)
@@ -85,7 +90,7 @@ class Attribution:
                     version,
                     self._share(rest.auc - self._now.auc, rest.variance - self._now.variance),
                 )
-            elif version in new:  # there is nothing else to compare it with
+            elif version in new:  # There is no other version to compare with.
                 yield version, 1.0
 
     def of_mix(self, column: int) -> float:
@@ -102,7 +107,7 @@ class Attribution:
             yield value, self._share(gain, variance)
 
     def _share(self, gain: float, variance: float) -> float:
-        """0 unless the gain is beyond chance."""
+        """Give 0 unless the gain is beyond chance."""
         return min(gain / self.drop, 1.0) if gain > _Z * math.sqrt(abs(variance)) else 0.0
 
     def _shares(self, column: int) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from monitor.stats.ranking import Side
 _BINS = 10
 _LOWER_EDGES = np.arange(_BINS) / _BINS
 _LEAST_CHANCE = np.finfo(np.float64).eps  # keeps the log loss of a sure mistake finite
-_BLOCK = 1 << 13  # scores; what is worked out of so many stays in the processor's cache
+_BLOCK = 1 << 13  # The work on so many scores stays in the processor's cache.
 _ROUNDING = 0.005  # for each class, in a row of probabilities that should add up to 1
 
 
@@ -24,6 +24,8 @@ class Bin(Struct, frozen=True):
 
 
 class Calibration(NamedTuple):
+    """How well a window's probabilities match its labels."""
+
     brier: float
     log_loss: float
     error: float
@@ -31,12 +33,13 @@ class Calibration(NamedTuple):
 
 
 def of_two_classes(positives: Side, negatives: Side) -> Calibration | None:
-    """None unless the scores are probabilities."""
+    """Give None unless the scores are probabilities."""
     if any(len(s) and not 0 <= s[0] <= s[-1] <= 1 for s in (positives.scores, negatives.scores)):
         return None
     brier, log_loss = (_losses(positives, 1) + _losses(negatives, 0)).tolist()
     total = positives.total + negatives.total
-    return Calibration(brier / total, log_loss / total, *_reliability(positives, negatives))
+    error, bins = _reliability(positives, negatives)
+    return Calibration(brier / total, log_loss / total, error, bins)
 
 
 def of_several_classes(labels: Ints, scores: Floats, weights: Floats | None) -> Calibration | None:
@@ -51,13 +54,15 @@ def of_several_classes(labels: Ints, scores: Floats, weights: Floats | None) -> 
     sides = (
         Side.of(top[own], None if weights is None else weights[own]) for own in (right, ~right)
     )
-    return Calibration(float(brier), float(log_loss), *_reliability(*sides))
+    error, bins = _reliability(*sides)
+    return Calibration(float(brier), float(log_loss), error, bins)
 
 
 def _losses(side: Side, truth: int) -> Floats:
-    """The sums of its squared errors and of its surprises."""
+    """Sum one class's squared errors, and its surprises."""
     sums = np.zeros(2)
-    for part in (slice(start, start + _BLOCK) for start in range(0, len(side.scores), _BLOCK)):
+    for start in range(0, len(side.scores), _BLOCK):
+        part = slice(start, start + _BLOCK)
         block = Side(side.scores[part], None if side.weights is None else side.weights[part])
         chances = block.scores if truth else 1 - block.scores
         sums += block.sum(np.square(1 - chances)), block.sum(_surprise(chances))

@@ -11,10 +11,10 @@ import numpy as np
 from monitor.stats.arrays import Floats, Rows
 from monitor.stats.delong import Z_95
 
-# So many runs of neighbouring rows, and how much more they must vary than independent rows would:
-# chance gives that once in 20 tries for the first, and once in 100 for the second.
+# The rows are cut into so many runs, which must vary so much more than independent rows would.
+# Chance gives that once in 20 tries for the first, and once in 100 for the second.
 _RUNS = {10: 1.88, 40: 1.6}
-FEWEST_ROWS = 500  # that can show themselves to be alike
+FEWEST_ROWS = 500  # Fewer rows cannot show themselves to be alike.
 
 
 class Uncertainty(NamedTuple):
@@ -40,10 +40,13 @@ def of_groups(terms: Floats, groups: Rows, independent: float) -> Uncertainty:
 
 def excess_of_runs(terms: Floats, independent: float) -> float:
     """The variance that runs of neighbouring rows show beyond chance, or 0."""
+    if len(terms) < FEWEST_ROWS:
+        return 0.0
     excess = 0.0
-    for runs, beyond_chance in _RUNS.items() if len(terms) >= FEWEST_ROWS else ():
+    for runs, beyond_chance in _RUNS.items():
         sums = np.add.reduceat(terms, np.arange(runs) * len(terms) // runs)
-        if (variance := runs * float(sums.var(ddof=1))) > beyond_chance * independent:
+        variance = runs * float(sums.var(ddof=1))
+        if variance > beyond_chance * independent:
             excess = max(excess, variance * _students_factor(runs - 1) - independent)
     return excess
 

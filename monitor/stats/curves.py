@@ -10,7 +10,10 @@ _HISTOGRAM_BINS = 30
 
 
 class Curves(Struct, frozen=True):
-    """The first four lists run together, from the highest threshold to the lowest."""
+    """The ROC curve, the precision-recall curve and the histograms of one window.
+
+    The first four lists run together, from the highest threshold to the lowest.
+    """
 
     thresholds: list[float]
     false_positive_rate: list[float]
@@ -21,7 +24,7 @@ class Curves(Struct, frozen=True):
     negatives: list[float]
 
     def mirrored(self) -> "Curves":
-        """On the scale of the scores before they were negated."""
+        """Give the curves on the scale of the scores before they were negated."""
         return Curves(
             [0.0 - threshold for threshold in self.thresholds],
             self.false_positive_rate,

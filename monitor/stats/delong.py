@@ -17,7 +17,7 @@ _PRIOR_CASES = 0.3
 
 
 def variance(ranking: Ranking) -> float:
-    """Without weights."""
+    """Give DeLong's variance of a ranking without weights."""
     positives, negatives = len(ranking.positives.scores), len(ranking.negatives.scores)
     if min(positives, negatives) < 2:
         return math.nan

@@ -23,14 +23,14 @@ _PAIR = np.dtype([("positive", "?"), ("score", "<f8")])
 
 
 class Calibrator(Struct):
-    """Counts of each class between quantiles of the score."""
+    """Learns the chance of a positive at each score, by counting classes between quantiles."""
 
     sample: bytes = b""
     edges: list[float] = field(default_factory=list)
     positives: list[int] = field(default_factory=list)
     negatives: list[int] = field(default_factory=list)
     sample_weights: bytes = b""
-    weights: Floats | None = None  # of the same positives and negatives, if rows have any
+    weights: Floats | None = None  # Weighted rows are summed here, by class and bin.
 
     @property
     def has_enough(self) -> bool:

@@ -9,7 +9,7 @@ from monitor.stats.arrays import Rows
 
 
 class Fifo:
-    """Rows are numbered from the first ever added; those from `start` to `end` are held."""
+    """A queue of rows that are numbered from the first ever added. It has `start` to `end`."""
 
     def __init__(self, dtype: np.dtype[Any], start: int = 0) -> None:
         self.start = self.end = start
@@ -46,6 +46,6 @@ def _opaque(size: int) -> np.dtype[Any]:
 
 
 def _copy(source: Rows, target: Rows) -> None:
-    """As bytes, since numpy would go field by field, at a tenth of the speed."""
+    """Copy as bytes, since numpy would go field by field, at a tenth of the speed."""
     opaque = _opaque(target.itemsize)
     target.view(opaque)[:] = source.view(opaque)

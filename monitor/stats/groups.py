@@ -9,7 +9,7 @@ from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
 
 class GroupAreas(NamedTuple):
-    """Of the groups that have both classes."""
+    """The AUCs and sizes of the groups that have both classes."""
 
     areas: Floats
     sizes: Floats  # their rows' weights, summed
@@ -23,7 +23,8 @@ def group_areas(
     labels: Ints, scores: Floats, targets: Sequence[int], groups: Rows, weights: Floats | None
 ) -> GroupAreas:
     """With several classes a group's AUC is the mean of theirs. A group of 0 is none."""
-    if not len(known := np.flatnonzero(groups)):
+    known = np.flatnonzero(groups)
+    if not len(known):
         return GroupAreas(np.empty(0), np.empty(0))
     of_row = np.unique(groups[known], return_inverse=True)[1]
     weights = np.ones(len(known)) if weights is None else weights[known]
@@ -43,7 +44,7 @@ def areas_within(positive: Mask, scores: Floats, groups: Ints, weights: Floats) 
     order = np.lexsort((scores, groups))
     positive, scores = positive[order], scores[order]
     groups, weights = groups[order], weights[order]
-    # As shares of their class in their group, so that a sum over all groups loses no digits.
+    # Weights become shares of their class in their group, so that a long sum loses no digits.
     totals = [np.bincount(groups, weights * side) for side in (~positive, positive)]
     shares = weights / np.where(positive, totals[1][groups], totals[0][groups])
     ties = np.flatnonzero(

@@ -15,14 +15,16 @@ from monitor.stats.ranking import Ranking, Side
 
 
 class Influence(NamedTuple):
+    """An AUC, and each row's term in its error."""
+
     auc: float
-    rows: Floats  # they add up to 0 for each label
+    rows: Floats  # The terms add up to 0 for each label.
 
 
 def influence(
     labels: Ints, scores: Floats, targets: Sequence[int], weights: Floats | None = None
 ) -> Influence:
-    """Of the mean one-vs-rest AUC, where column n of `scores` ranks class `targets[n]`."""
+    """Take the mean one-vs-rest AUC, where column n of `scores` ranks class `targets[n]`."""
     areas, total = [], np.zeros(len(labels))
     for target, column in zip(targets, scores.T, strict=True):
         order = np.ascontiguousarray(column).argsort()
@@ -45,7 +47,7 @@ def influence(
 
 
 def variance(labels: Ints, terms: Floats) -> float:
-    """If the rows are independent."""
+    """Give the AUC's variance if the rows are independent."""
     counts = np.bincount(labels)
     squares, counts = np.bincount(labels, terms * terms)[counts > 0], counts[counts > 0]
     if len(counts) < 2 or counts.min() < 2:

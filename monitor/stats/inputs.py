@@ -53,20 +53,21 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
 
 
 def one_score(y_score: Any) -> float:
-    """From a number, or from probabilities by class, which lack the classes not yet seen."""
+    """Take a number, or probabilities by class, which lack the classes not yet seen."""
     if isinstance(y_score, Mapping) and y_score and y_score.keys() <= {1, 0, -1}:
         y_score = y_score.get(1, 0.0)
     return _one(y_score, _BAD_SCORE)
 
 
 def one_weight(sample_weight: Any) -> float:
-    if (weight := _one(sample_weight, _BAD_WEIGHT)) < 0:
+    weight = _one(sample_weight, _BAD_WEIGHT)
+    if weight < 0:
         raise ValueError(_BAD_WEIGHT)
     return weight
 
 
 def one_time(time: Any) -> tuple[float, float]:
-    """In ticks, and how many make a second. Whole microseconds are exact, unlike their seconds.
+    """Give a time in ticks, and the ticks in a second. Microseconds are exact, unlike seconds.
 
     >>> one_time(1.5), one_time(np.datetime64(1500, "ms")), one_time(timedelta(seconds=1.5))
     ((1.5, 1.0), (1500000.0, 1000000.0), (1500000.0, 1000000.0))

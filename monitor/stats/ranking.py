@@ -16,7 +16,7 @@ class Side(NamedTuple):
 
     scores: Floats
     weights: Floats | None = None
-    sums: Floats | None = None  # of the weights below each score, and of all
+    sums: Floats | None = None  # The weights are summed below each score, and then in all.
 
     @classmethod
     def of(cls, scores: Floats, weights: Floats | None) -> "Side":
@@ -35,7 +35,7 @@ class Side(NamedTuple):
 
     @property
     def effective_size(self) -> float:
-        """Kish's: as many equal rows would give a mean as precisely."""
+        """Give Kish's size: as many equal rows would give a mean as precisely."""
         if self.weights is None or not self.total:
             return len(self.scores)
         return float(1 / np.square(self.weights / self.total).sum())
@@ -50,7 +50,7 @@ class Side(NamedTuple):
         return weights
 
     def sum(self, values: NDArray[Any]) -> float:
-        """Of a value for each score."""
+        """Give the weighted sum of a value for each score."""
         return float(values.sum() if self.weights is None else values @ self.weights)
 
 
@@ -60,7 +60,7 @@ class Ranking(NamedTuple):
     positives: Side
     negatives: Side
     below: NDArray[Any]  # the weight of the negatives below each
-    up_to: NDArray[Any]  # with those that it ties
+    up_to: NDArray[Any]  # the same, with the negatives that tie
 
     @classmethod
     def of(cls, sorted_positives: Floats, sorted_negatives: Floats) -> "Ranking":
@@ -68,9 +68,8 @@ class Ranking(NamedTuple):
 
     @classmethod
     def between(cls, positives: Side, negatives: Side) -> "Ranking":
-        return cls(
-            positives, negatives, *map(negatives.first, _ranks(positives.scores, negatives.scores))
-        )
+        below, up_to = _ranks(positives.scores, negatives.scores)
+        return cls(positives, negatives, negatives.first(below), negatives.first(up_to))
 
     @property
     def auc(self) -> float:

@@ -56,7 +56,7 @@ class RankCounts:
             batch = np.sort(scores[chosen])
             held = self._count_many(side, batch, 1)
             self._arrays[side] = np.concatenate([held, batch])
-            self._arrays[side].sort(kind="stable")  # which only has to merge the two runs
+            self._arrays[side].sort(kind="stable")  # This only has to merge the two runs.
 
     def remove_many(self, positive: Mask, scores: Floats) -> None:
         for side, chosen in ((True, positive), (False, ~positive)):

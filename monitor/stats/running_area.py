@@ -36,6 +36,8 @@ class _Class:
 
 
 class RunningArea:
+    """Keeps a weighted AUC current as pairs come and go, for a while after one full count."""
+
     def __init__(self, ranking: Ranking) -> None:
         sides = ranking.negatives, ranking.positives
         # This many changes balance the cost of the counts against that of the walks over changes.

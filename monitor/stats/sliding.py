@@ -151,7 +151,8 @@ class SlidingAUC:
     ) -> None:
         """Add pairs in order. If one of them is invalid, none is added."""
         positive, negative = inputs.checked_labels(y_trues, self._negative)
-        scores = inputs.checked_scores(y_scores, count := len(positive))
+        count = len(positive)
+        scores = inputs.checked_scores(y_scores, count)
         weights = None if sample_weight is None else inputs.checked_weights(sample_weight, count)
         if not count:
             return
@@ -208,7 +209,7 @@ class SlidingAUC:
         return self._weights
 
     def _weighted_pairs(self) -> tuple[Mask, Floats, Floats]:
-        """Without those that weigh nothing."""
+        """Give the pairs, without those that weigh nothing."""
         positive, scores = self._first(self._count)
         weights = np.frombuffer(self._weights[self._oldest :])
         return positive[weights > 0], scores[weights > 0], weights[weights > 0]

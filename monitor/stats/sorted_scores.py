@@ -11,23 +11,24 @@ from sortedcontainers import SortedList
 
 from monitor.stats.arrays import Floats
 
-_FEW = 400  # sublists, whose lengths are quicker to add up than the index is to keep
+_FEW = 400  # So many sublists' lengths are quicker to add up than the index is to keep.
 
 
 class SortedScores(SortedList[float]):
-    """Many scores are kept in arrays, so that a search reads one block of memory.
+    """A sorted list of scores that gives a score's rank among its rivals as it changes.
 
-    It ends with an infinity that is no score. Every search then finds a place, and every new
-    sublist is split off an old one.
+    Many scores are kept in arrays, so that a search reads one block of memory. The list ends with
+    an infinity that is no score. Every search then finds a place, and every new sublist is split
+    off an old one.
     """
 
-    # Fewer sublists, so a shorter sum to find a rank.
+    # Fewer sublists make a shorter sum to find a rank.
     DEFAULT_LOAD_FACTOR = 2500  # type: ignore[misc]
 
     _lists: "list[array[float]]"
     _maxes: list[float]
     _index: list[int]
-    _lengths: list[int]  # of the sublists, while they are few
+    _lengths: list[int]  # The sublists' lengths are kept while they are few.
     _len: int
     _load: int
     _loc: Callable[[int, int], int]
