@@ -15,13 +15,15 @@ class PartitionStatus(Struct, frozen=True):
 
 
 class SourceStatus(Struct, frozen=True):
+    """How the reading of Kafka is going, and how far behind it is."""
+
     ready: bool
     reachable: bool = True
     throttled: bool = False
     trouble: str = ""
     lacks_schema: bool = False
     doubts_clock: bool = False
-    clock_lag: int | None = None  # how far the watermark is behind where it would be if caught up
+    clock_lag: int | None = None  # The watermark would be so much later if caught up.
     lateness: dict[str, int] = field(default_factory=dict)  # by topic
     partitions: list[PartitionStatus] = field(default_factory=list)
 
@@ -31,13 +33,15 @@ class SourceStatus(Struct, frozen=True):
 
 
 class Loading(NamedTuple):
-    """Of the config."""
+    """How the loading of the config has gone."""
 
     succeeded: bool  # the last attempt
     last_success: int
 
 
 class Status(Struct, frozen=True):
+    """Everything that the page, the metrics and the log show of one moment."""
+
     snapshot: Snapshot
     source: SourceStatus
     taken_at: int  # wall time

@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.config.convert import convert
 from monitor.config.load import load_config
-from monitor.config.schema import Config, ConfigError
+from monitor.config.schema import Config, ConfigError, listed
 from monitor.sources.files.table import InputError
 from monitor.timespan import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 
@@ -27,7 +27,7 @@ _CHOICES = re.compile(r"point|comma|excel|epoch|\w+-first|%.+|\w+,\w+")
 
 
 def plain(value: Any) -> Any:
-    """As YAML would give it.
+    """Give a value as YAML would.
 
     >>> plain({"wait": (timedelta(hours=36), np.timedelta64(2, "D")), "positive": np.int8(1)})
     {'wait': ['36h', '2d'], 'positive': 1}
@@ -54,20 +54,20 @@ def converted(keys: Mapping[str, Any], kind: type[T]) -> T:
 
 
 def config_of(source: ConfigSource, keys: Mapping[str, Any]) -> Config:
-    """The keys replace those of the source. Its feeds need no topics."""
+    """The keys replace those of the source. A feed needs no topic."""
     if isinstance(source, str | os.PathLike):
         source = msgspec.to_builtins(load_config(existing(source)))
     document = plain({**(source or {}), **keys})
     for feed in ("predictions", "labels"):
-        sections = document.get(feed)
-        for section in sections if isinstance(sections, list) else [sections]:
+        for section in listed(document.get(feed)):
             if isinstance(section, dict):
                 section.setdefault("topic", feed)
     return converted(document, Config)
 
 
 def existing(file: FilePath) -> Path:
-    (path := Path(file).expanduser()).stat()
+    path = Path(file).expanduser()
+    path.stat()  # This raises the usual error for a missing file.
     return path
 
 
@@ -83,7 +83,7 @@ def as_keywords(text: str, names: Collection[str]) -> str:
             return found[0]
         if word and _CHOICES.fullmatch(word):
             return f"{name}={word!r}"
-        return f"{name}=" + f" {word}" * bool(word)
+        return f"{name}= {word}" if word else f"{name}="
 
     return _FLAG.sub(keyword, text)
 

@@ -21,7 +21,7 @@ from monitor.api.arguments import (
 )
 from monitor.api.report import Report
 from monitor.commands.replay.html import inputs_of, replay_with_page
-from monitor.commands.replay.request import Request
+from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import ModelSection
 from monitor.decode.fields import Fields, Scalar
 from monitor.engine.history.calendar import UNITS
@@ -32,8 +32,6 @@ from monitor.stats.inputs import Time
 
 Rows = FilePath | Frame | Sequence[FilePath | Frame]
 Names = str | Sequence[str]
-
-_DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
 
 
 def backtest(
@@ -120,14 +118,15 @@ def backtest(
             frames=frames,
         )
         config_file = existing(config) if isinstance(config, str | os.PathLike) else None
-        return Report(*replay_with_page(request), inputs_of(request, config_file), _KEYWORDS)
+        outcome, page = replay_with_page(request)
+        return Report(outcome, page, inputs_of(request, config_file), _KEYWORDS)
 
 
 _KEYWORDS = frozenset(signature(backtest).parameters)
 
 
 def _given(**keys: Any) -> Mapping[str, Any]:
-    return {key: value for key, given in keys.items() if (value := plain(given)) not in (None, [])}
+    return {key: value for key, value in plain(keys).items() if value not in (None, [])}
 
 
 def _parts(names: Any) -> Any:
@@ -153,7 +152,7 @@ def _paths(rows: Any, feed: str, frames: dict[Path, Frame]) -> list[Path]:
 
 
 def _spelling(encoding: str | None, decimal: str | None, time_format: str | None) -> Spelling:
-    if decimal not in _DECIMAL_MARKS:
+    if decimal not in (None, *DECIMAL_MARKS):
         raise ValueError(f"decimal must be 'point' or 'comma', not {decimal!r}")
     if time_format not in (None, *TIME_FORMATS) and "%" not in str(time_format):
         raise ValueError(f"time_format must be {', '.join(TIME_FORMATS)} or a strptime pattern")
@@ -161,7 +160,7 @@ def _spelling(encoding: str | None, decimal: str | None, time_format: str | None
         codecs.lookup(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"encoding must be a name such as cp1251, not {encoding!r}") from None
-    return Spelling(encoding, _DECIMAL_MARKS[decimal], time_format)
+    return Spelling(encoding, DECIMAL_MARKS[decimal] if decimal else None, time_format)
 
 
 def _moment(until: str | Time, format: str | None) -> int:

@@ -11,7 +11,7 @@ from monitor.decode.packing import Record
 
 
 def records_of(rows: Any, name: str) -> list[Record]:
-    """From a table, a dict of columns, one dict of values, or a list of such dicts."""
+    """Take a table, a dict of columns, one dict of values, or a list of such dicts."""
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):
         named = [level for level in rows.index.names if level and level not in rows.columns]
         rows = rows.reset_index(named) if named else rows

@@ -17,7 +17,7 @@ from monitor.commands.replay.report import build_report, print_report
 
 
 class Report:
-    """It prints as the table of `replay`, and draws itself in a notebook."""
+    """The result of a backtest, which prints as the table of `replay` and draws in a notebook."""
 
     def __init__(
         self, outcome: Outcome, page: bytes, inputs: Collection[Path], keywords: Collection[str]
@@ -43,14 +43,13 @@ class Report:
             [as_keywords(line, self._keywords) for line in lines]
             for lines in (self._outcome.notes, self._outcome.bad_rows)
         )
-        console = Console(
-            file=(text := StringIO()), width=200, force_jupyter=False, force_terminal=False
-        )
+        text = StringIO()
+        console = Console(file=text, width=200, force_jupyter=False, force_terminal=False)
         print_report(replace(self._outcome, notes=notes, bad_rows=bad_rows), console)
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
-        """In a frame, which keeps the page's scripts and styles apart from the notebook's."""
+        """A frame keeps the page's scripts and styles apart from the notebook's."""
         # Without a base of its own, the page's links would lead to the notebook's address.
         page = self._page.decode().replace("<head>", '<head><base href="about:srcdoc">', 1)
         text = html.escape(page).encode("ascii", "xmlcharrefreplace").decode()

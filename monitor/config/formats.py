@@ -31,7 +31,7 @@ def build_format(topic: str, names: set[FormatName], section: RegistrySection | 
     if section is None:
         raise ConfigError(f"topic {topic}: `format: {name}` needs a `schema_registry` section")
     with blaming(f"topic {topic}"):
-        compiler(name)  # a missing extra shows now, and not at the first message
+        compiler(name)  # A missing extra shows now, and not at the first message.
     return Framed(_schemas(topic, section).reader_for)
 
 

@@ -25,7 +25,9 @@ class _AsWritten(SafeConstructor):
     """Keeps names as they are spelled: to YAML, the model 1.10 is 1.1 and the label 007 is 7."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        for place, (key, value) in enumerate(node.value if node.id == "mapping" else ()):
+        if node.id != "mapping":
+            return super().construct_mapping(node, deep)
+        for place, (key, value) in enumerate(node.value):
             if not isinstance(key, ScalarNode) or key.tag == _MERGE:
                 continue
             key.tag = _TEXT
@@ -44,13 +46,13 @@ class _AsWritten(SafeConstructor):
             return node.value
         try:
             return super().construct_object(node, deep)
-        except (ValueError, KeyError):  # these quote the value, which may be a password
+        except (ValueError, KeyError):  # These quote the value, which may be a password.
             problem = "the value does not fit its type; put it in quotes if it is text"
             raise ConstructorError(problem=problem, problem_mark=node.start_mark) from None
 
 
 def _as_text(node: Any) -> Any:
-    """A copy, since an alias may share the node with a key that wants a number."""
+    """Give a copy, since an alias may share the node with a key that wants a number."""
     if node.id == "sequence":
         return SequenceNode(node.tag, [*map(_as_text, node.value)], node.start_mark)
     is_typed = node.id == "scalar" and node.tag.endswith((":int", ":float", ":bool"))
@@ -126,7 +128,7 @@ def _variable(match: re.Match[str]) -> str:
 
 
 def _file_text(path: str) -> str:
-    """Without the line break that `echo` and editors leave at the end of a secret."""
+    """Drop the line break that `echo` and editors leave at the end of a secret."""
     try:
         return Path(path).read_text("utf-8").rstrip("\n")
     except (OSError, ValueError) as error:

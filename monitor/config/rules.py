@@ -55,6 +55,10 @@ def build_settings(
     )
 
 
+def segment_fields(settings: Settings) -> list[str]:
+    return sorted({segment for rules in settings.all_rules for segment in rules.segments})
+
+
 @contextmanager
 def blaming(key: str) -> Iterator[None]:
     try:
@@ -170,7 +174,8 @@ def spelling(value: Any) -> str:
 
 def _band_edges(given: dict[str, float]) -> tuple[float, ...]:
     edges = dict(zip(BANDS[1:], DEFAULT_EDGES, strict=True))
-    for name in given.keys() - edges.keys():
+    if unknown := given.keys() - edges.keys():
+        name = min(unknown)
         raise ValueError(f"unknown key `{name}`; the bands with a lower end are {', '.join(edges)}")
     edges |= given
     for (low, begins), (high, ends) in pairwise(edges.items()):

@@ -23,20 +23,24 @@ _WAIT_NEEDED = (
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic that `run` reads: the feeds that it carries, and the decoder of its messages."""
+
     feeds: frozenset[Feed]
     decoder: Decoder
 
 
 @dataclass(frozen=True)
 class RunConfig:
+    """A config that has been checked for `run`, with its settings and decoders built."""
+
     settings: Settings
     kafka: KafkaSection
     topics: dict[str, Topic]
-    lateness: int  # the least, if it is learned
+    lateness: int  # This is the least lateness, if more may be learned.
     learns_lateness: bool
     state_dir: Path
     listen: tuple[str, int]
-    config: Config  # from which another process can make the same
+    config: Config  # A reader process builds its own RunConfig from this.
 
     @classmethod
     def of(cls, config: Config) -> "RunConfig":
@@ -45,7 +49,7 @@ class RunConfig:
         settings = build_settings(config)
         if config.labels and not settings.longest_wait:
             raise ConfigError(_WAIT_NEEDED)
-        for rules in (settings.default, *settings.models.values()):
+        for rules in settings.all_rules:
             if not all(window.size or window.span for window in rules.windows):
                 raise ConfigError("windows: `all` would grow without end, so it is for replay only")
         topics = _topics(config, settings)
@@ -65,7 +69,7 @@ class RunConfig:
 
 def _topics(config: Config, settings: Settings) -> dict[str, Topic]:
     predictions, labels = listed(config.predictions), listed(config.labels)
-    if settings.longest_wait and not labels:  # they can only come on the predictions' topics
+    if settings.longest_wait and not labels:  # Labels then share the predictions' topics.
         if any(section.where for section in predictions):
             raise ConfigError("with `wait` and `predictions.where`, add a `labels` section")
         labels = predictions
@@ -81,9 +85,10 @@ def _topics(config: Config, settings: Settings) -> dict[str, Topic]:
 def check_ids(predictions: list[TopicSection], labels: list[TopicSection]) -> None:
     sizes = sorted({len(section.fields.id_parts) for section in predictions})
     for section in labels:
-        if (size := len(section.fields.id_parts)) not in sizes:
+        size = len(section.fields.id_parts)
+        if size not in sizes:
             raise ConfigError(
-                f"fields.id has {size} part{'s' * (size > 1)} under `labels` and"
+                f"fields.id has {size} {'parts' if size > 1 else 'part'} under `labels` and"
                 f" {' or '.join(map(str, sizes))} under `predictions`, so no label could find its"
                 " prediction; give both the same parts, in the same order"
             )

@@ -18,11 +18,11 @@ FormatName = Literal["json", "connect_json", "avro", "protobuf", "json_schema"]
 
 
 class ConfigError(Exception):
-    """Its message names the key and never quotes a secret."""
+    """A config cannot be used. The message names the key and never quotes a secret."""
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
-    pass
+    """A part of the config file, in which an unknown key is an error."""
 
 
 class KafkaSection(Section):
@@ -74,6 +74,8 @@ class ModelSection(Section):
 
 
 class Config(ModelSection):
+    """The whole file. The model's keys at its top level are the defaults of every model."""
+
     kafka: KafkaSection | None = None
     schema_registry: RegistrySection | None = None
     predictions: TopicSection | list[TopicSection] | None = None
@@ -98,4 +100,6 @@ def key_name(key: str) -> str:
 
 def listed(value: Any) -> list[Any]:
     """The values of a key that takes one or a list."""
-    return value if isinstance(value, list) else [] if value is UNSET or value is None else [value]
+    if value is UNSET or value is None:
+        return []
+    return value if isinstance(value, list) else [value]

@@ -26,12 +26,12 @@ SET 'execution.checkpointing.interval' = '10s';
 SET 'execution.checkpointing.incremental' = 'true';
 SET 'execution.checkpointing.externalized-checkpoint-retention' = 'RETAIN_ON_CANCELLATION';"""
 
-_WAITS_REMEMBERED = 3  # a label that is later than this goes unnoticed
+_WAITS_REMEMBERED = 3  # A label that is later than this goes unnoticed.
 _LONGEST_INTERVAL = 999 * DAY
-_SHARDS = 16  # that one model, version and segment are packed in, side by side
+_SHARDS = 16  # The rows of one model, version and segment are packed in parallel.
 _MESSAGE_BYTES = 900_000  # Kafka's default limit is 1 MiB
 _BYTES_A_CHARACTER = 12  # at worst, in JSON
-_BYTES_A_ROW = 56  # beside its id's characters
+_BYTES_A_ROW = 56  # The characters of the row's id come on top.
 _CARRIED_TYPES = {"weight": "DOUBLE", "group": "STRING"}
 _CARRIED_BYTES = {
     "weight": "26",
@@ -81,7 +81,8 @@ def _counting(plan: Plan) -> str:
     nulls = "".join(f", CAST(NULL AS {_CARRIED_TYPES[name]})" for name in plan.carried)
     usual = plan.settings.default.missing_is_negative
     unusual = [m for m, rules in plan.settings.models.items() if rules.missing_is_negative != usual]
-    missing_is_negative = f"{'NOT ' * usual}{sql.one_of('scored_by', unusual)}"
+    is_unusual = sql.one_of("scored_by", unusual)
+    missing_is_negative = f"NOT {is_unusual}" if usual else is_unusual
     return f"""\
 -- A prediction stands at its deadline, and a label at its own time. A detail tells an event from
 -- its repeats, and a label's begins with its class.
@@ -161,7 +162,7 @@ FROM judged;"""
 
 
 def _place(subject: str) -> str:
-    """Of the newest event of that subject; for a label, among those before itself."""
+    """Find the newest event of a subject. A label looks only among those before itself."""
     return f"""CASE
     WHEN missed_wait THEN own + NULLIF(ARRAY_POSITION(ARRAY_SLICE(subjects, own + 1), {subject}), 0)
     ELSE NULLIF(ARRAY_POSITION(subjects, {subject}), 0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec import NODEFAULT, Struct, structs
 
+from monitor.config.rules import segment_fields
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import Config, ConfigError, KafkaSection, TopicSection, listed
 from monitor.decode.fields import ONLY_WHEN_NAMED, FieldSource, paths_of
@@ -13,9 +14,9 @@ from monitor.engine.settings import Settings
 from monitor.timespan import DAY, MILLISECOND, Span
 
 # Keys are allowed by name, so that a new one is refused until the job knows what it means.
-# Those in the first line change nothing in the join, and belong to the monitor of its output.
-_MODEL_KEYS = {"windows", "bands", "alerts", "threshold", "higher_is", "shadow"}
-_MODEL_KEYS |= {"wait", "repeats", "missing_label", "positive", "negative", "segments"}
+_JOIN_KEYS = {"wait", "repeats", "missing_label", "positive", "negative", "segments"}
+# The monitor of the job's output uses the other keys, which change nothing in the join.
+_MODEL_KEYS = _JOIN_KEYS | {"windows", "bands", "alerts", "threshold", "higher_is", "shadow"}
 _TOP_KEYS = _MODEL_KEYS | {"limits", "state_dir", "listen", "kafka", "predictions", "labels"}
 _TOP_KEYS |= {"lateness", "models", "ignore_models", "only_models"}
 _KAFKA_KEYS = {"bootstrap_servers", "start", "group", "readers"}
@@ -34,6 +35,8 @@ _LONGEST_WAIT = 499 * DAY  # counting looks back two waits, and Flink's interval
 
 @dataclass(frozen=True)
 class Plan:
+    """The parts of a config that the job is written from, checked to be within its means."""
+
     settings: Settings
     kafka: KafkaSection
     predictions: TopicSection
@@ -64,7 +67,7 @@ class Plan:
 
     @property
     def segments(self) -> list[str]:
-        return sorted({segment for rules in self.settings.all_rules for segment in rules.segments})
+        return segment_fields(self.settings)
 
     @property
     def carried(self) -> list[str]:
@@ -95,12 +98,15 @@ def _unknown_keys(config: Config) -> Iterator[str]:
             yield from _set_beyond(_SECTION_KEYS, f"{feed}.", section)
             yield from _set_beyond(field_keys, f"{feed}.fields.", section.fields)
             for key in field_keys:
-                if isinstance(source := getattr(section.fields, key), FieldSource):
+                source = getattr(section.fields, key)
+                if isinstance(source, FieldSource):
                     yield from _set_beyond({"path", "constant"}, f"{feed}.fields.{key}.", source)
 
 
 def _set_beyond(allowed: set[str], prefix: str, section: Struct | None) -> Iterator[str]:
-    for key in structs.fields(section) if section else ():
+    if section is None:
+        return
+    for key in structs.fields(section):
         default = key.default if key.default_factory is NODEFAULT else key.default_factory()
         if key.name not in allowed and getattr(section, key.name) not in (default, []):
             yield prefix + key.encode_name

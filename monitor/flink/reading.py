@@ -23,20 +23,20 @@ _SPELLING = f"LOWER(UPPER(REGEXP_EXTRACT(label, {_UNPADDED}, 1)))"  # the neares
 
 
 def reading(plan: Plan, source_options: Mapping[str, str]) -> Iterator[str]:
-    made, told = plan.predictions.fields, plan.labels.fields
-    assert not isinstance(made.score, tuple)
+    prediction_fields, label_fields = plan.predictions.fields, plan.labels.fields
+    assert not isinstance(prediction_fields.score, tuple)
     prediction: dict[str, str | FieldSource] = {
-        **_id_parts(made),
-        "score": made.score or "score",
-        "model_name": made.model or "model",
-        "version": made.version or "version",
+        **_id_parts(prediction_fields),
+        "score": prediction_fields.score or "score",
+        "model_name": prediction_fields.model or "model",
+        "version": prediction_fields.version or "version",
         **dict(zip(segment_columns(plan), plan.segments, strict=True)),
-        **{f"row_{name}": getattr(made, name) for name in plan.carried},
+        **{f"row_{name}": getattr(prediction_fields, name) for name in plan.carried},
     }
     label: dict[str, str | FieldSource] = {
-        **_id_parts(told),
-        "label": told.label or "label",
-        "model_name": told.model or "model",
+        **_id_parts(label_fields),
+        "label": label_fields.label or "label",
+        "model_name": label_fields.model or "model",
     }
     feeds = {"predictions": prediction, "labels": label}
     conditions = _routing(plan, _value(prediction["score"]))
@@ -45,7 +45,7 @@ def reading(plan: Plan, source_options: Mapping[str, str]) -> Iterator[str]:
     for feed, fields in feeds.items():
         yield _messages(plan, feed, paths, source_options)
         values = {column: _value(field) for column, field in fields.items()}
-        yield _rows(feed, values, [*_id_parts(made)], conditions[feed])
+        yield _rows(feed, values, [*_id_parts(prediction_fields)], conditions[feed])
     yield _predictions(plan)
     yield _labels(plan)
 
@@ -66,7 +66,7 @@ def _messages(plan: Plan, feed: str, paths: list[str], options: Mapping[str, str
         *(f"{sql.name(key)} STRING" for key in keys),
         "`@time` TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL",
         f"`@due` AS CAST(`@time`{delay} AS TIMESTAMP(3))",
-        # From the time and not the deadline, or idle labels would let the clock leap a whole wait.
+        # A watermark from the deadline would leap a whole wait while the labels are idle.
         f"WATERMARK FOR `@due` AS\n    CAST({clock} AS TIMESTAMP(3))",
     ]
     topics = {"topic": ";".join(sorted(plan.topics[feed]))}
@@ -100,7 +100,7 @@ def _routing(plan: Plan, score: str) -> dict[str, str]:
     if not plan.predictions.where:
         prediction = f"({label}) IS NOT TRUE" if plan.labels.where else f"{score} <> ''"
     label = f"{label} AND ({prediction}) IS NOT TRUE"
-    if not plan.labels.where:  # one that brings its own label does not wait
+    if not plan.labels.where:  # A prediction that brings its own label does not wait.
         prediction += " AND COALESCE(label, '') = ''"
     return {"predictions": prediction, "labels": label}
 
@@ -219,7 +219,7 @@ def _labels(plan: Plan) -> str:
     for short, full in abbreviations(plan.settings).items():
         if full in labels:
             labels[short] = labels[full]
-    # Not `label IS NOT NULL`: the planner takes a lookup in a map for one that cannot miss.
+    # `label IS NOT NULL` would not do: the planner assumes that a lookup in a map cannot miss.
     classes = (f"{sql.text(spelling)}, '{label}'" for spelling, label in labels.items())
     return f"""\
 CREATE TEMPORARY VIEW labels AS SELECT * FROM (SELECT due, sent,

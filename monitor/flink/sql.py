@@ -52,7 +52,7 @@ def interval(micros: int) -> str:
 
 
 def seconds_between(start: str, end: str) -> str:
-    """To the millisecond, which TIMESTAMPDIFF has no unit for. `end` must not be the earlier."""
+    """Keep the milliseconds, which TIMESTAMPDIFF has no unit for. `end` must not be earlier."""
     millis = f"EXTRACT(MILLISECOND FROM {end}) - EXTRACT(MILLISECOND FROM {start})"
     whole = f"TIMESTAMPDIFF(SECOND, {start}, {end})"
     return f"(1e3 * {whole}\n    + MOD({millis} + 60000, 1000)) / 1e3"

@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from monitor.engine.snapshot import AlertView, Comparison, ModelView, StreamName, WindowMetrics
+from monitor.engine.snapshot import (
+    AlertView,
+    Comparison,
+    Episode,
+    ModelView,
+    StreamName,
+    WindowMetrics,
+)
 from monitor.timespan import rounded_up
 
 
@@ -15,6 +22,14 @@ def describe(name: StreamName, of_class: str | None = None) -> str:
     }
     text = ", ".join(f"{part} {value!r}" for part, value in parts.items() if value)
     return f"{text} (wait {name.wait})" if name.wait else text
+
+
+def slice_name(name: StreamName) -> str:
+    return name.segment or f"version {name.version}"
+
+
+def depth(drop: AlertView | Episode) -> float:
+    return (drop.baseline or 0) - (drop.dropped_auc or 0)
 
 
 def why_no_auc(model: ModelView, clock: int) -> str:
@@ -60,18 +75,15 @@ def auc_in_words(figures: WindowMetrics) -> str:
 
 
 def drop_in_words(alert: AlertView, when: Callable[[int], str]) -> str:
-    """Of a firing alert; with several classes or with groups, of the part that fell furthest."""
-
-    def drop(view: AlertView) -> float:
-        return (view.baseline or 0) - (view.dropped_auc or 0)
-
+    """Describe a firing alert by the part that fell furthest, if it has classes or groups."""
     parts = {f"class {name!r} is ": view for name, view in alert.classes.items()} or {"": alert}
-    parts |= {"within groups it is ": alert.gauc} if alert.gauc else {}
+    if alert.gauc:
+        parts["within groups it is "] = alert.gauc
     firing = ((subject, view) for subject, view in parts.items() if view.drop_began is not None)
-    subject, worst = max(firing, key=lambda item: drop(item[1]))
+    subject, worst = max(firing, key=lambda item: depth(item[1]))
     since = when(worst.drop_began or 0)
     return (
-        f"{subject}down {drop(worst):.2f} since {since}"
+        f"{subject}down {depth(worst):.2f} since {since}"
         f" ({worst.dropped_auc:.3f} since then, against a baseline of {worst.baseline:.3f})"
     )
 

@@ -12,8 +12,9 @@ def cause_in_words(cause: Cause) -> str:
     'country=BR carries 93% of the drop, and it began with a drift of the scores.'
     """
     carriers = [(name, share) for name, share in cause.segments if share >= _WORTH_NAMING]
-    parts = [f"{name} carries {share:.0%} of the drop" for name, share in carriers[:1]]
-    parts += [f"{name} {share:.0%}" for name, share in carriers[1:_MOST_NAMED]]
+    parts: list[str] = []
+    for name, share in carriers[:_MOST_NAMED]:
+        parts.append(f"{name} {share:.0%}" if parts else f"{name} carries {share:.0%} of the drop")
     field, mix = max(cause.mix.items(), key=lambda each: each[1], default=("", 0.0))
     if mix >= _WORTH_NAMING:
         change = (
@@ -26,10 +27,12 @@ def cause_in_words(cause: Cause) -> str:
             if cause.compared
             else "There are no versions or segments to locate the drop in"
         ]
-    events = [
-        *[f"the release of version {cause.release}"] * bool(cause.release),
-        *["a drift of the scores"] * cause.score_drift,
-        *([f"a change in the labels ({what_changed(cause.labels)})"] if cause.labels else []),
-    ]
+    events = []
+    if cause.release:
+        events.append(f"the release of version {cause.release}")
+    if cause.score_drift:
+        events.append("a drift of the scores")
+    if cause.labels:
+        events.append(f"a change in the labels ({what_changed(cause.labels)})")
     began = f"it began with {' and '.join(events)}" if events else ""
     return f"{', '.join(parts)}, and {began or 'no release or drift began with it'}."

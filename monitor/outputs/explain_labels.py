@@ -1,4 +1,4 @@
-"""The engine's verdict on a model's labels, in plain words."""
+"""Why a model is blind, and how its labels have changed, in plain words."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from monitor.timespan import iso, rounded_up
 
 When = Callable[[int], str]
 
-_STOPPED = 0.1  # of what is usual
+_STOPPED = 0.1  # Labels have stopped when they fall to this share of the usual.
 
 RESCORED_ADVICE = (
     "If an outcome is for every scoring that it follows, set `repeats: each` (`--repeats each` for"
@@ -45,12 +45,12 @@ _FIXED = {
 
 
 def why_blind(model: ModelView, when: When = iso) -> str:
-    """Why it has no band, or "" if nothing stands in the way."""
-    if (verdict := model.blind) is None:
+    """Say why a model has no band, or give "" if nothing stands in the way."""
+    if (blindness := model.blind) is None:
         return ""
-    labels = f"Its labels from {verdict.source!r}" if verdict.source else "Its labels"
-    since = when(verdict.since) if verdict.since else ""
-    match verdict:
+    labels = f"Its labels from {blindness.source!r}" if blindness.source else "Its labels"
+    since = when(blindness.since) if blindness.since else ""
+    match blindness:
         case Blindness(reason=BlindReason.LABELS_OVERDUE, until=int(until)):
             return (
                 f"{labels} are overdue since {since}. Predictions that fall due are held until"
@@ -64,7 +64,7 @@ def why_blind(model: ModelView, when: When = iso) -> str:
         case Blindness(change=LabelChange() as change):
             outcome = (
                 "The drop alert goes on, and allows for that"
-                if verdict.sees_drops
+                if blindness.sees_drops
                 else "The pairs that are left may not show a drop"
             )
             return (
@@ -72,21 +72,20 @@ def why_blind(model: ModelView, when: When = iso) -> str:
                 " change is meant, set `alerts.learn_from`."
             )
         case Blindness(reason=BlindReason.CLASHING_SOURCES):
-            return clash_in_words(dict.fromkeys(verdict.sources))
+            return clash_in_words(dict.fromkeys(blindness.sources))
         case Blindness(reason=BlindReason.LATE_LABELS):
-            return _late(model, verdict, "its AUC is biased")
+            return _late(model, blindness, "its AUC is biased")
         case Blindness(reason=BlindReason.STALLED):
             return f"It has made no prediction since {since}, so its windows have stopped moving."
-    return _FIXED[verdict.reason]
+    return _FIXED[blindness.reason]
 
 
 def clash_in_words(owners: Mapping[str, str | None]) -> str:
     """`owners` has the model that each source's labels are for, where that is known."""
-    sections = (
-        f"{{topic: {json.dumps(source)}, fields: {{model: {{constant: {model}}}}}}}"
-        for source, owner in owners.items()
-        for model in [json.dumps(owner) if owner else _ITS_MODEL]
-    )
+    sections = []
+    for source, owner in owners.items():
+        topic, model = json.dumps(source), json.dumps(owner) if owner else _ITS_MODEL
+        sections.append(f"{{topic: {topic}, fields: {{model: {{constant: {model}}}}}}}")
     return (
         f"The labels from {' and '.join(map(repr, owners))} disagree about the same ids as often as"
         " chance would, so those ids stand for different things. Say which model each is for:"
@@ -96,17 +95,18 @@ def clash_in_words(owners: Mapping[str, str | None]) -> str:
 
 
 def late_labels_note(model: ModelView) -> str:
-    """Of late labels that leave it a band, or ""."""
+    """Describe late labels that leave a model its band, or give "" if there are none."""
     if not model.late_labels or (model.blind and model.blind.reason is BlindReason.LATE_LABELS):
         return ""
     return _late(model, model.late_labels, "its AUC may be biased")
 
 
-def _late(model: ModelView, verdict: Blindness, effect: str) -> str:
-    wait = model.waits[-1].name
+def _late(model: ModelView, blindness: Blindness, effect: str) -> str:
+    name = model.waits[-1].name
+    wait = f"the wait of {name}" if name else "the wait"
     return (
-        f"{verdict.share:.0%} of recent labels missed the wait{wait and f' of {wait}'}, so"
-        f" {effect}. A wait of {verdict.sufficient_wait.text} would do."
+        f"{blindness.share:.0%} of recent labels missed {wait}, so"
+        f" {effect}. A wait of {blindness.sufficient_wait.text} would do."
     )
 
 

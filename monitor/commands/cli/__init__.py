@@ -34,7 +34,8 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         # Imports and batches make a great many small objects, and few cycles to look for.
         gc.set_threshold(200_000)
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to tidy up
+        # Exiting by an exception lets temporary files be removed.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(context)
         except (ConfigError, InputError, StateError) as error:

@@ -11,19 +11,19 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from monitor.commands.replay.request import Request
+from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection
 from monitor.decode.fields import Fields
 from monitor.sources.files.table import STDIN, Spelling
 from monitor.sources.files.times import TIME_FORMATS, parse_moment
 
 _TABLE = click.Path(allow_dash=True, path_type=Path)
-_DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 
 def _until(text: str | None, format: str | None) -> int | None:
-    time = None if text is None else parse_moment(text, format)
-    if text is not None and time is None:
+    if text is None:
+        return None
+    if (time := parse_moment(text, format)) is None:
         raise click.BadParameter(
             "give a time such as 2024-03-31T18:00, or an epoch number", param_hint="--until"
         )
@@ -96,7 +96,7 @@ _FLAGS = (
         help=f"Where times are ambiguous: {', '.join(TIME_FORMATS)}, or a strptime pattern.",
     ),
     click.option(
-        "--decimal", type=click.Choice([*_DECIMAL_MARKS]), help="Where 1,234 is ambiguous."
+        "--decimal", type=click.Choice([*DECIMAL_MARKS]), help="Where 1,234 is ambiguous."
     ),
     click.option("--encoding", callback=_encoding, help="[default: UTF-8, UTF-16 or Windows-1252]"),
 )
@@ -115,7 +115,7 @@ def requested(config: Config, flags: dict[str, Any]) -> Iterator[Request]:
     if [*files, *labels].count(STDIN) > 1:
         raise click.UsageError("only one of the files can be standard input")
     spelling = Spelling(
-        flags.pop("encoding"), _DECIMAL_MARKS.get(flags.pop("decimal")), flags.pop("time_format")
+        flags.pop("encoding"), DECIMAL_MARKS.get(flags.pop("decimal")), flags.pop("time_format")
     )
     until = _until(flags.pop("until"), spelling.time_format)
     label_columns = Fields(id=flags.pop("labels_id") or None, time=flags.pop("labels_time"))
@@ -142,5 +142,5 @@ def requested(config: Config, flags: dict[str, Any]) -> Iterator[Request]:
 
 
 def forgiving_output() -> None:
-    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack a name's letters
+    if isinstance(sys.stdout, TextIOWrapper):  # The encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -43,7 +43,8 @@ def flink_sql_command(
     with blaming("--output-topic"):
         msgspec.convert(output_topic, TopicName)
     with blaming("--idle-after"):
-        if (idle := Span.parse(idle_after)).micros < SECOND:
+        idle = Span.parse(idle_after)
+        if idle.micros < SECOND:
             raise ValueError("it must be 1s at least")
     if not all("=" in setting for setting in properties):
         raise ConfigError("--kafka-property: give KEY=VALUE")

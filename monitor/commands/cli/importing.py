@@ -20,8 +20,8 @@ def import_command(config: Path, **flags: Any) -> None:
 
     The files are read as by `replay`, and counted by the config's rules. `run` goes on from there.
     """
-    run_config = RunConfig.of(base := load_config(config))
-    with requested(base, flags) as request:
+    run_config = RunConfig.of(load_config(config))
+    with requested(run_config.config, flags) as request:
         imported = import_history(request, run_config)
     forgiving_output()
     click.echo("\n".join([f"Imported into {run_config.state_dir}.", *summary(imported)]))

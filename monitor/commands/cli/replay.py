@@ -25,10 +25,8 @@ def _listing(context: click.Context, option: click.Parameter, text: str | None) 
 
 
 def _areas(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
-    parts = _listing(context, option, text)
-    return list(
-        click.Tuple([click.FloatRange(0, 1, min_open=True)] * len(parts))(parts, option, context)
-    )
+    area = click.FloatRange(0, 1, min_open=True)
+    return [area(part, option, context) for part in _listing(context, option, text)]
 
 
 @click.command("replay")

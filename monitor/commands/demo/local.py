@@ -20,7 +20,13 @@ from monitor.timespan import MINUTE, Span
 
 log = logging.getLogger(__name__)
 
-_SCRIPT = Script(40, 2 * MINUTE, 20 * MINUTE, 35 * MINUTE, 60 * MINUTE)
+_SCRIPT = Script(
+    per_second=40,
+    slowest_label=2 * MINUTE,
+    breaks_at=20 * MINUTE,
+    recovers_at=35 * MINUTE,
+    repeats_at=60 * MINUTE,
+)
 _SETTINGS = Settings(ModelRules(waits=(Span.parse("3m"),), segments=("country",)))
 _SOURCE = SourceStatus(ready=True)
 
@@ -39,10 +45,9 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
             log.info("Watch it at %s/; metrics are at %s/metrics. Ctrl-C stops it.", url, url)
             while not stop.wait(max(0, holder.alive_at + minute_seconds - time.monotonic())):
                 holder.alive_at = time.monotonic()
-                if simulation.is_broken(clock) != simulation.is_broken(clock - 1) and clock > start:
-                    log.info(
-                        "The model %s.", "breaks" if simulation.is_broken(clock) else "is repaired"
-                    )
+                broken = simulation.is_broken(clock)
+                if broken != simulation.is_broken(clock - 1) and clock > start:
+                    log.info("The model %s.", "breaks" if broken else "is repaired")
                 clock += MINUTE
                 times, _, values = zip(*simulation.until(clock), strict=True)
                 engine.advance(decoder.from_values(values, times), clock)
@@ -50,7 +55,8 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
                 changes = engine.take_alert_changes()
                 holder.post(Status(snapshot, _SOURCE, time.time_ns() // 1000))
                 tell_alerts(change for change in changes if change.stream.is_total)
-                if (minute := (clock - start) // MINUTE) % 2 == 0:
+                minute = (clock - start) // MINUTE
+                if minute % 2 == 0:
                     log.info("minute %3d  %s", minute, _summary(snapshot, clock))
 
 

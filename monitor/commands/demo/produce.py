@@ -15,7 +15,13 @@ from monitor.timespan import MILLISECOND, MINUTE, SECOND
 
 log = logging.getLogger(__name__)
 
-_SCRIPT = Script(500, 5 * SECOND, 3 * MINUTE, 9 * MINUTE, 20 * MINUTE)
+_SCRIPT = Script(
+    per_second=500,
+    slowest_label=5 * SECOND,
+    breaks_at=3 * MINUTE,
+    recovers_at=9 * MINUTE,
+    repeats_at=20 * MINUTE,
+)
 _PARTITIONS = 3
 
 
@@ -28,7 +34,7 @@ def produce_demo(bootstrap_servers: str, stop: Event) -> None:
                 topics = {name: {"num_partitions": _PARTITIONS} for name in missing}
                 admin.create_topics(topics, wait_for_metadata=True)
         producer = clients.producer()
-    except Exception as error:  # noqa: BLE001 - whatever it is, the user is told
+    except Exception as error:  # noqa: BLE001 - any failure is explained to the user
         raise ConfigError(
             f"cannot use Kafka at {bootstrap_servers}: {clients.explain(error)}"
         ) from None

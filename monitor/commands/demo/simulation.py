@@ -19,6 +19,8 @@ _COUNTRIES = ("DE", "FR", "US", "US")
 
 @dataclass(frozen=True)
 class Script:
+    """The pace of a simulation, and when in each cycle its model breaks and recovers."""
+
     per_second: int
     slowest_label: int
     breaks_at: int
@@ -33,11 +35,13 @@ class SimulatedMessage(NamedTuple):
 
 
 class Simulation:
+    """Makes the predictions of a script, and their labels, as the messages of two feeds."""
+
     def __init__(self, script: Script, start: int, seed: int | None = None) -> None:
         self._script = script
         self._start = start
         self._random = random.Random(seed)
-        self._made = 0
+        self._predictions = 0
         self._labels: list[tuple[int, str, int]] = []
 
     def is_broken(self, time: int) -> bool:
@@ -47,7 +51,7 @@ class Simulation:
     def until(self, end: int) -> Iterator[SimulatedMessage]:
         """The messages before `end` that have not been given yet, in time order."""
         while True:
-            time = self._start + self._made * SECOND // self._script.per_second
+            time = self._start + self._predictions * SECOND // self._script.per_second
             while self._labels and self._labels[0][0] < min(time, end):
                 due, id, label = heapq.heappop(self._labels)
                 yield SimulatedMessage(due, Feed.LABELS, {"id": id, "label": label})
@@ -57,7 +61,7 @@ class Simulation:
 
     def _predict(self, time: int) -> dict[str, Any]:
         chance = self._random
-        self._made += 1
+        self._predictions += 1
         id, positive = f"{chance.getrandbits(64):016x}", chance.random() < _POSITIVE_RATE
         # The model trusts its healthy separation, so its scores are calibrated until it breaks.
         believed = _separation(HEALTHY_AUC)

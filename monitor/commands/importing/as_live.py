@@ -27,25 +27,25 @@ def topic_of(file: str, topics: list[str]) -> str:
 def respelled(batch: Batch, read: Settings, live: Settings) -> Batch:
     """Flags may name spellings of labels that the config does not know."""
     spelling = {label: text for text, label in live.default.labels.items()}
-    texts = [
-        text
-        if (label := read.default.labels.get(text)) in (None, live.default.labels.get(text))
-        else spelling[label]
-        for text in batch.label.values
-    ]
+    texts = []
+    for text in batch.label.values:
+        label = read.default.labels.get(text)
+        is_same = label == live.default.labels.get(text)
+        texts.append(text if label is None or is_same else spelling[label])
     return replace(batch, label=Names(batch.label.codes, texts))
 
 
 def taken_apart(batch: Batch, settings: Settings, source: str) -> Batch:
-    """Joined rows as predictions, and labels that come after their delay, or else at once."""
+    """Split joined rows into predictions, and labels that come after their delay or at once."""
     joined = (batch.kind == Kind.JOINED) & (batch.id[:, 0] != 0)
     joined &= batch.model.map(lambda name: bool(settings.rules(name).waits), bool)
-    told = joined.copy()
+    has_label = joined.copy()
     for code, name in enumerate(batch.model.values):
-        if (rules := settings.rules(name)).missing_is_negative:  # such a label was never sent
+        rules = settings.rules(name)
+        if rules.missing_is_negative:  # An assumed negative was never sent as a label.
             negative = batch.label.map(rules.labels.get, object) == NEGATIVE
-            told &= ~(negative & (batch.model.codes == code) & (batch.delay < 0))
-    labels = batch[told]
+            has_label &= ~(negative & (batch.model.codes == code) & (batch.delay < 0))
+    labels = batch[has_label]
     labels = Batch.of(
         np.full(len(labels), Kind.LABEL, np.int8),
         labels.time + labels.delay.clip(0),

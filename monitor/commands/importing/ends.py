@@ -15,7 +15,7 @@ _RECENT = 28 * DAY
 
 
 def whole_until(spans: list[tuple[int, int]], wait: int) -> int:
-    """Of files of labels. Those that run side by side are whole only until the first one ends.
+    """Files of labels that run side by side are whole only until the first one ends.
 
     One that ended over a wait before the rest is taken to have retired.
 
@@ -32,7 +32,7 @@ def whole_until(spans: list[tuple[int, int]], wait: int) -> int:
 
 
 class Ending:
-    """Takes the rows of a feed that is known to be whole up to `time`."""
+    """Watches the end of a feed that is whole up to `time`, to tell where a topic takes over."""
 
     def __init__(self, time: int, settings: Settings) -> None:
         self._settings = settings
@@ -44,7 +44,8 @@ class Ending:
         self._has_ids = True
 
     def note(self, batch: Batch, rows: Mask) -> None:
-        if not len(batch := batch[rows & (batch.time > self._time - _RECENT)]):
+        batch = batch[rows & (batch.time > self._time - _RECENT)]
+        if not len(batch):
             return
         self._last = max(self._last, int(batch.time.max()))
         self.marks.append(marks_of(batch, self._time, self._settings))

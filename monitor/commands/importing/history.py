@@ -35,6 +35,8 @@ from monitor.timespan import iso
 
 
 class Imported(NamedTuple):
+    """What an import has counted, for its summary."""
+
     snapshot: Snapshot
     handover: Handover
     rejected: int
@@ -52,7 +54,8 @@ def import_history(request: Request, run_config: RunConfig) -> Imported:
                 reached = rows.reached(batch)
                 engine.advance(batch, min(reached, rows.watermark))
                 request.on_progress("Counting", rows.share(reached))
-            files.check(snapshot := engine.snapshot())
+            snapshot = engine.snapshot()
+            files.check(snapshot)
             if not snapshot.models:
                 raise InputError("the config's `only_models` and `ignore_models` leave no model")
             request.on_progress("Saving", 1)
@@ -64,7 +67,7 @@ def import_history(request: Request, run_config: RunConfig) -> Imported:
 
 
 class _FileStream:
-    """The files as one stream."""
+    """Merges the files into one stream, in the form that the topics would have given it."""
 
     def __init__(self, request: Request, files: Files, run_config: RunConfig) -> None:
         self._live = live = run_config.settings
@@ -77,62 +80,67 @@ class _FileStream:
                 )
         topics = [name for name, topic in run_config.topics.items() if Feed.LABELS in topic.feeds]
         # Joined rows count under the wait, if that is where the topics' pairs will count.
-        self._parts = bool(request.config.labels) and not files.joins
+        self._splits_rows = bool(request.config.labels) and not files.joins
         has_delays = all(file.columns.has("label_delay") for file in files.predictions)
-        _check_fit(files, live, self._parts, has_delays)
-        self._scored = scored = files.scored(self._read)
-        self._told = files.told(self._read, scored, lambda name: topic_of(name, topics))
-        self.starts_with_burst = starts_with_burst(scored.first_times)
+        _check_fit(files, live, self._splits_rows, has_delays)
+        self._predictions = predictions = files.scored(self._read)
+        self._labels = files.sorted_labels(
+            self._read, predictions, lambda name: topic_of(name, topics)
+        )
+        self.starts_with_burst = starts_with_burst(predictions.first_times)
 
         spans: dict[str, list[tuple[int, int]]] = {}
-        for file, told in zip(files.labels, self._told, strict=False):
-            if told.rows:
-                spans.setdefault(topic_of(file.table.name, topics), []).append(told.span)
+        for file, labels in zip(files.labels, self._labels, strict=False):
+            if labels.rows:
+                spans.setdefault(topic_of(file.table.name, topics), []).append(labels.span)
         ends = {topic: whole_until(own, live.longest_wait) for topic, own in spans.items()}
         # Labels without delays must not teach the monitor how long a topic's labels take.
         self._source = topic_of("", topics) if has_delays else ANY_TOPIC
-        if self._parts:
-            ends[self._source] = scored.span[1]
+        if self._splits_rows:
+            ends[self._source] = predictions.span[1]
         elif files.joins and not ends:
-            ends[ANY_TOPIC] = scored.span[0]
-        self._predictions = Ending(scored.span[1], live)
-        self._labels = {topic: Ending(end, live) for topic, end in ends.items()}
-        self.began = scored.span[0]
-        self.watermark = min([scored.span[1], *ends.values()])
-        _check_past([scored, *self._told])
+            ends[ANY_TOPIC] = predictions.span[0]
+        self._prediction_ending = Ending(predictions.span[1], live)
+        self._label_endings = {topic: Ending(end, live) for topic, end in ends.items()}
+        self.began = predictions.span[0]
+        self.watermark = min([predictions.span[1], *ends.values()])
+        _check_past([predictions, *self._labels])
 
     def batches(self) -> Iterator[Batch]:
-        told = combined(self._told).batches if self._told else iter(())
-        for batch in merged(self._scored.batches, told):
+        labels = combined(self._labels).batches if self._labels else iter(())
+        for batch in merged(self._predictions.batches, labels):
             batch = respelled(batch, self._read, self._live)
-            if self._parts:
+            if self._splits_rows:
                 batch = taken_apart(batch, self._live, self._source)
             is_label = batch.kind == Kind.LABEL
-            self._predictions.note(batch, ~is_label)
-            for topic, ending in self._labels.items():
+            self._prediction_ending.note(batch, ~is_label)
+            for topic, ending in self._label_endings.items():
                 ending.note(batch, is_label & batch.source.map(topic.__eq__, bool))
             yield batch
 
     def reached(self, batch: Batch) -> int:
         """The time before which no more rows come."""
-        return int((batch.time[batch.kind != Kind.LABEL] if self._parts else batch.time).max())
+        times = batch.time[batch.kind != Kind.LABEL] if self._splits_rows else batch.time
+        return int(times.max())
 
     def share(self, time: int) -> float:
-        first, last = self._scored.span
+        first, last = self._predictions.span
         return min((time - first) / (last - first + 1), 1)
 
     def handover(self) -> Handover:
-        endings = self._predictions, *self._labels.values()
+        endings = self._prediction_ending, *self._label_endings.values()
         marks = np.sort(np.concatenate([marks for ending in endings for marks in ending.marks]))
-        labels = {topic: ending.end() for topic, ending in self._labels.items()}
-        return Handover(self._predictions.end(), labels, marks)
+        labels = {topic: ending.end() for topic, ending in self._label_endings.items()}
+        return Handover(self._prediction_ending.end(), labels, marks)
 
 
-def _check_fit(files: Files, live: Settings, parts: bool, has_delays: bool) -> None:
+def _check_fit(files: Files, live: Settings, splits_rows: bool, has_delays: bool) -> None:
     require_times(files.sources, "an import needs times, to tell where the topics take over")
     if files.joins and not live.longest_wait:
         raise InputError("the labels have rows of their own, so the config needs a `wait`")
-    for file in files.predictions * parts:
+    if not splits_rows:
+        return
+    for file in files.predictions:
         if not file.columns.ids:
             raise InputError(
                 f"{file.table.name} has no ids, by which its predictions could meet the topics'"

@@ -17,7 +17,8 @@ def summary(imported: Imported) -> Iterator[str]:
         yield from _model(model, snapshot.clock or 0)
     yield f"The topics take over the predictions at {iso(handover.predictions.time)}."
     for topic, end in handover.labels.items():
-        yield f"They take over the labels{f' on {topic!r}' * bool(topic)} at {iso(end.time)}."
+        on_topic = f" on {topic!r}" if topic else ""
+        yield f"They take over the labels{on_topic} at {iso(end.time)}."
     if rejected:
         yield f"Rejected rows: {rejected:,}."
     yield from map(printable, notes)
@@ -33,7 +34,7 @@ def _model(model: ModelView, clock: int) -> Iterator[str]:
     for stream in model.streams:
         window, baseline = stream.windows[0], stream.alerts[0].baseline
         if stream.name.is_total and window.figures.auc is not None:
-            wait = f", wait {stream.name.wait}" * bool(stream.name.wait)
+            wait = f", wait {stream.name.wait}" if stream.name.wait else ""
             usual = "no baseline yet" if baseline is None else f"baseline {baseline:.3f}"
             yield f"  AUC {window.figures.auc:.3f} (window {window.name}{wait}), {usual}."
     alerts = [(stream.name, alert) for stream in model.streams for alert in stream.alerts]

@@ -12,13 +12,14 @@ import msgspec
 
 from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.reading import stem
-from monitor.commands.replay.request import Request
+from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection, listed
 from monitor.outputs.page.timescale import Timescale
 from monitor.sources.files.table import STDIN
 from monitor.timespan import iso
 
 _FLAGS = {"windows": "window", "segments": "segment"}
+_MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
 _WITH_COMMAS = ("classes", "baseline", "score", "id", "labels_id")
 _NO_WAIT = "none: every label counts, however late, and alerts are dated as if labels came at once"
 _RULES = (*ModelSection.__struct_fields__, "models", "only_models", "ignore_models", "limits")
@@ -53,7 +54,7 @@ def about(request: Request, outcome: Outcome, now: int) -> dict[str, str]:
 
 
 def rejects_in_words(request: Request, outcome: Outcome) -> str:
-    """By file, since a share of all the rows would hide how much of one is lost."""
+    """Go by file, since a share of all the rows would hide how much of one file is lost."""
     return "; ".join(
         f"{bad:,} of the {rows:,} rows of {name_of(path, request)} ({bad / rows:.1%})"
         for path, (rows, bad) in outcome.rows.items()
@@ -84,7 +85,7 @@ def _checksum(path: Path) -> str:
 
 
 def _flags(request: Request) -> Iterator[str]:
-    """As they would be typed. A caller in Python has typed none."""
+    """Give the flags as they would be typed, since a caller in Python has typed none."""
     overrides = msgspec.to_builtins(request.overrides)
     given: Mapping[str, Any] = {
         **msgspec.to_builtins(request.columns),
@@ -92,19 +93,21 @@ def _flags(request: Request) -> Iterator[str]:
         **overrides.pop("alerts", {}),
         **overrides,
         **request.spelling._asdict(),
-        "decimal": {".": "point", ",": "comma", None: None}[request.spelling.decimal],
+        "decimal": _MARK_NAMES.get(request.spelling.decimal or ""),
         "by": request.by,
         "until": None if request.until is None else iso(request.until),
     }
     for key, value in given.items():
         values: Sequence[Any] = value if isinstance(value, tuple) else listed(value)
         words = [*map(str, values)]
-        for word in [",".join(words)] if words and key in _WITH_COMMAS else words:
+        if words and key in _WITH_COMMAS:
+            words = [",".join(words)]
+        for word in words:
             yield from (f"--{_FLAGS.get(key, key).replace('_', '-')}", word)
 
 
 def _rules(config: Config) -> str:
-    """Only those that bear on the figures: the rest has addresses and secrets."""
+    """Give only the keys that bear on the figures, since the rest have addresses and secrets."""
     given, usual = msgspec.to_builtins(config), msgspec.to_builtins(Config(windows="all"))
     return "\n".join(
         f"{key}: {msgspec.json.format(msgspec.json.encode(given[key]), indent=0).decode()}"

@@ -19,6 +19,8 @@ __all__ = ["Outcome", "Request", "replay"]
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a replay found: the engine's last snapshot, and what is known of the files."""
+
     snapshot: Snapshot
     rejected: Counter[str]  # by reason
     bad_rows: list[str]  # the first few of each file
@@ -43,9 +45,9 @@ def replay(request: Request) -> Outcome:
         elif provisional.longest_wait:
             require_times(files.sources, "a wait needs times")
         settings = final_settings(request, files)
-        scored = files.scored(settings)
-        told = files.told(settings, scored, files.source_of)
-        snapshot = play(request, settings, scored, combined(told) if told else None)
+        predictions = files.scored(settings)
+        labels = files.sorted_labels(settings, predictions, files.source_of)
+        snapshot = play(request, settings, predictions, combined(labels) if labels else None)
 
         files.check(snapshot)
         doubted = doubts(settings, files)

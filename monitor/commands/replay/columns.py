@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import structs
 
 from monitor.commands.replay.request import Request
+from monitor.config.rules import segment_fields
 from monitor.config.schema import TopicSection, listed
 from monitor.decode.fields import LIKELY_WEIGHTS, ONLY_WHEN_NAMED, Fields, FieldSource
 from monitor.decode.shapes import RecordSample
@@ -17,10 +18,6 @@ _LABEL_FIELDS = ("id", "label", "model", "time")
 _SAMPLES = 200
 
 Names = dict[str, str | tuple[str, ...]]  # by field, where the user gave one
-
-
-def segment_fields(settings: Settings) -> list[str]:
-    return sorted({segment for rules in settings.all_rules for segment in rules.segments})
 
 
 def likely_names(request: Request, settings: Settings) -> set[str]:
@@ -57,18 +54,16 @@ def prediction_columns(
         scores=scores,
         segments={name: _require(table, name, of_segments) for name in segment_fields(settings)},
     )
-    for name in table.columns if "weight" not in names else ():
-        if folded(name) in LIKELY_WEIGHTS and name not in columns.names:
+    for name in table.columns:
+        if "weight" not in names and folded(name) in LIKELY_WEIGHTS and name not in columns.names:
             note = f"The column {name!r} is not used; if it holds sample weights, give --weight."
-            notes += [note] * (note not in notes)
+            if note not in notes:
+                notes.append(note)
     if not paired and _section(request.config.labels).where:
         notes.append("To pick labels from this file by `where`, give it as --labels too.")
     columns = _with_section(columns, table, request.config.predictions, notes)
-    if (
-        not settings.default.classes
-        and (sample := sample_of(table, columns))
-        and sample.is_one_hot_pair
-    ):
+    sample = None if settings.default.classes else sample_of(table, columns)
+    if sample and sample.is_one_hot_pair:
         notes.append(f"The labels of {table.name} look one-hot, so the second class is positive.")
         return columns._replace(scores=(f"{scores[0]}[1]",), label=f"{columns.label}[1]")
     return columns
@@ -181,17 +176,22 @@ def _find(
 
     def parts(field: str, given: str | tuple[str, ...]) -> tuple[str, ...]:
         """A comma parts two names, unless a column has it in its own."""
-        split = [p for n in _listed(given) for p in ([n] if table.find(n) else n.split(","))]
+        split: list[str] = []
+        for name in _listed(given):
+            split += [name] if table.find(name) else name.split(",")
         lacking = [part for part in split if not table.find(part)][:1]
         return tuple(filter(None, (one(field, part) for part in lacking or split)))
 
     found: dict[str, Any] = {}
-    for field in (field for field in fields if names.get(field) != ""):
+    for field in fields:
         name = names.get(field, field)
+        if name == "":  # The field is only a constant.
+            continue
         if field == "id":
             found["ids"] = parts(field, name)
         elif field == "time":
-            if len(columns := parts(field, name)) > 2:
+            columns = parts(field, name)
+            if len(columns) > 2:
                 raise InputError(f"{prefix}time takes one column, or a date and a time of day")
             found |= zip(("time", "time_of_day"), columns, strict=False)
         else:

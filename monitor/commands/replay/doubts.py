@@ -24,14 +24,16 @@ def doubts(settings: Settings, files: Files) -> list[str]:
 def _of_scores(settings: Settings, files: Files) -> Iterator[str]:
     scores: dict[str, list[Floats]] = {}
     for file in files.predictions:
-        if file.holds_messages and (sample := sample_of(file.table, file.columns)):
+        sample = sample_of(file.table, file.columns) if file.holds_messages else None
+        if sample:
             yield from sample.doubts(settings.default)
-        for model, own in file.scores() if len(file.columns.scores) == 1 else ():
-            scores.setdefault(model or DEFAULT_MODEL, []).append(own)
+        if len(file.columns.scores) == 1:
+            for model, own in file.scores():
+                scores.setdefault(model or DEFAULT_MODEL, []).append(own)
     for model, parts in sorted(scores.items()):
         if not (settings.rules(model).classes or settings.ignores(model)):
             for doubt in score_doubts(np.concatenate(parts)):
-                yield f"Model {model!r}: " * (len(scores) > 1) + doubt
+                yield f"Model {model!r}: {doubt}" if len(scores) > 1 else doubt
 
 
 def _of_rejects(files: Files) -> Iterator[str]:

@@ -51,7 +51,8 @@ def replay_with_page(request: Request) -> tuple[Outcome, bytes]:
     """The outcome is the same as without the page."""
     config = request.config
     # The AUC of all pairs so far hardly moves in a drop, so the chart needs a window that slides.
-    if needs_sliding := request.overrides.windows is UNSET and config.windows == "all":
+    needs_sliding = request.overrides.windows is UNSET and config.windows == "all"
+    if needs_sliding:
         config = structs.replace(config, windows=["all", _SLIDING])
     outcome = replay(replace(request, config=config, charts=True))
     snapshot = outcome.snapshot
@@ -66,20 +67,20 @@ def _report(outcome: Outcome, request: Request) -> bytes:
     snapshot = structs.replace(outcome.snapshot, counts=counts)
     status = Status(snapshot, SourceStatus(ready=True), time.time_ns() // 1000)
     first = min((model.first_prediction for model in snapshot.models), default=0)
-    others = len(request.predictions) - 1
+    file, others = name_of(request.predictions[0], request), len(request.predictions) - 1
     replayed = Replayed(
-        name_of(request.predictions[0], request) + f" and {others} more" * bool(others),
-        [*outcome.notes, *outcome.bad_rows],
-        Timescale(None if outcome.timed else first - 1),
-        about(request, outcome, status.taken_at),
-        rejects_in_words(request, outcome),
-        without_directories(request),
+        file=f"{file} and {others} more" if others else file,
+        notes=[*outcome.notes, *outcome.bad_rows],
+        timescale=Timescale(None if outcome.timed else first - 1),
+        about=about(request, outcome, status.taken_at),
+        rejects=rejects_in_words(request, outcome),
+        redact=without_directories(request),
     )
     return document(View(status, replayed).as_json())
 
 
 def _without_sliding(model: ModelView) -> ModelView:
     if [window.name for window in model.streams[0].windows] != ["all", _SLIDING]:
-        return model  # it has windows of its own
+        return model  # The model has windows of its own.
     streams = [structs.replace(stream, windows=stream.windows[:1]) for stream in model.streams]
     return structs.replace(model, streams=streams)

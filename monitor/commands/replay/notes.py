@@ -5,17 +5,28 @@ from collections.abc import Iterator
 
 from monitor.commands.replay.reading import Files
 from monitor.engine.settings import Settings
-from monitor.engine.snapshot import Snapshot
+from monitor.engine.snapshot import ModelView, Snapshot, StreamView
 from monitor.outputs.explain import describe
 from monitor.stats.bands import DEFAULT_EDGES
+
+INVERTED_BELOW = DEFAULT_EDGES[0]
+
+
+def main_total(model: ModelView) -> StreamView:
+    """Give a model's total at its longest wait."""
+    return [stream for stream in model.streams if stream.name.is_total][-1]
+
+
+def measured_aucs(stream: StreamView) -> list[float | None]:
+    """Give the AUC of a stream's fullest window, or with several classes, that of each."""
+    figures = max((window.figures for window in stream.windows), key=lambda f: f.pairs)
+    return [of_class.auc for of_class in figures.classes.values()] or [figures.auc]
 
 
 def on_ranking(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
     for model in snapshot.models:
-        total = [stream for stream in model.streams if stream.name.is_total][-1]
-        figures = max((window.figures for window in total.windows), key=lambda f: f.pairs)
-        areas = [of_class.auc for of_class in figures.classes.values()] or [figures.auc]
-        if any(area is not None and area < DEFAULT_EDGES[0] for area in areas):
+        areas = measured_aucs(main_total(model))
+        if any(area is not None and area < INVERTED_BELOW for area in areas):
             advice = (
                 "The scores may be in another order than the classes."
                 if settings.rules(model.name).classes
@@ -51,7 +62,9 @@ def on_labels(settings: Settings, snapshot: Snapshot, files: Files) -> Iterator[
     if unknown := min(files.labels_of_unknown_ids(), unmatched):
         predictions, labels = files.predictions[0], files.labels[0]
         rejected = sum(file.rejects.counts.total() for file in files.predictions)
-        of_rejects = f" They may be for those that were rejected ({rejected:,})." * bool(rejected)
+        of_rejects = (
+            f" They may be for those that were rejected ({rejected:,})." if rejected else ""
+        )
         yield (
             f"Some labels ({unknown:,}) match no prediction.{of_rejects} Ids are text, so 042 is"
             f" not 42; the files begin with {predictions.first_id()!r} and {labels.first_id()!r}."

@@ -22,15 +22,15 @@ _DATE = re.compile(
     r"|\d\d[A-Z]{3}\d{4}\b"
 )
 _NUMBER = re.compile(r"\d{5,19}(\.\d+)?")
-_READINGS = ("epoch", "day-first", "month-first")  # of times that are ambiguous
+_READINGS = ("epoch", "day-first", "month-first")  # Ambiguous times are tried in each way.
 _SAMPLES = 5
-_MOST_TRIED = 3  # each costs a pass over the files
-_FEWEST_STEPS = 5  # back in time, which fewer could be by chance
-_FEWEST_SORTED = 100  # rows; fewer raise no alert, and are often sorted to be read
-_EARLIEST = 20 * 365 * DAY  # a column of only earlier dates is something else
+_MOST_TRIED = 3  # Each column that is tried costs a pass over the files.
+_FEWEST_STEPS = 5  # Fewer steps back in time could be by chance.
+_FEWEST_SORTED = 100  # Fewer rows raise no alert, and are often sorted to be read.
+_EARLIEST = 20 * 365 * DAY  # A column of only earlier dates is something else.
 
 
-Stage = Callable[[Table, Columns, str | None], FileSource]  # the last is a time format
+Stage = Callable[[Table, Columns, str | None], FileSource]  # The text is a time format.
 
 
 def in_time_order(

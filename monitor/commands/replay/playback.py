@@ -22,23 +22,28 @@ _POINTS = 250
 _LONGEST_BY = {"day": 45 * DAY, "week": 270 * DAY, "month": 4 * 366 * DAY, "quarter": NEVER}
 
 
-def play(request: Request, settings: Settings, scored: Sorted, labels: Sorted | None) -> Snapshot:
-    wait, total = settings.longest_wait, scored.rows + (labels.rows if labels else 0)
-    batches, span = scored.batches, scored.span[1] - scored.span[0]
+def play(
+    request: Request, settings: Settings, predictions: Sorted, labels: Sorted | None
+) -> Snapshot:
+    wait, total = settings.longest_wait, predictions.rows + (labels.rows if labels else 0)
+    batches, span = predictions.batches, predictions.span[1] - predictions.span[0]
     endless = wait if wait == ENDLESS.micros else 0
     if labels and endless and not settings.counts_each:
         batches = chain(_dated(labels, EARLIEST), batches)
     elif labels and not (settings.timed and len(labels.first_times)):
-        batches = chain(batches, _dated(labels, scored.span[1]))  # So they follow every scoring.
+        # Labels without times follow every scoring.
+        batches = chain(batches, _dated(labels, predictions.span[1]))
     elif labels:
         batches = merged(batches, labels.batches)
     by = request.by
     if request.charts and settings.timed and not by:
         by = next(by for by, longest in _LONGEST_BY.items() if span <= longest)
-    settings = replace(settings, starts_with_burst=starts_with_burst(scored.first_times), by=by)
+    settings = replace(
+        settings, starts_with_burst=starts_with_burst(predictions.first_times), by=by
+    )
 
     with scratch_engine(settings) as engine, closing(read_ahead(batches)) as coming:
-        engine.chart_step = request.charts * (span // _POINTS + 1)
+        engine.chart_step = span // _POINTS + 1 if request.charts else 0
         done, last = 0, EARLIEST
         for batch in coming:
             last = int(batch.time[-1])

@@ -33,7 +33,10 @@ _MOST_FILES_NAMED = 20
 
 
 class Files:
-    """Without files of labels, those of the predictions stand for both."""
+    """A request's files, opened and staged, with what was noticed about them on the way.
+
+    Without files of labels, those of the predictions stand for both.
+    """
 
     def __init__(self, request: Request, provisional: Settings, space: Workspace) -> None:
         self._request, self._space = request, space
@@ -46,7 +49,7 @@ class Files:
         self.predictions = self._staged(request.predictions, prediction_columns)
         labels = self._staged(request.labels, label_columns)
         self.sources, self.labels = self.predictions + labels, labels or self.predictions
-        # Whether labels have rows of their own.
+        # A join is needed where labels have rows of their own.
         self.joins = bool(request.labels) or any(f.holds_label_rows() for f in self.predictions)
         self.timed = self.predictions[0].columns.time is not None
         for feed in (self.predictions, self.labels):
@@ -58,7 +61,7 @@ class Files:
 
     @property
     def notes(self) -> list[str]:
-        """On how the files were understood."""
+        """Say how the files were understood."""
         return [*self._notes, *(note for source in self.sources for note in source.notes)]
 
     @property
@@ -81,6 +84,7 @@ class Files:
         return [example for source in flawed for example in source.rejects.examples()]
 
     def scored(self, settings: Settings) -> Sorted:
+        """Give the predictions of all the files as one stream in time order."""
         self._request.on_progress("Sorting", 0)
         kinds = {Kind.PREDICTION, Kind.JOINED} | (set() if self.joins else {Kind.LABEL})
         return combined(
@@ -94,24 +98,25 @@ class Files:
             ]
         )
 
-    def told(
-        self, settings: Settings, scored: Sorted, source_of: Callable[[str], str]
+    def sorted_labels(
+        self, settings: Settings, predictions: Sorted, source_of: Callable[[str], str]
     ) -> list[Sorted]:
-        """The rows of labels in each file. One that can meet a prediction is no stray."""
-        (first, last), wait = scored.span, settings.longest_wait
+        """Give each file's labels in time order. One that can meet a prediction is no stray."""
+        if not self.joins:
+            return []
+        (first, last), wait = predictions.span, settings.longest_wait
         spared = first - wait, last + wait
         return [
             file.sorted({Kind.LABEL}, settings, self.until, spared, source_of(file.table.name))
             for file in self.labels
-            if self.joins
         ]
 
     def labels_of_unknown_ids(self) -> int:
         """The engine forgets ids, and can only estimate this."""
-        told = " UNION ALL ".join(file.ids({Kind.LABEL}, self.until) for file in self.labels)
+        labels = " UNION ALL ".join(file.ids({Kind.LABEL}, self.until) for file in self.labels)
         kinds = {Kind.PREDICTION, Kind.JOINED}
-        scored = " UNION ALL ".join(file.ids(kinds, self.until) for file in self.predictions)
-        query = f"SELECT count(*) FROM ({told}) ANTI JOIN ({scored}) USING (id)"
+        predictions = " UNION ALL ".join(file.ids(kinds, self.until) for file in self.predictions)
+        query = f"SELECT count(*) FROM ({labels}) ANTI JOIN ({predictions}) USING (id)"
         return int(self._space.rows(query)[0][0])
 
     def source_of(self, name: str) -> str:
@@ -134,7 +139,10 @@ class Files:
         request, notes, space = self._request, self._notes, self._space
         wanted = likely_names(request, self.provisional)
         frames, encoding = request.frames, request.spelling.encoding
-        files = [(p, file) for p in given for file in ([p] if p in frames else files_of(p))]
+        files: list[tuple[Path, Path]] = []
+        for path in given:
+            found = [path] if path in frames else files_of(path)
+            files += [(path, file) for file in found]
         for file, times in Counter(file.absolute() for _, file in files).items():
             if times > 1:
                 raise InputError(f"{file} is given twice")
@@ -164,29 +172,32 @@ class Files:
         return FileSource(self._space, table, columns, spelling, self.provisional)
 
     def _note_unread_labels(self) -> None:
-        """They are often predicted classes. But those would be in every file of predictions."""
+        """Labels beside predictions are often predicted classes, but then every file has them."""
         read = {file.table.name for file in self.labels}
         tables = [file.table for file in self.predictions if file.table.name not in read]
-        unread = [(t.name, column) for t in tables if (column := own_label(t, self._request))]
-        for name, column in unread[:1]:
-            said = self._notes if len(unread) == len(self.predictions) else self.doubts
-            others = f", nor are those of {len(unread) - 1} more" * (len(unread) > 1)
-            said.append(
-                f"The labels in the column {column!r} of {name} are not read{others}. If they are"
-                " outcomes and not predicted classes, give the file as --labels too."
-            )
+        unread = [table for table in tables if own_label(table, self._request)]
+        if not unread:
+            return
+        name, column = unread[0].name, own_label(unread[0], self._request)
+        others = f", nor are those of {len(unread) - 1} more" if len(unread) > 1 else ""
+        remarks = self._notes if len(unread) == len(self.predictions) else self.doubts
+        remarks.append(
+            f"The labels in the column {column!r} of {name} are not read{others}. If they are"
+            " outcomes and not predicted classes, give the file as --labels too."
+        )
 
     def _refuse_unless_cut_short(self, file: FileSource) -> None:
         """A file with no usable row is an error, but labels may all come after --until."""
         examples, is_cut = file.rejects.examples(), self._request.until is not None
         if is_cut and file.first_id() is not None and not file.columns.scores and not examples:
             return
-        problem = f"{file.table.name} has no usable row" + " by --until" * is_cut
+        problem = f"{file.table.name} has no usable row{' by --until' if is_cut else ''}"
         raise InputError("\n  ".join([problem, *examples]))
 
 
 def require_times(files: Sequence[FileSource], why: str) -> None:
-    for table in (file.table for file in files if not file.columns.time):
+    if untimed := [file.table for file in files if not file.columns.time]:
+        table = untimed[0]
         raise InputError(
             f"{why}; name their column with --time ({table.name} has {table.listing()})"
         )

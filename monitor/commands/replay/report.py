@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import asdict
@@ -31,15 +30,14 @@ from monitor.outputs.explain import (
 )
 from monitor.outputs.explain_cause import cause_in_words
 from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
+from monitor.outputs.page.view import Json
 from monitor.timespan import iso
-
-Report = dict[str, Any]
 
 _OF_A_PERIOD = ("positives", "negatives", "auc", "lower", "upper", "gauc")
 _TIME_OF_DAY = len("T00:00:00Z")
 
 
-def build_report(outcome: Outcome) -> Report:
+def build_report(outcome: Outcome) -> Json:
     snapshot = outcome.snapshot
     return {
         "windows": [_window(s, window) for s in snapshot.streams for window in s.windows],
@@ -62,7 +60,7 @@ def build_report(outcome: Outcome) -> Report:
     }
 
 
-def _window(stream: StreamView, window: WindowView) -> Report:
+def _window(stream: StreamView, window: WindowView) -> Json:
     figures = to_builtins(window.figures)
     classes = figures.pop("classes")
     return {
@@ -80,13 +78,13 @@ def _window(stream: StreamView, window: WindowView) -> Report:
     }
 
 
-def _period(period: PeriodView) -> Report:
+def _period(period: PeriodView) -> Json:
     figures = {key: getattr(period.figures, key) for key in _OF_A_PERIOD}
     span = {"start": iso(period.start), "end": iso(period.end)}
     return asdict(period.name) | span | figures | {"biased": period.biased}
 
 
-def _episodes(outcome: Outcome) -> list[Report]:
+def _episodes(outcome: Outcome) -> list[Json]:
     def when(time: int | None) -> str | None:
         return iso(time) if outcome.timed and time is not None else None
 
@@ -116,7 +114,7 @@ def _episodes(outcome: Outcome) -> list[Report]:
     ]
 
 
-def _cause(cause: Cause) -> Report:
+def _cause(cause: Cause) -> Json:
     return {
         "segments": [{"segment": name, "share": share} for name, share in cause.segments],
         "mix": cause.mix,
@@ -127,12 +125,13 @@ def _cause(cause: Cause) -> Report:
     }
 
 
-def _counts(outcome: Outcome) -> Report:
+def _counts(outcome: Outcome) -> Json:
     engine = outcome.snapshot.counts
     counts = Counter(dict.fromkeys(("pairs", "waiting", "unlabelled", "in_gap"), 0))
     for model in outcome.snapshot.models:
         # Early looks count the same predictions again.
-        for wait in (w for w in model.waits if w.length in (0, model.waits[-1].length)):
+        full_waits = [wait for wait in model.waits if wait.length in (0, model.waits[-1].length)]
+        for wait in full_waits:
             counts["pairs"] += wait.settled.labelled + wait.settled.assumed_negative
             counts["waiting"] += wait.waiting
             counts["unlabelled"] += wait.settled.unlabelled
@@ -151,18 +150,20 @@ def _counts(outcome: Outcome) -> Report:
 def print_report(outcome: Outcome, console: Console) -> None:
     report = build_report(outcome)
     console.print(_table(report["windows"], "window", "band", _band))
-    if periods := [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"]]:
+    periods = [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"]]
+    if periods:
         console.print()
-        console.print(_table(periods, "period", "", lambda period: "biased" * period["biased"]))
+        console.print(_table(periods, "period", "", lambda p: "biased" if p["biased"] else ""))
     for line in (*_notes(outcome, report), *baselines_in_words(outcome)):
         console.print(Text(line), soft_wrap=True)
 
 
-def _band(window: Report) -> str:
-    return f"{window['band'] or 'early look'}{', retired' * window['retired']}"
+def _band(window: Json) -> str:
+    band = window["band"] or "early look"
+    return f"{band}, retired" if window["retired"] else band
 
 
-def _table(windows: list[Report], span: str, last: str, remark: Callable[[Report], str]) -> Table:
+def _table(windows: list[Json], span: str, last: str, remark: Callable[[Json], str]) -> Table:
     names = [key for key in (*StreamName.__struct_fields__, span) if any(w[key] for w in windows)]
     table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("positives", "negatives", "AUC", "95% interval"):
@@ -204,7 +205,7 @@ def _details(snapshot: Snapshot) -> Iterator[str]:
     yield ""
 
 
-def _notes(outcome: Outcome, report: Report) -> list[str]:
+def _notes(outcome: Outcome, report: Json) -> list[str]:
     counted = [
         f"{count:,} {name.replace('_', ' ')}"
         for name, count in report["counts"].items()
@@ -228,8 +229,8 @@ def _notes(outcome: Outcome, report: Report) -> list[str]:
     return notes if report["alerts"] else [*notes, "No alert fired."]
 
 
-def _episode_in_words(alert: Report) -> str:
-    name = StreamName(*(alert[key] for key in StreamName.__struct_fields__))
+def _episode_in_words(alert: Json) -> str:
+    name = StreamName(alert["model"], alert["version"], alert["segment"], alert["wait"])
     unit = "pair" if alert["kind"] == AUC_DROP else "prediction"
     text = f"{alert['kind']} for {describe(name, alert['class'])}"
     text += " within groups" if alert["measure"] == GAUC else ""

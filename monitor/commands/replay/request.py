@@ -8,9 +8,13 @@ from monitor.config.schema import Config, ModelSection
 from monitor.decode.fields import Fields
 from monitor.sources.files.table import Spelling
 
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
 
 @dataclass(frozen=True)
 class Request:
+    """The files and options of a replay or an import, from the command line or from Python."""
+
     predictions: Sequence[Path]
     labels: Sequence[Path] = ()
     config: Config = field(default_factory=lambda: Config(windows="all"))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from msgspec import UNSET, structs
 
-from monitor.commands.replay.columns import segment_fields
 from monitor.commands.replay.reading import Files
 from monitor.commands.replay.request import Request
-from monitor.config.rules import blaming, build_settings, spelling
+from monitor.config.rules import blaming, build_settings, segment_fields, spelling
 from monitor.config.schema import ModelSection, listed
 from monitor.engine.settings import ENDLESS, USUAL_LABELS, Limits, Settings
 from monitor.sources.files.cells import MISSING
@@ -18,7 +17,7 @@ _MOST_SEGMENT_VALUES = 1000
 
 
 def provisional_settings(request: Request) -> Settings:
-    """Before the files are read, when the negative class may not be known yet."""
+    """Give the settings that read the files, when the negative class may not be known yet."""
     overrides = request.overrides
     if overrides.positive is not UNSET and overrides.negative is UNSET:
         overrides = structs.replace(overrides, negative="any other label")

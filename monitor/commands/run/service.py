@@ -50,6 +50,8 @@ def run(load: Callable[[], RunConfig], stop: Event, reload: Event) -> None:
 
 
 class Service:
+    """Moves events from Kafka through the engine, saves the state, and posts the status."""
+
     def __init__(self, run_config: RunConfig, clients: Clients, store: RocksStore) -> None:
         self._store = store
         self._clock = WallClock()
@@ -75,7 +77,7 @@ class Service:
         self._loading = Loading(True, self._clock.now())
 
     def reload(self, load: Callable[[], RunConfig]) -> None:
-        """A restart in all but the port: what was read ahead is read again from the last save."""
+        """Restart all but the server. What was read ahead is read again from the last save."""
         self._show_at = 0.0
         try:
             run_config = load()
@@ -93,7 +95,7 @@ class Service:
 
     def step(self) -> None:
         began = time.monotonic()
-        if self._clock.check():  # what has been read ahead was judged by the wrong time
+        if self._clock.check():  # What has been read ahead was judged by the wrong time.
             self.save()
             self._source.close()
             self._source = self._open_source()
@@ -111,7 +113,7 @@ class Service:
             self.save()
 
     def save(self) -> None:
-        """State and positions in one write. Only what is saved is logged or published."""
+        """Write the state and positions at once. Only what is saved is logged or published."""
         if self._engine.watermark is None:
             return
         self._store.write(self._engine.take_changes() | self._source.changes())
@@ -155,7 +157,7 @@ class Service:
         cost = time.monotonic() - began
         self.save()
         self.holder.post(status)
-        self._logger.tell(status)
+        self._logger.log_changes(status)
         # Snapshots get a tenth of the time, or up to two thirds if they would grow stale otherwise.
         now = time.monotonic()
         self._show_at = now + max(_SHOW_EVERY_SECONDS, 9 * cost)

@@ -29,13 +29,11 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
         if change.after is AlertState.FIRING and change.kind == AUC_DROP:
             log.warning(
                 "Firing: %s. %s %.3f against a baseline of %.3f, since about %s%s",
-                *(
-                    subject,
-                    change.measure.upper(),
-                    change.dropped_auc,
-                    change.baseline,
-                    iso(change.drop_began or 0),
-                ),
+                subject,
+                change.measure.upper(),
+                change.dropped_auc,
+                change.baseline,
+                iso(change.drop_began or 0),
                 f". {cause_in_words(change.cause)!r}" if change.cause else "",
             )
         elif change.after is AlertState.FIRING and change.kind == LABEL_DRIFT:
@@ -52,9 +50,11 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
 
 
 class StatusLogger:
+    """Logs what is new in each status, and repeats lasting trouble at intervals."""
+
     def __init__(self, least_lateness: int) -> None:
         self._least = least_lateness
-        self._said: dict[Hashable, tuple[object, float]] = {}
+        self._logged: dict[Hashable, tuple[object, float]] = {}
         self._rejects: Counter[Reason] = Counter()
         self._minute_began = time.monotonic()
 
@@ -65,7 +65,7 @@ class StatusLogger:
                 "Rejected %s, offset %d (%s): %s", partition, offset, reason, ADVICE[reason]
             )
 
-    def tell(self, status: Status) -> None:
+    def log_changes(self, status: Status) -> None:
         self._sum_up_rejects()
         self._source(status.source)
         self._overflow(status.snapshot)
@@ -77,15 +77,15 @@ class StatusLogger:
                 self._first_auc(model, status.snapshot.clock or 0)
 
     def _is_news(self, subject: Hashable, state: object, repeat: float = float("inf")) -> bool:
-        """Whether something is so, and has not been said lately."""
-        said, when = self._said.get(subject, (None, 0.0))
-        if state == said and time.monotonic() - when < repeat:
+        """Say whether something is so and has not been logged lately, and remember it."""
+        logged, when = self._logged.get(subject, (None, 0.0))
+        if state == logged and time.monotonic() - when < repeat:
             return False
-        self._said[subject] = state, time.monotonic()
+        self._logged[subject] = state, time.monotonic()
         return bool(state)
 
     def _has_ended(self, subject: Hashable, state: object) -> bool:
-        return not state and bool(self._said.get(subject, (None,))[0])
+        return not state and bool(self._logged.get(subject, (None,))[0])
 
     def _sum_up_rejects(self) -> None:
         if time.monotonic() - self._minute_began >= 60:
@@ -123,7 +123,8 @@ class StatusLogger:
                 log.warning(
                     "Counting waits %s for the late events of topic %s. If those were a one-off,"
                     " set `lateness` to a shorter span.",
-                    *(rounded_up(lateness), topic),
+                    rounded_up(lateness),
+                    topic,
                 )
         if self._is_news("ready", source.ready):
             log.info("Caught up with Kafka")
@@ -131,14 +132,16 @@ class StatusLogger:
     def _overflow(self, snapshot: Snapshot) -> None:
         if self._is_news("models", snapshot.counts.model_overflow > 0):
             log.warning("More models than limits.models: predictions of new ones are dropped")
-        if self._is_news("retired", retired := snapshot.counts.models_retired):
+        retired = snapshot.counts.models_retired
+        if self._is_news("retired", retired):
             log.info("%d idle models have retired so far, to make room for new ones", retired)
         for model in snapshot.models:
             cut = {w.name for stream in model.streams for w in stream.windows if w.cut_short}
             if self._is_news((model.name, "cut short"), bool(cut)):
                 log.warning(
                     "Model %r is at limits.window_pairs: its window %s holds less than its span",
-                    *(model.name, min(cut)),
+                    model.name,
+                    min(cut),
                 )
             counts = model.counts
             limits = {
@@ -149,7 +152,8 @@ class StatusLogger:
                 if self._is_news((model.name, limit), count > 0):
                     log.warning(
                         "Model %r is past limits.%s: new names count in the total alone",
-                        *(model.name, limit),
+                        model.name,
+                        limit,
                     )
 
     def _labels(self, model: ModelView) -> None:
@@ -164,11 +168,10 @@ class StatusLogger:
         silent = sorted(model.silent_sources.items())
         if self._has_ended((model.name, "silent"), silent):
             log.info("Model %r: labels are coming again", model.name)
-        for source, since in silent * self._is_news((model.name, "silent"), silent, repeat=3600):
-            log.warning(
-                "Model %r: no label from %r since %s, far longer than usual",
-                *(model.name, source, iso(since)),
-            )
+        if self._is_news((model.name, "silent"), silent, repeat=3600):
+            message = "Model %r: no label from %r since %s, far longer than usual"
+            for source, since in silent:
+                log.warning(message, model.name, source, iso(since))
 
     def _first_auc(self, model: ModelView, clock: int) -> None:
         why = why_no_auc(model, clock)

@@ -17,7 +17,7 @@ from monitor.engine.snapshot import (
     StreamView,
     WindowView,
 )
-from monitor.outputs.explain import auc_in_words, drop_in_words, why_no_auc
+from monitor.outputs.explain import auc_in_words, drop_in_words, slice_name, why_no_auc
 from monitor.outputs.explain_cause import cause_in_words
 from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
 from monitor.outputs.page.hindsight import in_hindsight
@@ -46,6 +46,8 @@ class State(StrEnum):
 
 
 class Assessment:
+    """Sums up one model for the page: its state, its headline window, and its warnings."""
+
     def __init__(
         self,
         model: ModelView,
@@ -62,28 +64,28 @@ class Assessment:
         self._totals = [stream for stream in streams if stream.name.is_total]
         self._firing = sorted(filter(_fires, streams), key=lambda stream: not stream.name.is_total)
         self._firing_total = next(filter(_fires, self._totals), None)
-        # The total, and its window, that stand for the model.
+        # This total and this window stand for the model.
         self.stream, self.window = _first_with_auc(self._totals)
 
     @property
     def alert(self) -> str:
-        """Of its total's drop test alone."""
+        """Give the state of the total's drop test alone."""
         return state_of((self._firing_total or self.stream).alerts[0])
 
     @cached_property
     def state(self) -> State:
-        holds = {
+        conditions = {
             State.FIRING: self._firing_total,
             State.SILENT: self._is_silent,
             State.BLIND: self.model.blind,
             State.HELD: self.alert == HELD,
             State.WARNING: self.warnings,
         }
-        return next((state for state, is_so in holds.items() if is_so), State(self.alert))
+        return next((state for state, is_so in conditions.items() if is_so), State(self.alert))
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
-        """Worst first."""
+        """Give a key that sorts the worst model first."""
         auc = self.window.figures.auc
         return self.state is not State.FIRING, not self.warnings, 2 if auc is None else auc
 
@@ -94,7 +96,7 @@ class Assessment:
 
     @property
     def opens_on(self) -> dict[str, str | None]:
-        """The view in which its gravest drop shows."""
+        """Name the view in which the model's gravest drop shows."""
         stream, window, fallen = self.stream, self.window, {}
         if self._firing:
             worst = self._firing[0]
@@ -106,23 +108,24 @@ class Assessment:
         return {"wait": stream.name.wait, "window": window.name, "class": of_class}
 
     def summary(self, stream: StreamView, window: WindowView) -> str:
-        """Of one window of a total. A drop is told whichever wait has found it."""
+        """Describe one window of a total, and any drop, whichever wait has found it."""
         if window.figures.auc is None:
-            # What this window waits for, though others may have an AUC.
+            # Say what this window waits for, though others may have an AUC.
             waits = [wait for wait in self.model.waits if wait.name == stream.name.wait]
             if self.window.figures.auc is None:
                 waits = self.model.waits
             alone = replace(self.model, streams=[replace(stream, windows=[window])], waits=waits)
-            said = f"No AUC yet: {why_no_auc(alone, self._clock) or 'nothing has been counted'}"
+            text = f"No AUC yet: {why_no_auc(alone, self._clock) or 'nothing has been counted'}"
         else:
-            said = auc_in_words(window.figures) + _if_early(stream)
-        if firing := stream if _fires(stream) else self._firing_total:
-            said += f"; {drop_in_words(firing.alerts[0], self._when)}"
+            text = auc_in_words(window.figures) + _if_early(stream)
+        firing = stream if _fires(stream) else self._firing_total
+        if firing:
+            text += f"; {drop_in_words(firing.alerts[0], self._when)}"
             if firing is not stream:
-                said += _if_early(firing) or " after the full wait"
+                text += _if_early(firing) or " after the full wait"
             if change := firing.alerts[1].change:
-                said += f". The labels have changed too: {change_in_words(change, self._when)}"
-        return f"{said}."
+                text += f". The labels have changed too: {change_in_words(change, self._when)}"
+        return f"{text}."
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -131,7 +134,7 @@ class Assessment:
 
     @property
     def _is_silent(self) -> bool:
-        """A window of so many pairs then keeps its AUC, which would pass for good news."""
+        """A silent model's windows keep their AUC, which would pass for good news."""
         return self._is_live and self.model.predictions_overdue > STALLED_AFTER
 
     def _of_feeds(self) -> Iterator[str]:
@@ -147,24 +150,29 @@ class Assessment:
         if self._is_silent and not (blind and blind.reason is BlindReason.STALLED):
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
-        if (change := self._totals[0].alerts[1].change) and not (blind and blind.change):
+        change = self._totals[0].alerts[1].change
+        if change and not (blind and blind.change):
             yield f"Its labels have changed: {change_in_words(change, when)}."
         for source, since in model.silent_sources.items():
             if not (blind and blind.since == since):
-                of = source and f" from {source!r}"
+                of = f" from {source!r}" if source else ""
                 yield f"Labels{of} have stopped since {when(since)}, far longer than usual."
 
     def _of_level(self) -> Iterator[str]:
-        """Any window of the headline's wait may show it, and an early look may be inverted too."""
+        """Warn of an alarming AUC in any window of the headline's wait, even an early look."""
         windows = [w for w in self.stream.windows if w.figures.auc is not None and not w.biased]
         if alarming := next((w for w in windows if w.band in _ALARMING_BANDS), None):
             yield _ALARMING_BANDS[str(alarming.band)].format(_size(alarming))
         elif self.window.band is None and (self.window.figures.upper or 1) < 0.5:
             yield _ALARMING_BANDS["inverted"].format(_size(self.window))
-        sliding = [window for window in windows if window.name != "all"]  # which lets go of a drop
-        for window in (window for window in windows if window.cut_short):
-            yield f"The window of {window.name} holds only its last {window.figures.pairs:,} pairs."
-        for window in [] if self._firing_total else sliding[:1]:
+        for window in windows:
+            if window.cut_short:
+                pairs = window.figures.pairs
+                yield f"The window of {window.name} holds only its last {pairs:,} pairs."
+        # The window of all pairs never lets go of a drop.
+        sliding = [window for window in windows if window.name != "all"]
+        if sliding and not self._firing_total:
+            window = sliding[0]
             if window.usual and (window.figures.auc or 0) < window.usual[0]:
                 yield (
                     f"The AUC is below its usual range ({_size(window)}, against"
@@ -174,16 +182,17 @@ class Assessment:
 
     def _of_parts(self) -> Iterator[str]:
         parts: dict[str, StreamView] = {}
-        for stream in (stream for stream in self._firing if not stream.name.is_total):
-            parts.setdefault(stream.name.segment or f"version {stream.name.version}", stream)
-        said = [
+        for stream in self._firing:
+            if not stream.name.is_total:
+                parts.setdefault(slice_name(stream.name), stream)
+        drops = [
             f"{name}{_if_early(part)}: down {_drop(part.alerts[0]):.2f} since"
             f" {self._when(_began(part.alerts[0]))}"
             for name, part in sorted(parts.items(), key=lambda each: -_drop(each[1].alerts[0]))
         ]
-        if said:
-            more = f"; and for {len(said) - _MOST_NAMED} more" * (len(said) > _MOST_NAMED)
-            yield f"The AUC has dropped for {'; for '.join(said[:_MOST_NAMED])}{more}."
+        if drops:
+            more = f"; and for {len(drops) - _MOST_NAMED} more" if len(drops) > _MOST_NAMED else ""
+            yield f"The AUC has dropped for {'; for '.join(drops[:_MOST_NAMED])}{more}."
 
     def _of_scores(self) -> Iterator[str]:
         drifting = [s for s in self.model.score_views if s.alert.state is AlertState.FIRING]

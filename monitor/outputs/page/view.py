@@ -25,23 +25,29 @@ _OF_A_PERIOD = "positives", "negatives", "auc", "lower", "upper"
 
 
 class Replayed(NamedTuple):
+    """What the report of a replay shows that the live page does not."""
+
     file: str
     notes: list[str]
     timescale: Timescale
     about: dict[str, str]
     rejects: str
-    discreet: Callable[[str], str]  # takes out of a sentence what is not for the reader
+    redact: Callable[[str], str]  # takes out of a sentence what is not for the reader
 
 
 class View:
+    """Turns one status into the page's JSON, with the worst model first."""
+
     def __init__(self, status: Status, replayed: Replayed | None = None) -> None:
         self._status = status
         self._history = status.snapshot.history
         self._replayed = replayed
         self._timescale = replayed.timescale if replayed else Timescale()
         self._time = self._timescale.number
-        self._said = replayed.discreet if replayed else str
-        self._verdicts = sorted(map(self._judge, status.snapshot.models), key=attrgetter("rank"))
+        self._redact = replayed.redact if replayed else str
+        self._assessments = sorted(
+            map(self._assess, status.snapshot.models), key=attrgetter("rank")
+        )
 
     def as_json(self, detail: str | None = None) -> Json:
         """`detail` names the one model whose detail is wanted; by default every model has it."""
@@ -49,18 +55,18 @@ class View:
             "taken_at": self._status.taken_at / SECOND,
             "timed": self._timescale.timed,
             "pipeline": self._pipeline(),
-            "models": [self._model(assessment, detail) for assessment in self._verdicts],
+            "models": [self._model(assessment, detail) for assessment in self._assessments],
         }
         if replayed := self._replayed:
             facts = {"file": replayed.file, "about": replayed.about, "rejects": replayed.rejects}
-            shown["replay"] = facts | {"notes": [*map(self._said, replayed.notes)]}
+            shown["replay"] = facts | {"notes": [*map(self._redact, replayed.notes)]}
         return shown
 
     def _model(self, assessment: Assessment, detail: str | None) -> Json:
-        is_wanted = detail in (None, assessment.model.name)
-        return self._summary(assessment) | (
-            {"detail": self._detail(assessment)} if is_wanted else {}
-        )
+        shown = self._summary(assessment)
+        if detail in (None, assessment.model.name):
+            shown["detail"] = self._detail(assessment)
+        return shown
 
     def _summary(self, assessment: Assessment) -> Json:
         figures = assessment.window.figures
@@ -75,14 +81,14 @@ class View:
             "alert": assessment.alert,
             "blind": assessment.model.blind and assessment.model.blind.reason,
             "state": assessment.state,
-            "cause": assessment.cause and self._said(assessment.cause),
+            "cause": assessment.cause and self._redact(assessment.cause),
             "opens_on": assessment.opens_on,
             "predictions": assessment.model.counts.predictions,
-            "summary": self._said(assessment.summary(assessment.stream, assessment.window)),
-            "warnings": [*map(self._said, assessment.warnings)],
+            "summary": self._redact(assessment.summary(assessment.stream, assessment.window)),
+            "warnings": [*map(self._redact, assessment.warnings)],
         }
 
-    def _judge(self, model: ModelView) -> Assessment:
+    def _assess(self, model: ModelView) -> Assessment:
         episodes = self._history[model.name].episodes
         clock = self._status.snapshot.clock or 0
         return Assessment(model, episodes, clock, self._timescale, is_live=not self._replayed)
@@ -155,7 +161,7 @@ class View:
             "canary": window.comparison,
         }
         if stream.name.is_total:
-            shown["summary"] = self._said(assessment.summary(stream, window))
+            shown["summary"] = self._redact(assessment.summary(stream, window))
             shown["curves"] = window.curves
             shown["history"] = self._line(self._history[model.name], stream.name.wait, window.name)
         return shown
@@ -178,10 +184,10 @@ class View:
             "alerted_at": self._time(episode.alerted_at),
             "cleared_at": self._time(episode.cleared_at),
             "gained": gained and gained / SECOND,
-            "cause": episode.cause and self._said(cause_in_words(episode.cause)),
+            "cause": episode.cause and self._redact(cause_in_words(episode.cause)),
             "baseline": episode.baseline,
             "dropped_auc": episode.dropped_auc,
-            "labels": episode.change and self._said(what_changed(episode.change)),
+            "labels": episode.change and self._redact(what_changed(episode.change)),
             "outcome": episode.outcome,
         }
 

@@ -72,8 +72,9 @@ def _window(out: Families, labels: dict[str, str], window: WindowView, is_total:
     figures = window.figures
     for metric, figure in _FIGURES.items():
         out.add(metric, labels, getattr(figures, figure))
-    for end, level in zip(("lower", "upper"), window.usual or (), strict=False):
-        out.add(f"usual_auc_{end}", labels, level)
+    if window.usual:
+        out.add("usual_auc_lower", labels, window.usual[0])
+        out.add("usual_auc_upper", labels, window.usual[1])
     out.add("window_biased", labels, window.biased)
     out.add("window_cut_short", labels, window.cut_short or None)
     if window.band:
@@ -82,7 +83,7 @@ def _window(out: Families, labels: dict[str, str], window: WindowView, is_total:
     for name, of_class in figures.classes.items():
         out.add("class_pairs", labels | {"class": name}, of_class.pairs)
         out.add("class_auc", labels | {"class": name}, of_class.auc)
-    if is_total:  # thirty more series for every version and segment would outnumber the rest
+    if is_total:  # Thirty more series for every version and segment would outnumber the rest.
         for bin in figures.reliability or ():
             of_bin = labels | {"bin": f"{bin.lower}-{bin.upper}"}
             out.add("reliability_pairs", of_bin, bin.pairs)

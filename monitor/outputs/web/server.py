@@ -21,7 +21,7 @@ from monitor.outputs.web.families import Families
 from monitor.outputs.web.metrics import metric_families
 from monitor.outputs.web.status_holder import StatusHolder
 
-_MOST_CONNECTIONS = 128  # each takes a thread, and a descriptor that the state may need
+_MOST_CONNECTIONS = 128  # Each connection takes a thread, and a descriptor that the state may need.
 _MOST_RENDERING = 32
 _PROBES = "/healthz", "/readyz"
 
@@ -45,14 +45,14 @@ def route(holder: StatusHolder, target: str, accept: str = "", accept_encoding: 
             return Reply(msgspec.json.encode(shown), headers=[("Content-Type", "application/json")])
         case "/metrics":
             families = posting.metrics
-            if holder.is_stuck:  # its last word may have been that it was ready
+            if holder.is_stuck:  # The last status may still say that the source is ready.
                 unready = replace(posting.status, source=replace(source, ready=False))
                 families = metric_families(unready)
             return _scrape(families, query, accept, accept_encoding)
         case "/healthz" | "/readyz" if holder.is_stuck:
             return Reply(b"the consumer is stuck\n", HTTPStatus.SERVICE_UNAVAILABLE)
         case "/readyz" if not source.ready:
-            slowed = ", under a Kafka quota" * source.throttled
+            slowed = ", under a Kafka quota" if source.throttled else ""
             why = source.trouble or f"catching up: {source.lag:,} messages to go{slowed}"
             return Reply(f"{why}\n".encode(), HTTPStatus.SERVICE_UNAVAILABLE)
         case "/healthz" | "/readyz":
@@ -60,7 +60,7 @@ def route(holder: StatusHolder, target: str, accept: str = "", accept_encoding: 
     return Reply(b"try /, /api/status, /metrics, /healthz or /readyz\n", HTTPStatus.NOT_FOUND)
 
 
-@lru_cache(maxsize=1)  # so that slow readers share one body
+@lru_cache(maxsize=1)  # Slow readers share one body.
 def _scrape(families: Families, query: str, accept: str, accept_encoding: str) -> Reply:
     """prometheus-client's app chooses the format and the compression, and honours `name[]`."""
     registry = CollectorRegistry(auto_describe=True)
@@ -105,7 +105,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    """When it is full, the oldest connection makes room, so slow clients keep nobody out."""
+    """Answers each request in a thread of its own.
+
+    When the server is full, the oldest connection makes room, so slow clients keep nobody out.
+    """
 
     request_queue_size = socket.SOMAXCONN
 
@@ -117,7 +120,7 @@ class _Server(ThreadingHTTPServer):
         super().__init__(address, _Handler)
 
     def answer(self, target: str, *accepted: str) -> Reply:
-        """Probes at once, and the rest in turn: together they would only slow each other."""
+        """Answer probes at once and the rest in turn, since they would only slow each other."""
         if target.startswith(_PROBES):
             return route(self._holder, target)
         if not self._places.acquire(blocking=False):
@@ -131,7 +134,7 @@ class _Server(ThreadingHTTPServer):
     def process_request(self, request: Any, client_address: Any) -> None:
         self._connections = [each for each in self._connections if each.fileno() >= 0]
         if len(self._connections) >= _MOST_CONNECTIONS:
-            with suppress(OSError):  # it has just ended
+            with suppress(OSError):  # The connection has just ended.
                 self._connections.pop(0).shutdown(socket.SHUT_RDWR)
         self._connections.append(request)
         super().process_request(request, client_address)

@@ -27,6 +27,8 @@ class Posting:
 
 
 class StatusHolder:
+    """Holds the latest status for the HTTP threads, and tells whether the main loop is stuck."""
+
     def __init__(self, status: Status, stuck_seconds: float = STUCK_SECONDS) -> None:
         self.posting = Posting(status)
         self.alive_at = time.monotonic()  # when engine and reader were last both seen at work
