@@ -23,7 +23,7 @@ ConfigSource = FilePath | Mapping[str, Any] | None
 
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _FLAG = re.compile(r"'[^'\s]*--[^']*'|(?<![\w/.-])--([a-z][a-z-]*)(?: (\w+,\w+|[\w%-]+))?")
-_CHOICES = re.compile(r"point|comma|excel|epoch|\w+-first|%.+|\w+,\w+")
+_CHOICES = re.compile(r"point|comma|excel|epoch|each|negative|\w+-first|%.+|\w+,\w+")
 
 
 def plain(value: Any) -> Any:

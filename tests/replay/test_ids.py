@@ -103,12 +103,14 @@ def test_a_joined_file_counts_each_id_by_the_version_that_served_it(table, repor
     assert "500 of the 500 pairs of model 'default', version '2' are a shadow's" in str(
         found["notes"]
     )
+    assert "is named 3" in str(report(path, "--shadow", "3")["notes"])
     assert pairs_and_auc(report(path, "--shadow", "1")) == (500, pytest.approx(0.5, abs=0.02))
 
 
-def test_files_of_labels_that_clash_leave_no_band_and_no_baseline(table, report):
+@pytest.mark.parametrize("teams", [("fraud", "churn"), ("team1", "team2")])
+def test_files_of_labels_that_clash_leave_no_band_and_no_baseline(table, report, teams):
     rows = "SELECT n AS id, hash(n, '{}') % 3 = 0 AS label FROM range(2000) t(n)"
-    ours, theirs = (table(rows.format(team), f"{team}.csv") for team in ("fraud", "churn"))
+    ours, theirs = (table(rows.format(team), f"{team}.csv") for team in teams)
     scores = table(f"SELECT id, label::INT + sin(id) AS score FROM '{ours}'", "scores.csv")
     found = report(scores, "--labels", ours, "--labels", theirs)
     assert [each["reason"] for each in found["blind"]] == ["clashing_sources"]

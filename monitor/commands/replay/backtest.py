@@ -52,7 +52,7 @@ def replay(request: Request) -> Outcome:
         files.check(snapshot)
         doubted = doubts(settings, files)
         notes = [*files.notes, *notes, *doubted, *on_ranking(settings, snapshot)]
-        notes += [*on_shadows(snapshot), *on_labels(settings, snapshot, files)]
+        notes += [*on_shadows(settings, snapshot), *on_labels(settings, snapshot, files)]
         return Outcome(
             snapshot, files.rejected, files.bad_rows, files.timed, notes, files.sizes, doubted
         )

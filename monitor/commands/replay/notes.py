@@ -37,8 +37,11 @@ def on_ranking(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
             yield f"The ranking of model {model.name!r} is inverted. {advice}"
 
 
-def on_shadows(snapshot: Snapshot) -> Iterator[str]:
+def on_shadows(settings: Settings, snapshot: Snapshot) -> Iterator[str]:
     for model in snapshot.models:
+        rules = settings.rules(model.name)
+        if rules.shadows and not any(rules.is_shadow(s.name.version) for s in model.streams):
+            yield f"No version of model {model.name!r} is named {' or '.join(rules.shadows)}."
         for stream in model.streams:
             if stream.shadow_pairs and stream.name.wait == model.waits[-1].name:
                 yield (

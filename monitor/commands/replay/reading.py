@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -120,15 +121,41 @@ class Files:
         return int(self._space.rows(query)[0][0])
 
     def source_of(self, name: str) -> str:
-        """A folder of labels is one source, as are files whose names differ only in numbers."""
-        stems = {file.table.name: stem(str(self._given[file.table])) for file in self.labels}
-        return stems[name] if len({*stems.values()}) > 1 else ""
+        """The source that a file of labels stands for, or "" if there is only one."""
+        return self._sources[name] if len({*self._sources.values()}) > 1 else ""
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """A folder is one source. So are paths that differ only in numbers, and share few ids."""
+        alike: dict[str, list[FileSource]] = {}
+        for file in self.labels:
+            alike.setdefault(stem(str(self._given[file.table])), []).append(file)
+        sources = {}
+        for common, files in alike.items():
+            are_apart = not self.provisional.counts_each and self._share_most_ids(files)
+            for table in (file.table for file in files):
+                sources[table.name] = str(self._given[table]) if are_apart else common
+        return sources
+
+    def _share_most_ids(self, files: list[FileSource]) -> bool:
+        """Whether most ids of one of the given paths are under another one too."""
+        paths = [*dict.fromkeys(self._given[file.table] for file in files)]
+        if len(paths) < 2:
+            return False
+        ids = " UNION ".join(
+            f"SELECT id, {paths.index(self._given[file.table])} AS path"
+            f" FROM ({file.ids({Kind.LABEL}, self.until)})"
+            for file in files
+        )
+        shared = f"SELECT path, count(*) OVER (PARTITION BY id) > 1 AS is_shared FROM ({ids})"
+        query = f"SELECT 1 FROM ({shared}) GROUP BY path HAVING avg(is_shared::INT) > 0.5"
+        return bool(self._space.rows(query))
 
     def check(self, snapshot: Snapshot) -> None:
         """Refuses what shows only once all the rows have been counted."""
         for model in snapshot.models:
             if model.blind and model.blind.reason is BlindReason.RECURRING_IDS:
-                raise InputError(f"model {model.name!r} cannot be replayed. {why_blind(model)}")
+                raise InputError(f"model {model.name!r} cannot be counted. {why_blind(model)}")
         for feed in (self.predictions, self.labels):
             has_rows = any(file.is_used for file in feed)
             for file in feed:
