@@ -33,7 +33,7 @@ class Kind(IntEnum):
     JOINED = 1  # a prediction that brings its own label, which may be empty
     LABEL = 2
     LATE = 3  # word from an earlier join that a label missed its wait
-    REJECT = 4  # it travels with the rest, so that it is counted once
+    REJECT = 4  # A reject travels with the rest, so that it is counted once.
     NOTHING = 5  # such as a label that is empty
 
 
@@ -169,7 +169,8 @@ class Batch(Struct, eq=False):
 
     @classmethod
     def concat(cls, parts: Sequence["Batch"]) -> "Batch":
-        if len(parts := [part for part in parts if len(part)] or parts[:1]) < 2:
+        parts = [part for part in parts if len(part)] or parts[:1]
+        if len(parts) < 2:
             return parts[0] if parts else cls.of(np.empty(0, np.int8), np.empty(0, np.int64))
         width = max(part.score.shape[1] for part in parts)
         arrays: dict[str, Any] = {
@@ -197,7 +198,8 @@ class Batch(Struct, eq=False):
         arrays: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in _ARRAYS}
         arrays |= {name: getattr(self, name)[rows] for name in _NAMES}
         for name in _OPTIONAL:
-            if (column := getattr(self, name)) is not None:
+            column = getattr(self, name)
+            if column is not None:
                 arrays[name] = column[rows]
         return Batch(
             **arrays,

@@ -85,7 +85,8 @@ class SortedIndex:
             entries.append(run.entries.take(places[same]))
             if run.mapped:
                 run.mapped.madvise(mmap.MADV_DONTNEED)
-        order = (found := np.concatenate(owners)).argsort(kind="stable")
+        found = np.concatenate(owners)
+        order = found.argsort(kind="stable")
         return Records(found[order], concat(entries).take(order))
 
     def put(self, keys: Keys, records: Records, new: Mask) -> None:
@@ -127,7 +128,8 @@ class SortedIndex:
 
 
 def _merged(older: _Run, newer: _Run) -> _Run:
-    order = (firsts := np.concatenate([older.firsts, newer.firsts])).argsort(kind="stable")
+    firsts = np.concatenate([older.firsts, newer.firsts])
+    order = firsts.argsort(kind="stable")
     seconds = np.concatenate([older.seconds, newer.seconds])[order]
     entries = concat([older.entries, newer.entries]).take(order)
     return _Run(firsts[order], seconds, entries, older.first_seen, newer.last_seen)
@@ -144,12 +146,15 @@ def _on_disk(run: _Run) -> _Run:
 
 
 class ScratchEngine(Engine):
+    """An engine that saves itself to a temporary file, and only when it holds much in memory."""
+
     def __init__(self, settings: Settings, store: FileStore) -> None:
         self._spill, self._index = store, SortedIndex()
         super().__init__(settings, store, self._index)
 
     def settle(self) -> bool:
-        if not (more := super().settle()) and self.cached_ids > _MOST_IN_MEMORY // 2:
+        more = super().settle()
+        if not more and self.cached_ids > _MOST_IN_MEMORY // 2:
             self._spill.write(self.take_changes())
         return more
 

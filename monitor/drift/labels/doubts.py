@@ -28,8 +28,8 @@ def ended_at(doubts: Doubts, time: int) -> Doubts:
 def effects_at(doubts: Doubts, times: Ints) -> Floats:
     """The times must be in order."""
     effects = np.zeros(len(times))
-    for start, end, effect in doubts if len(times) else ():
-        if start <= times[-1] and times[0] < end:
+    for start, end, effect in doubts:
+        if len(times) and start <= times[-1] and times[0] < end:
             effects[times.searchsorted(start) : times.searchsorted(end)] = effect
     return effects
 

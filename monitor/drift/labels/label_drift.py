@@ -181,7 +181,7 @@ class LabelDrift(Struct):
 
 def _rarest(usual: Floats, rules: LabelRules) -> float:
     unlabelled, negatives, positives = table.outcomes(usual)
-    return min(positives, negatives + unlabelled * rules.missing_is_negative)
+    return min(positives, negatives + unlabelled if rules.missing_is_negative else negatives)
 
 
 def _rows_an_id(blocks: list[TableBlock], rows: float) -> float:
@@ -205,7 +205,8 @@ def _last_change(blocks: list[TableBlock], least: float) -> int:
         for outcome, count in enumerate(block.outcomes):
             earlier[outcome] += count
             later[outcome] -= count
-        if (apart := _likelihood(earlier) + _likelihood(later)) > best:
+        apart = _likelihood(earlier) + _likelihood(later)
+        if apart > best:
             best, place = apart, end
     return place
 

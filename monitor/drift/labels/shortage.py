@@ -114,7 +114,8 @@ def _lacking(counts: Floats, expected: Floats) -> Floats:
 def _by_kind(thinning: Thinning, readings: Floats) -> Shortage:
     usual = thinning.usual
     effects = thinning.aucs(readings[:, :, None]) - auc(usual, thinning.missing_is_negative)
-    lacking = readings[np.abs(effects).argmin()] * (effects.prod() > 0)
+    do_agree = effects.prod() > 0
+    lacking = readings[np.abs(effects).argmin()] if do_agree else np.zeros(len(usual))
     kinds = 1 + np.flatnonzero(usual[1:].any(axis=1))
     return thinning.of(np.eye(len(usual))[kinds, :, None], lacking[kinds])
 

@@ -250,7 +250,7 @@ def _news_after(records: Records, ours: Ints, theirs: Ints) -> list[tuple[Ints, 
         following = theirs.searchsorted(ours)
         for predictions, beside in (
             (ours, theirs.take(following, mode="clip")),
-            (ours, theirs.take(following - 1, mode="clip")),  # It may be of the same instant.
+            (ours, theirs.take(following - 1, mode="clip")),  # a label of the same instant
             (ours.take(ours.searchsorted(theirs) - 1, mode="clip"), theirs),
         ):
             same_id = owners[predictions] == owners[beside]

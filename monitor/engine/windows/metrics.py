@@ -148,7 +148,8 @@ def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> Uncertainty:
     """By clusters, or else DeLong's, with an interval that widens for rows in runs."""
     needs_all = bool(rules.classes) or rules.weighted or rules.grouped or rules.counts_each
     if not needs_all and len(pairs) < clusters.FEWEST_ROWS:
-        return Uncertainty(variance := delong.variance(ranking), variance)
+        variance = delong.variance(ranking)
+        return Uncertainty(variance, variance)
     sample = PairColumns.of(
         pairs if needs_all else pairs[:: len(pairs) // _MOST_IN_RUNS + 1], rules
     )
