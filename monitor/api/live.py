@@ -24,9 +24,10 @@ from monitor.config.schema import TopicSection, listed
 from monitor.decode.advice import ADVICE
 from monitor.decode.decoder import Decoder, Selection
 from monitor.decode.values import Rejected, parse_time
-from monitor.engine.batch import Batch, Feed, Kind, Reason, Stamp
+from monitor.engine.batch import Batch, Feed, Kind, Reason
 from monitor.engine.engine import Engine
 from monitor.outputs.web.status_holder import Posting
+from monitor.sources.bounds import TimeBounds, has_own_time
 from monitor.sources.files.frame_table import Frame
 from monitor.sources.watermark import CLOCK_SKEW
 from monitor.state.rocks import RocksStore
@@ -109,15 +110,13 @@ class Monitor(Collector):
         feeds = {Feed.PREDICTIONS: predictions, Feed.LABELS: labels}
         batches = {f: self._batch(f, rows, clock) for f, rows in feeds.items() if rows is not None}
         batch = Batch.concat([*batches.values()])
-        is_event = batch.kind < Kind.REJECT
-        ahead = is_event & (batch.time > max(clock, now) + CLOCK_SKEW)
+        bounds = TimeBounds(latest=max(clock, now) + CLOCK_SKEW)
         with self._lock:
             engine = self._open_engine()
             if time is None and batches:
-                times = batch.time[is_event & ~ahead]
+                times = batch.time[has_own_time(batch) & bounds.believes(batch.time)]
                 clock = min(int(times.max(initial=engine.watermark or 0)), now)
-            stamp = np.where(ahead, np.int8(Stamp.FUTURE), batch.stamp)
-            batch = replace(batch, time=np.where(ahead, clock, batch.time), stamp=stamp)
+            batch = bounds.enforce(batch, stand_in=clock)
             self._posting = None
             engine.follow(now, clock)
             engine.advance(batch, clock - self._lateness)

@@ -1,4 +1,4 @@
-"""Event time: which times to believe, and up to when all events have come.
+"""Event time in a partition: when each message came, and up to when all events have come.
 
 own time    `fields.time`, or else the message's timestamp. It alone decides what an event means.
 arrival     when a message reached its partition, as the timestamps around it bear out.
@@ -23,7 +23,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from monitor.config.run_config import LEAST_LATENESS
-from monitor.engine.batch import Stamp
+from monitor.sources.bounds import TimeBounds
 from monitor.stats.arrays import Ints, Mask, steps
 from monitor.timespan import DAY, HOUR, MINUTE, NEVER, SECOND
 
@@ -37,7 +37,7 @@ CLOCK_SKEW = 5 * SECOND
 _AHEAD_OF_TIMESTAMP = MINUTE
 _AHEAD_OF_WITNESSES = 5 * MINUTE
 
-_SEEN_WITHIN = 10 * SECOND  # a partition that is watched this closely dates its own messages
+_WATCHED_WITHIN = 10 * SECOND  # a partition that is watched this closely dates its own messages
 _SLACK = 1.2
 _STEPS = (LEAST_LATENESS * _SLACK ** np.arange(64)).astype(np.int64)  # up to past the most
 _FEWEST_ROWS, _PERIODS, _MEMORY = 100, 26, 8 * DAY
@@ -45,10 +45,17 @@ _FAR_LONGER = 4
 
 
 class Arrivals(NamedTuple):
-    logged: Ints  # by the timestamps alone; it never goes back, and is 0 until one is believed
-    seen: Ints  # the same, or later if the host saw that the message had not come by then
-    known: Mask  # whether `seen` is near the truth, and not only a lower bound
-    latest: Ints  # the latest own time that the message's rows can have
+    """When each message reached its partition."""
+
+    logged: Ints  # The timestamps alone give this time, which never goes back and begins at 0.
+    arrival: Ints  # This is later than `logged` if the host saw that the message had not come.
+    known: Mask  # Elsewhere, `arrival` is only a lower bound.
+    latest: Ints  # The message's rows can have no later own time.
+
+    @property
+    def seen(self) -> Ints:
+        """The name by which `check` reads `arrival`."""
+        return self.arrival
 
 
 def arrivals(timestamps: Ints, absent_at: Ints, read_at: Ints, before: int) -> Arrivals:
@@ -57,7 +64,7 @@ def arrivals(timestamps: Ints, absent_at: Ints, read_at: Ints, before: int) -> A
     A timestamp that is later than most of the next ones gives way to the earliest of those, and
     one that is older than the arrival so far, as after a retry, changes nothing.
     """
-    possible = stamps_of(timestamps, read_at + CLOCK_SKEW) == Stamp.OWN
+    possible = live_bounds(read_at + CLOCK_SKEW).believes(timestamps)
     times = np.where(possible, timestamps, NEVER)
     following = np.arange(len(times))[:, None] + np.arange(1, WITNESSES + 1)
     witnesses = np.sort(np.append(times, NEVER).take(following, mode="clip"))
@@ -66,19 +73,19 @@ def arrivals(timestamps: Ints, absent_at: Ints, read_at: Ints, before: int) -> A
     logged = np.maximum.accumulate(np.maximum(np.where(believed < NEVER, believed, 0), before))
     # Witnesses that are themselves late say nothing against the message before them.
     contradicted = np.where(median >= logged - CLOCK_SKEW, median + _AHEAD_OF_WITNESSES, NEVER)
-    seen = np.maximum(logged, absent_at)
+    arrival = np.maximum(logged, absent_at)
     latest = np.minimum(np.maximum(times, logged) + _AHEAD_OF_TIMESTAMP, contradicted)
-    known = possible | (median < NEVER) | (read_at - absent_at <= _SEEN_WITHIN)
-    return Arrivals(logged, seen, known, np.minimum(latest, read_at + CLOCK_SKEW))
+    known = possible | (median < NEVER) | (read_at - absent_at <= _WATCHED_WITHIN)
+    return Arrivals(logged, arrival, known, np.minimum(latest, read_at + CLOCK_SKEW))
+
+
+def live_bounds(latest: Ints | int) -> TimeBounds:
+    return TimeBounds(YEAR_2000, latest)
 
 
 def stamps_of(time: Ints, latest: Ints | int) -> NDArray[np.int8]:
-    """Which own times are impossible, and in which way.
-
-    >>> stamps_of(np.array([0, YEAR_2000, YEAR_2000 + 2]), YEAR_2000 + 1).tolist()
-    [1, 0, 2]
-    """
-    return np.where(time < YEAR_2000, Stamp.PAST, (time > latest) * Stamp.FUTURE).astype(np.int8)
+    """Say which of a topic's times are impossible, and in which way."""
+    return live_bounds(latest).stamps(time)
 
 
 def frontiers(own: Ints, arrival: Ints, lateness: Ints, least: int) -> Ints:

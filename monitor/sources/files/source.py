@@ -18,7 +18,7 @@ from monitor.sources.files.merge import Sorted
 from monitor.sources.files.messages import stage_messages
 from monitor.sources.files.rejects import Rejects
 from monitor.sources.files.staging import Staged, stage_cells
-from monitor.sources.files.strays import believable
+from monitor.sources.files.strays import file_bounds
 from monitor.sources.files.table import Columns, Spelling, Table
 from monitor.sources.files.times import IS_POSSIBLE, refuse_unknown_words
 from monitor.sources.files.workspace import Workspace, reading
@@ -158,16 +158,17 @@ class FileSource:
             batches = self._batches(staged, chosen, settings, source)
             return Sorted(batches, rows, np.empty(0, np.int64), (FIRST_ROW, FIRST_ROW + rows))
         times = self._space.arrays(f"SELECT time FROM {staged.relation(chosen)}")["time"]
-        if is_shuffled := bool((times[1:] < times[:-1]).any()):
+        is_shuffled = bool((times[1:] < times[:-1]).any())
+        if is_shuffled:
             times.sort()
-        first, last = believable(times)
-        if spared:
-            first, last = min(first, spared[0]), max(last, spared[1])
-        if len(times) and (times[0] < first or times[-1] > last):
-            self._set_aside(f"{chosen} AND time NOT BETWEEN {first} AND {last} AND time <= {until}")
-        last = min(last, until)
-        chosen += f" AND time BETWEEN {first} AND {last}"
-        times = times[times.searchsorted(first) : times.searchsorted(last, "right")]
+        bounds = file_bounds(times, spared)
+        believed = f"time BETWEEN {bounds.earliest} AND {bounds.latest}"
+        chosen += f" AND time <= {until}"
+        if len(times) and not bounds.believes(times[[0, -1]]).all():
+            self._set_aside(f"{chosen} AND NOT {believed}")
+        chosen += f" AND {believed}"
+        last = min(int(bounds.latest), until)
+        times = times[times.searchsorted(bounds.earliest) : times.searchsorted(last, "right")]
         rows, first_times = len(times), times[:BATCH].copy()
         span = (times.item(0), times.item(-1)) if rows else (last, last)
         del times

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.sources.bounds import TimeBounds
 from monitor.stats.arrays import Ints
 from monitor.timespan import DAY, NEVER
 
@@ -10,16 +11,25 @@ _SHORTEST_GAP = 366 * DAY
 _SPANS = 3
 
 
-def believable(times: Ints) -> tuple[int, int]:
-    """The first and last of these sorted times that are not strays.
+def file_bounds(times: Ints, spared: tuple[int, int] | None = None) -> TimeBounds:
+    """Bound these sorted times so as to leave out the strays, except those in the `spared` span.
 
     Strays are among the outer hundredth, beyond a gap of a year and of thrice the others' span.
 
-    >>> [time // DAY for time in believable(np.array([0, 20_000, 20_001, 20_300, 85_000]) * DAY)]
+    >>> [time // DAY for time in file_bounds(np.array([0, 20_000, 20_001, 20_300, 85_000]) * DAY)]
     [20000, 20300]
     """
+    first, last = _without_strays(times)
+    if spared:
+        first, last = min(first, spared[0]), max(last, spared[1])
+    return TimeBounds(first, last)
+
+
+def _without_strays(times: Ints) -> tuple[int, int]:
+    if not len(times):
+        return -NEVER, NEVER
     if len(times) < _FEWEST_ROWS:
-        return (int(times[0]), int(times[-1])) if len(times) else (-NEVER, NEVER)
+        return int(times[0]), int(times[-1])
     outer = len(times) // 100 + 1
     widest = max(_SPANS * (times[-1 - outer] - times[outer]), _SHORTEST_GAP)
 

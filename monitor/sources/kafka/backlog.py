@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from itertools import chain, groupby
 
 import numpy as np
-from msgspec.structs import replace
 
 from monitor.config.run_config import Topic
 from monitor.decode.decoder import Decoder, Pending, Unavailable, timestamps_of
 from monitor.engine.batch import Batch, Kind, Stamp
+from monitor.sources.bounds import has_own_time
 from monitor.sources.kafka.poll import (
     ROW,
     Cursor,
@@ -21,7 +21,7 @@ from monitor.sources.kafka.poll import (
     PollResult,
     Position,
 )
-from monitor.sources.watermark import LOOKAHEAD, WITNESSES, arrivals, stamps_of
+from monitor.sources.watermark import LOOKAHEAD, WITNESSES, arrivals, live_bounds
 from monitor.stats.arrays import Ints
 from monitor.timespan import MILLISECOND, NEVER
 
@@ -101,13 +101,11 @@ class Backlog:
         rows = np.empty(len(batch), ROW)
         rows["offset"] = np.array([each.offset for each in self._messages[: whole + 1]])[message]
         rows["row"] = kept - (ends - counts)[message]
-        rows["logged"], rows["seen"] = came.logged[message], came.seen[message]
-        is_event = batch.kind < Kind.REJECT
-        stamp = stamps_of(batch.time, came.latest[message]) * is_event
-        stamp[(stamp == Stamp.FUTURE) & ~came.known[message]] = Stamp.GUESSED
-        has_own = is_event & (stamp == Stamp.OWN)
-        rows["own"] = np.where(has_own, batch.time, NEVER)
-        batch = replace(batch, stamp=stamp, time=np.where(has_own, batch.time, rows["seen"]))
+        rows["logged"], rows["arrival"] = came.logged[message], came.arrival[message]
+        batch = live_bounds(came.latest[message]).enforce(batch, stand_in=rows["arrival"])
+        batch.stamp[(batch.stamp == Stamp.FUTURE) & ~came.known[message]] = Stamp.GUESSED
+        rows["own"] = np.where(has_own_time(batch), batch.time, NEVER)
+        np.copyto(batch.time, rows["arrival"], where=batch.kind >= Kind.REJECT)
         if 2 * len(batch) < counts.sum():
             batch = batch[np.arange(len(batch))]  # a view would keep the rows that were cut off
         self._pieces.append(Piece(batch, rows, whole))

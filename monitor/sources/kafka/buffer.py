@@ -103,7 +103,7 @@ class PartitionBuffer:
             for offset, reason in zip(offsets, reasons, strict=True):
                 on_reject(self.partition, offset, Reason(reason))
             for last in rows[np.flatnonzero(rows["own"] < NEVER)[-1:]]:
-                self.newest = int(last["seen"]), int(last["own"])
+                self.newest = int(last["arrival"]), int(last["own"])
         self._queued += (piece for piece in pieces if len(piece.rows))
         self._move_position()
 
@@ -133,7 +133,7 @@ class PartitionBuffer:
         for offset in list(self._skipped):
             for place in np.flatnonzero(self.rows["offset"][:count] == offset)[:1]:
                 messages, last = self._skipped.pop(offset)
-                until = max(last, int(self.rows["seen"][place]))
+                until = max(last, int(self.rows["arrival"][place]))
                 losses.append(Loss(offset, messages, int(self._frontiers[place]), until))
         return losses
 
@@ -151,9 +151,9 @@ class PartitionBuffer:
         least = self._run_config.lateness
         if not self._run_config.learns_lateness:
             return np.full(count, least)
-        own, seen = self.rows["own"][:count], self.rows["seen"][:count]
-        delay = np.where(own < history_until, 0, seen - own)
-        return np.maximum(learner.learn(seen, delay), least)
+        own, arrival = self.rows["own"][:count], self.rows["arrival"][:count]
+        delay = np.where(own < history_until, 0, arrival - own)
+        return np.maximum(learner.learn(arrival, delay), least)
 
     def _move_position(self) -> None:
         if self.after_loss:

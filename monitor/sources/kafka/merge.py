@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.run_config import RunConfig
-from monitor.engine.batch import Batch, Gap, Kind, Stamp
+from monitor.engine.batch import Batch, Gap, Stamp
+from monitor.sources.bounds import TimeBounds
 from monitor.sources.handover import Handover
 from monitor.sources.kafka import gaps
 from monitor.sources.kafka.backlog import FEWEST_WANTED
@@ -158,20 +159,21 @@ class Merge:
         batch = batch[np.argsort(batch.watermark, kind="stable")]
         if self._handover:
             batch = self._handover.unseen(batch, self._run_config.settings)
-        self._restamp(batch, watermark)
+        batch = self._at_watermark(batch, watermark)
         self.watermark = max(watermark, vouched)
         self.current_at = max(self.current_at, vouched + lateness)
         if self.current_at >= self.began:
             self._history_until = 0
         return Release(found, batch, self.watermark)
 
-    def _restamp(self, batch: Batch, watermark: int) -> None:
+    def _at_watermark(self, batch: Batch, watermark: int) -> Batch:
         """Put no row before the watermark but by an own time that could mean something there."""
         np.maximum(batch.watermark, watermark, out=batch.watermark)
         forgotten = batch.watermark - 365 * DAY - 2 * self._run_config.settings.longest_wait
-        own = (batch.stamp == Stamp.OWN) & (batch.kind < Kind.REJECT)
-        batch.stamp[own & (batch.time < forgotten)] = Stamp.PAST
+        batch = TimeBounds(earliest=forgotten).enforce(batch, stand_in=batch.watermark)
+        # An arrival that stands in for an own time may also be behind the watermark.
         np.maximum(batch.time, batch.watermark, out=batch.time, where=batch.stamp != Stamp.OWN)
+        return batch
 
     def _renew_lateness(self, buffers: list[PartitionBuffer]) -> int:
         """A topic is as late as its latest partition. Gives that of the latest topic."""
@@ -184,13 +186,11 @@ class Merge:
     def _vouched_at_end(self, buffer: PartitionBuffer) -> int:
         if not (buffer.is_at_end and buffer.confirmed):
             return NEVER
-        vouched, (seen, own) = (
-            buffer.confirmed - self.lateness[buffer.partition.topic],
-            buffer.newest,
-        )
+        vouched = buffer.confirmed - self.lateness[buffer.partition.topic]
+        arrival, own = buffer.newest
         # The reader may overtake a producer that is still sending history.
-        loading = own < self._history_until and seen > buffer.confirmed - self._run_config.lateness
-        return min(vouched, own) if loading else vouched
+        has_just_come = arrival > buffer.confirmed - self._run_config.lateness
+        return min(vouched, own) if has_just_come and own < self._history_until else vouched
 
     def _prove_time(self, buffers: list[PartitionBuffer]) -> None:
         """At a start, a host's clock that is far past all that is known has first to stay there."""
@@ -217,7 +217,7 @@ class Merge:
     def _rewind(self, buffers: list[PartitionBuffer]) -> Release | None:
         """The watermark is ahead of the host's clock. The unread events tell which is wrong."""
         firsts = np.concatenate([buffer.rows[:LOOKAHEAD] for buffer in buffers])
-        agreeing = firsts["seen"][(firsts["own"] < NEVER) & (firsts["seen"] > 0)]
+        agreeing = firsts["arrival"][(firsts["own"] < NEVER) & (firsts["arrival"] > 0)]
         if 2 * len(agreeing) <= len(firsts):
             return None
         earliest = min(int(agreeing.min()), self._surveyed)

@@ -12,7 +12,7 @@ from monitor.engine.batch import Batch
 from monitor.stats.arrays import Rows
 
 # What is known of a row beside its columns in the batch.
-ROW = np.dtype([(name, int) for name in ("offset", "row", "own", "logged", "seen")])
+ROW = np.dtype([(name, int) for name in ("offset", "row", "own", "logged", "arrival")])
 
 
 class Partition(NamedTuple):
