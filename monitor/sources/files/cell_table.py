@@ -86,7 +86,7 @@ class CellTable(Table):
             column = next(root for root, _ in [(path, ""), *splits(path)] if root in self._cells)
             cell = self.cell(column)
             if self.is_text:
-                value = plain_id(cell.sql) if column in ids else trimmed(cell.sql)
+                value = plain_id(self._space, cell.sql) if column in ids else trimmed(cell.sql)
                 values[column] = f"nullif({value}, '')"
             elif cell.type.startswith(AS_TEXT):
                 values[column] = cell.id if column in ids else cell.text

@@ -51,20 +51,22 @@ class Staged(NamedTuple):
 
 def stage_cells(space: Workspace, table: CellTable, columns: Columns, spelling: Spelling) -> Staged:
     """The usual spellings are read in this one pass. Only a file with others takes a second."""
-    staged = Staged(space.new_table(_first_pass(table, columns, spelling)), "rowid")
+    staged = Staged(space.new_table(_first_pass(space, table, columns, spelling)), "rowid")
     relation = plain = staged.relation()
     if columns.time:
         relation = with_odd_times(space, relation, spelling.time_format, table.place)
-    numbers = [f"score{n}" for n in range(len(columns.scores))] + ["weight"] * bool(columns.weight)
+    numbers = [f"score{n}" for n in range(len(columns.scores))]
+    if columns.weight:
+        numbers.append("weight")
     unread = " OR ".join(f"{number} IS NULL AND odd_{number} != ''" for number in numbers)
     if table.is_text and numbers and space.rows(f"SELECT 1 FROM {plain} WHERE {unread} LIMIT 1"):
         decimal = spelling.decimal or cells.decimal_mark(space, plain, numbers, table.place)
         for number in numbers:
-            relation = cells.respelled(relation, number, decimal)
+            relation = cells.with_odd_numbers(space, relation, number, decimal)
     return staged if relation == plain else Staged(space.new_table(f"FROM {relation}"), "row")
 
 
-def _first_pass(table: CellTable, columns: Columns, spelling: Spelling) -> str:
+def _first_pass(space: Workspace, table: CellTable, columns: Columns, spelling: Spelling) -> str:
     # The file's columns are renamed first, so that none can be taken for one of ours.
     cell = {name: Cell(f"cell{n}", table.cell(name).type) for n, name in enumerate(columns.names)}
     renamed = "".join(f", {table.cell(name).sql} AS {own.sql}" for name, own in cell.items())
@@ -84,7 +86,7 @@ def _first_pass(table: CellTable, columns: Columns, spelling: Spelling) -> str:
     names = {f: text(f, getattr(columns, f)) for f in ("label", "model", "version")}
     names |= {f"segment{n}": cell[name].text for n, name in enumerate(columns.segments.values())}
     parts = {
-        f"id{n}": _id_part(text("id", name), cell.get(name), table.is_text)
+        f"id{n}": _id_part(space, text("id", name), cell.get(name), table.is_text)
         for n, name in enumerate(columns.ids or [""])
     }
     values = names | parts
@@ -99,7 +101,7 @@ def _first_pass(table: CellTable, columns: Columns, spelling: Spelling) -> str:
         values["weight"] = f"if({is_blank(given.text)}, {constant}, {values.get('weight', 'NULL')})"
     if columns.has("group"):
         group = text("group", columns.group)
-        values["group_name"] = _id_part(group, cell.get(columns.group or ""), table.is_text)
+        values["group_name"] = _id_part(space, group, cell.get(columns.group or ""), table.is_text)
     relation = f"(SELECT *, {_listed(values)} FROM {relation})"
 
     absent = [field for field in ("model", "version") if not columns.has(field)]
@@ -112,9 +114,10 @@ def _first_pass(table: CellTable, columns: Columns, spelling: Spelling) -> str:
             time = at_time_of_day(time.text, cell[columns.time_of_day].text)
         relation = with_times(relation, time, spelling.time_format)
         kept += ["time", "if(is_ragged, NULL, odd_time) AS odd_time"]
-    for name, own in numbers.items() if table.is_text else ():
-        odd = f"NOT is_ragged AND ({name} IS NULL OR {cells.may_be_grouped(name, own.sql)})"
-        kept.append(f"if({odd}, {own.sql}, NULL) AS odd_{name}")
+    if table.is_text:
+        for name, own in numbers.items():
+            odd = f"NOT is_ragged AND ({name} IS NULL OR {cells.may_be_grouped(name, own.sql)})"
+            kept.append(f"if({odd}, {own.sql}, NULL) AS odd_{name}")
     unfit = f"kind = {Kind.LATE} AND delay < 0" if "delay" in values else "false"
     return f"""
         SELECT kind, CASE
@@ -144,7 +147,7 @@ def _id(parts: list[str]) -> str:
     return f"if({whole} IS NOT NULL AND '' IN ({', '.join(parts)}), '', {whole})"
 
 
-def _id_part(text: str, cell: Cell | None, is_text: bool) -> str:
+def _id_part(space: Workspace, text: str, cell: Cell | None, is_text: bool) -> str:
     """Empty for no id, and NULL for one that has lost digits."""
     text = f"coalesce({text}, '')"
     if cell and cell.type in ("float", "double"):
@@ -154,7 +157,7 @@ def _id_part(text: str, cell: Cell | None, is_text: bool) -> str:
     is_uuid = (
         f"strlen({text}) = {UUID_LENGTH} AND {text} != lower({text}) AND {matches(text, UUID)}"
     )
-    return f"if({is_uuid}, lower({text}), {cells.plain_id(text) if is_text else text})"
+    return f"if({is_uuid}, lower({text}), {cells.plain_id(space, text) if is_text else text})"
 
 
 def _group_key(name: str, is_text: bool) -> str:

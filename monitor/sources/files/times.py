@@ -1,16 +1,16 @@
 """Times as files spell them. A spelling that has two readings is never guessed.
 
 ISO 8601 and epoch numbers are read as a file is staged. Other spellings stay as text in
-`odd_time`, to be read once the whole column has shown what they mean.
+`odd_time`, and `odd_times` reads them once the whole column has shown what they mean.
 """
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 
-from monitor.decode.values import ZONE_HOURS, ZONE_NAME
-from monitor.sources.files.sql import SPACE, Cell, literal, matches, trimmed
+from monitor.sources.files import odd_times
+from monitor.sources.files.odd_times import ORDERS, TIME_OF_DAY, iso_day
+from monitor.sources.files.sql import Cell, literal, matches, trimmed
 from monitor.sources.files.table import InputError
 from monitor.sources.files.workspace import Workspace, reading, workspace
 from monitor.timespan import DAY, MILLISECOND, SECOND, iso
@@ -18,33 +18,10 @@ from monitor.timespan import DAY, MILLISECOND, SECOND, iso
 EARLIEST, LATEST = -62_135_510_400 * SECOND, 253_402_300_799 * SECOND  # the years 1 and 9999
 IS_POSSIBLE = f"time BETWEEN {EARLIEST} AND {LATEST}"
 
-_ORDERS = {
-    "day-first": ["%d %m %Y", "%d %m %y"],
-    "month-first": ["%m %d %Y", "%m %d %y"],
-    "year-first": ["%y %m %d"],
-}
-TIME_FORMATS = (*_ORDERS, "excel", "epoch")
-_PLAIN_DATES = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y"]
-_PLAIN_DATES += ["%G W%V %u"]
-_MOMENT = (
-    r"(?i)^(?:[a-z]{3,9},? )??(\w{1,9}\W{1,2}\w{1,9}\W{1,2}\d{1,4})"
-    r"(?:[ T,:]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)?\s*([AP]M)?"
-    r"\s*(?:UTC|GMT)?(Z|[+-]\d\d(?::?\d\d)?)?)?$"
-)
-_PARTS = ["date", "hour", "rest", "half", "zone"]
-# In turn, these bring other spellings to one that `_MOMENT` knows.
-_RESPELLINGS = {
-    f"{SPACE}+": " ",
-    r"^(\d{4})-?(\d\d)-?(\d\d)[T _](\d\d):?(\d\d)": r"\1-\2-\3T\4:\5",  # 20240313T1800
-    r"(T\d\d:\d\d)(\d\d)": r"\1:\2",  # and its seconds
-    r"^(\d{4}-\d\d)$": r"\1-01",  # a month
-    r"^(\d\d?)(\pL{3})(\d\d)": r"\1-\2-\3",  # SAS's 13MAR2024
-    r"(\d \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",  # Oracle's 10.20.00
-}
-_TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z|[+-][\d:]+)?"
+TIME_FORMATS = (*ORDERS, "excel", "epoch")
+_AROUND_MINUTES = r"^(.*?\d,?[ T:]\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?([^\d:].*)?$"
 _MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00(?::00)?)?$"
 _EXCEL_EPOCH = -25569 * DAY
-_ROUNDED = r"\d(?:[.,]\d{1,5})?E\+\d\d"  # what a spreadsheet leaves of epoch milliseconds
 _SAMPLE = 1000
 _DATE_WITH_WORD = r"\pL{3}.*\d\d|\d\d.*\pL{3}"
 _NUMBER = r"-?\d+(?:[.,]\d+)?"
@@ -99,7 +76,7 @@ def with_odd_times(space: Workspace, relation: str, format: str | None, place: P
     relation = _with_other_spellings(space, relation, format, place)
     if format is None:
         _refuse_implausible_numbers(space, relation, place)
-    if found := _prevailing(space, relation, f"time IS NULL AND {_spelled(_TIME_OF_DAY)}"):
+    if found := _prevailing(space, relation, f"time IS NULL AND {_spelled(TIME_OF_DAY)}"):
         row, text, _ = found
         raise InputError(
             f"{place(row)}: {text!r} is a time of day with no date. If the date is in another"
@@ -112,38 +89,37 @@ def _with_other_spellings(space: Workspace, relation: str, format: str | None, p
     unread = f"SELECT 1 FROM {relation} WHERE time IS NULL AND odd_time != '' LIMIT 1"
     if format == "excel" or "%" in (format or "") or not space.rows(unread):
         return relation
-    text = trimmed("if(time IS NULL, odd_time, NULL)")
-    for pattern, replacement in _RESPELLINGS.items():
-        text = f"regexp_replace({text}, '{pattern}', '{replacement}', 'g')"
+    # Nearly every time is distinct, but few hours are. So Python reads each hour once, and the
+    # minutes and seconds are added here.
+    parts = ["before", "minute", "second", "fraction", "after"]
     parted = space.new_table(f"""
-        SELECT *, regexp_extract(text, {literal(ZONE_NAME)}, 1) AS zone_name, unnest(regexp_extract(
-            regexp_replace(text, {literal(ZONE_NAME)}, ''), {literal(_MOMENT)}, {_PARTS}
+        SELECT *, unnest(regexp_extract(
+            if(time IS NULL, odd_time, NULL), {literal(_AROUND_MINUTES)}, {parts}
         ))
-        FROM (SELECT *, {text} AS text FROM {relation})""")
-    firsts = space.rows(
-        f"SELECT date, min(row) FROM {parted} WHERE date != '' GROUP BY 1 ORDER BY 2"
-    )
-    unclear = {date: row for date, row in firsts if not _day(date, None)}
-    order = format if format in _ORDERS else _order(unclear, place)
-    dates, code = space.dictionary("date", parted)
-    days = [_day(date, None) or _day(date, order) for date in dates]
-    hour = "coalesce(try_cast(hour AS INT), 0)"
-    hour = f"if(half = '', {hour}, {hour} % 12 + if(upper(half) = 'PM', 12, 0))"
-    rest = "if(len(rest) > 3, replace(rest, ',', '.'), left(rest || ':00:00', 6))"
-    offsets = " ".join(f"WHEN '{name}' THEN '{hours:+03}'" for name, hours in ZONE_HOURS.items())
-    zone = f"""CASE
-        WHEN zone != '' THEN upper(zone)
-        WHEN contains(zone_name, '/') THEN ' ' || zone_name
-        ELSE CASE zone_name WHEN '' THEN '+00' {offsets} END
-    END"""
-    moment = f"{days}[{code}::INT + 1] || ' ' || {hour} || {rest} || {zone}"
-    epoch = _from_epoch(Cell("replace(text, ',', '.')").number, "text")
+        FROM {relation}""")
+    order = literal(format if format in ORDERS else _order(_unclear_dates(space, parted), place))
+    hour = space.in_python(odd_times.start_of_hour, "BIGINT", "before", "after", order)
+    seconds = "minute::BIGINT * 60 + ('0' || second)::BIGINT"
+    whole = space.in_python(odd_times.read_time, "BIGINT", "odd_time", order)
     time = f"""coalesce(
-        time, epoch_us(try_cast({moment} AS TIMESTAMPTZ)),
-        if({matches("text", _ROUNDED)}, NULL, {epoch})
+        time,
+        if(before != '', {hour} + ({seconds}) * {SECOND} + rpad(fraction, 6, '0')::BIGINT, NULL),
+        if(odd_time != '', {whole}, NULL)
     )"""
-    parts = ", ".join(["text", "zone_name", *_PARTS])
-    return f"(SELECT * EXCLUDE ({parts}) REPLACE ({time} AS time) FROM {parted})"
+    read = f"SELECT * EXCLUDE ({', '.join(parts)}) REPLACE ({time} AS time) FROM {parted}"
+    return f"({read})"
+
+
+def _unclear_dates(space: Workspace, parted: str) -> dict[str, int]:
+    """Find the dates that need an order of day and month, each with its first row."""
+    firsts = space.rows(f"""
+        SELECT {space.in_python(odd_times.date_in, "VARCHAR", "text")}, min(row)
+        FROM (
+            SELECT row, if(before != '', before || ':00' || after, odd_time) AS text
+            FROM {parted} WHERE time IS NULL AND odd_time != ''
+        )
+        GROUP BY 1 ORDER BY 2""")
+    return {date: row for date, row in firsts if date and not iso_day(date, None)}
 
 
 def refuse_unknown_words(space: Workspace, relation: str, place: Place) -> None:
@@ -166,8 +142,8 @@ def parse_moment(text: str, format: str | None) -> int | None:
         for attempt in dict.fromkeys([format, None]):
             one = with_times("(SELECT 0 AS row)", Cell(literal(text)), attempt)
             one = with_odd_times(space, one, attempt, lambda row: "--until")
-            for (time,) in space.rows(f"SELECT time FROM {one} WHERE {IS_POSSIBLE}"):
-                return int(time)
+            if found := space.rows(f"SELECT time FROM {one} WHERE {IS_POSSIBLE}"):
+                return int(found[0][0])
     return None
 
 
@@ -183,31 +159,22 @@ def _from_epoch(number: str, whole: str) -> str:
 
 def _order(dates: dict[str, int], place: Place) -> str:
     """The one order of day, month and year that fits all dates, each given with its first row."""
-    fitting = list(_ORDERS)
-    dates = {text: row for text, row in dates.items() if any(_day(text, o) for o in fitting)}
+    fitting = list(ORDERS)
+    dates = {text: row for text, row in dates.items() if any(iso_day(text, o) for o in fitting)}
     for text, row in dates.items():
-        fitting = [order for order in fitting if _day(text, order)]
+        fitting = [order for order in fitting if iso_day(text, order)]
         if not fitting:
             raise InputError(
                 f"{place(row)}: {text!r} has day and month in another order than the dates"
                 f" above it; name the right one with --time-format day-first or month-first"
             )
     for text, row in dates.items():
-        if len({_day(text, order) for order in fitting}) > 1:
+        if len({iso_day(text, order) for order in fitting}) > 1:
             raise InputError(
                 f"{place(row)}: the date {text!r} may be {' or '.join(fitting)};"
                 f" say which with --time-format"
             )
     return fitting[0]
-
-
-def _day(text: str, order: str | None) -> str:
-    if re.fullmatch(_TIME_OF_DAY, text):
-        return ""
-    for format in _ORDERS[order] if order else _PLAIN_DATES:
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"\W+", " ", text), format).date().isoformat()
-    return ""
 
 
 def _refuse_implausible_numbers(space: Workspace, relation: str, place: Place) -> None:

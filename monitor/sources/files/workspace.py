@@ -1,14 +1,17 @@
 """DuckDB and a scratch directory, for the length of one command."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+from duckdb.func import FunctionNullHandling
 from numpy.typing import NDArray
 
 from monitor.sources.files.table import InputError
@@ -16,12 +19,18 @@ from monitor.sources.files.table import InputError
 _THREADS = min(os.cpu_count() or 1, 4)
 _MEMORY = f"{100 + 50 * _THREADS}MB"  # beyond this, tables and sorts spill to the scratch directory
 
+_REMEMBERED = 1 << 15  # Each function that SQL calls remembers so many distinct values.
+_SIGNAL_IN_PYTHON = re.compile("executing the UDF: (KeyboardInterrupt|SystemExit)")
+
 
 class Workspace:
+    """A scratch database and directory, in which files are unpacked, staged and sorted."""
+
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._serials = count()
         self._views: dict[str, object] = {}
+        self._functions: dict[Callable[..., object], str] = {}
         self.database = duckdb.connect(
             config={
                 "memory_limit": _MEMORY,
@@ -38,15 +47,33 @@ class Workspace:
 
     def new_table(self, query: str) -> str:
         """Its `rowid` follows the query's order."""
-        self.database.execute(f"CREATE TABLE {(name := self._new_name())} AS {query}")
+        name = self._new_name()
+        self.database.execute(f"CREATE TABLE {name} AS {query}")
         return name
 
     def new_view(self, frame: object) -> str:
         """Of a table in memory. The type of a column of objects is judged by all of them."""
         self.database.execute(f"SET GLOBAL pandas_analyze_sample = {2**40}")
-        self.database.register(name := self._new_name(), frame)
+        name = self._new_name()
+        self.database.register(name, frame)
         self._views[name] = frame
         return name
+
+    def in_python(self, read: Callable[..., object], returns: str, *texts: str) -> str:
+        """Give the SQL that has a pure function read some texts, none of which may be NULL.
+
+        Every odd spelling is read in this way. A value that recurs is read only once.
+        """
+        if read not in self._functions:
+            self._functions[read] = self._new_name()
+            self.database.create_function(
+                self._functions[read],
+                lru_cache(_REMEMBERED)(read),
+                [duckdb.sqltype("VARCHAR")] * len(texts),
+                duckdb.sqltype(returns),
+                null_handling=FunctionNullHandling.SPECIAL,  # The function may give None.
+            )
+        return f"{self._functions[read]}({', '.join(texts)})"
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """For a query that goes on while others run."""
@@ -80,12 +107,12 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise InputError(f"cannot read {name}: {_first_line(error)}") from None
-
-
-def _first_line(error: duckdb.Error) -> str:
-    too_long = "Maximum line size of" in str(error)
-    return str(error).splitlines()[0] + ": the row is over 2 MB long" * too_long
+        if _SIGNAL_IN_PYTHON.search(str(error)):
+            raise KeyboardInterrupt from None
+        cause = str(error).splitlines()[0]
+        if "Maximum line size of" in str(error):
+            cause += ": the row is over 2 MB long"
+        raise InputError(f"cannot read {name}: {cause}") from None
 
 
 @contextmanager
