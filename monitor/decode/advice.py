@@ -54,7 +54,8 @@ def wrapping(path: str, value: Any) -> str | None:
     >>> wrapping("p", {"float": 0.5})
     'p is in a union, as Avro writes them in JSON; name the path p.float'
     """
-    if type(value) is dict and len(value) == 1 and (kind := next(iter(value))) in _AVRO_TYPES:
+    if type(value) is dict and len(value) == 1 and value.keys() <= _AVRO_TYPES:
+        [kind] = value
         return f"{path} is in a union, as Avro writes them in JSON; name the path {path}.{kind}"
     if type(value) is str:
         with suppress(ValueError):

@@ -17,7 +17,8 @@ def in_binary_mode(value: bytes | None, headers: Headers) -> tuple[bytes | None,
     kind = dict(headers).get("content-type") or b""
     if not value or not kind.lower().startswith(b"application/cloudevents+json"):
         return value, headers
-    if type(event := parse_json(value)) is not dict:
+    event = parse_json(value)
+    if type(event) is not dict:
         raise Rejected(Reason.NOT_AN_EVENT)
     try:
         encoded, data = event.pop("data_base64", None), event.pop("data", None)

@@ -58,7 +58,7 @@ def composite_ids(parts: Sequence[Cells]) -> Cells:
         ID_SEPARATOR.join(row) if all(row) else "" for row in zip(*texts, strict=True)
     ]
     for row in np.flatnonzero(np.any(faults, axis=0)):
-        ids[row] = Reason.BAD_ID  # which is no text, and so no id
+        ids[row] = Reason.BAD_ID  # A reason is not plain text, so the id is rejected.
     return Cells(ids, slice(None))
 
 
@@ -66,9 +66,10 @@ def _id_texts(values: list[Any]) -> tuple[list[str], Mask]:
     kinds = set(map(type, values))
     if kinds == {int} and max(map(int.bit_length, values)) <= LONGEST_ID:
         values, kinds = [*map(str, values)], {str}
-    if kinds != {str} or (longest := max(map(len, values))) > LONGEST_ID:
+    if kinds != {str}:
         return _each(parse_id, values, "")
-    if not (whole := "".join(values)).isascii():
+    longest, whole = max(map(len, values)), "".join(values)
+    if longest > LONGEST_ID or not whole.isascii():
         return _each(parse_id, values, "")
     if longest >= UUID_LENGTH and whole != whole.lower():
         values = [*map(folded_id, values)]
@@ -76,7 +77,7 @@ def _id_texts(values: list[Any]) -> tuple[list[str], Mask]:
 
 
 def group_column(cells: Cells) -> Groups:
-    """MD5, since DuckDB has it too, and a file's groups must be those of a topic."""
+    """Hash groups with MD5, which DuckDB has too, since a file's must match a topic's."""
     distinct, codes = _distinct(cells)
     digests = (
         md5(text.encode(), usedforsecurity=False).digest()[:8] if text else bytes(8)
@@ -87,7 +88,7 @@ def group_column(cells: Cells) -> Groups:
 
 
 def number_column(cells: Cells) -> Floats:
-    """NaN where there is none."""
+    """A cell that holds no number gives NaN."""
     if set(map(type, cells.values)) <= {float, int, NoneType}:
         with suppress(OverflowError):
             return np.array(cells.values, np.float64)[cells.of_row]
@@ -139,7 +140,7 @@ def delay_column(cells: Cells) -> Ints:
 
 
 def score_column(cells: Cells, model: Names, settings: Settings) -> tuple[Floats, Mask]:
-    """NaN for a bad score. The mask is of those that have classes where their model has none."""
+    """A bad score is NaN. The mask shows the rows that have classes where their model has none."""
     values = cells.for_each_row()
     by_classes: dict[tuple[str, ...], tuple[int, ModelRules]] = {}
 

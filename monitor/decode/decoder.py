@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from msgspec import Struct
 
+from monitor.decode.cloudevents import Headers as Headers
 from monitor.decode.cloudevents import in_binary_mode
 from monitor.decode.fields import Fields, Where, matcher
 from monitor.decode.json_text import parse_json
@@ -18,10 +19,8 @@ from monitor.engine.settings import Settings
 from monitor.stats.arrays import Ints
 from monitor.timespan import MILLISECOND, NEVER
 
-_BYTES_AT_ONCE = 1 << 20  # parsed, they take ten times the room
+_BYTES_AT_ONCE = 1 << 20  # Once parsed, messages take ten times the room.
 _LAST_TIMESTAMP = NEVER // MILLISECOND - 1
-
-Headers = Sequence[tuple[str, bytes | None]]
 
 
 class Unavailable(Exception):
@@ -44,6 +43,8 @@ class Format(Protocol):
 
 
 class Json:
+    """The format of plain JSON, with no schema."""
+
     def value(self, data: bytes, headers: Headers) -> Any:
         return parse_json(data)
 
@@ -63,19 +64,23 @@ class Skipped(NamedTuple):
 
 
 class Message(Struct, array_like=True, gc=False):
+    """One record of a topic or one line of a file, before it is parsed."""
+
     offset: int
     timestamp: int  # milliseconds
     value: bytes | None
     key: bytes | None = None
     headers: tuple[tuple[str, bytes | None], ...] = ()
-    oversize: bool = False  # its value was left behind
-    skipped: Skipped | None = None  # the batch that it stands for
+    oversize: bool = False  # The value was too large, and was left behind.
+    skipped: Skipped | None = None  # The message stands for this batch.
 
 
 class Decoded(NamedTuple):
+    """The rows of as many messages as could be decoded in one call."""
+
     batch: Batch
-    rows: Ints  # how many each message gave
-    held_by: Unavailable | None  # why the messages after those cannot be decoded now
+    rows: Ints  # Each message gave so many rows.
+    held_by: Unavailable | None  # This keeps the remaining messages from being decoded now.
 
 
 class Selection(NamedTuple):
@@ -106,7 +111,8 @@ class Decoder:
         # Labels are apart unless they could be on any message here.
         apart = not any(s.feed is Feed.LABELS and not s.where for s in chosen)
         self._routes = [
-            Route(settings, *selection, apart, steps or Steps(), source) for selection in chosen
+            Route(settings, feed, fields, where, apart, steps or Steps(), source)
+            for feed, fields, where in chosen
         ]
         self._format = format
         self.selections, self.settings = chosen, settings
@@ -132,12 +138,11 @@ class Decoder:
     def ids(self, messages: Sequence[Message]) -> dict[int, str]:
         """The text of their ids, which a batch does not keep, by the first half of each key."""
         records, _, faults = _records(self._parsed(messages)[0])
-        texts = [
-            text
-            for route, _, chosen in routed(self._routes, records, faults)
-            for id in route.ids(route.unpack(chosen)).values
-            if (text := folded_id(as_text(id, LONGEST_ID) or ""))
-        ]
+        texts = []
+        for route, _, chosen in routed(self._routes, records, faults):
+            for id in route.ids(route.unpack(chosen)).values:
+                if text := as_text(id, LONGEST_ID):
+                    texts.append(folded_id(text))
         return dict(zip(keys_of(texts)[:, 0].tolist(), texts, strict=True))
 
     def parse(self, value: bytes, headers: Headers = ()) -> Any:
@@ -163,12 +168,14 @@ class Decoder:
                 values.append(rejected.reason)
             except Unavailable as why:
                 return values, why.with_traceback(None)
-            if data and (room := room - len(data)) < 0:
-                break
+            if data:
+                room -= len(data)
+                if room < 0:
+                    break
         return values, None
 
     def _enveloped(self, message: Message) -> Any:
-        """Its value, with the key and the headers as fields. [] if it is not meant for us."""
+        """Parse a message, with its key and headers as fields. One that is not for us gives []."""
         if message.oversize:
             return Reason.TOO_LARGE
         envelope: Record = {}
@@ -224,7 +231,7 @@ class Decoder:
 
 
 def timestamps_of(messages: Sequence[Message]) -> Ints:
-    """In microseconds, of which a producer's absurd timestamp would be too many to hold."""
+    """Give the timestamps in microseconds, and clip absurd ones so that they cannot overflow."""
     timestamps: Ints = np.array([message.timestamp for message in messages], np.int64)
     return np.clip(timestamps, -_LAST_TIMESTAMP, _LAST_TIMESTAMP) * MILLISECOND
 

@@ -35,7 +35,11 @@ LIKELY_WEIGHTS = ("weight", "sample_weight")  # but a field of such a name may b
 
 
 class Fields(Struct, frozen=True, forbid_unknown_fields=True):
-    """None stands for the field's own name, or for `time` the message's time."""
+    """Where a feed's messages have each field.
+
+    None stands for the field's own name, or for `time` the message's time. The fields in
+    `ONLY_WHEN_NAMED` have no default.
+    """
 
     id: Field | tuple[str, ...] = None  # several: the parts of a composite id
     score: Field | tuple[str, ...] = None  # several: one for each class
@@ -44,7 +48,7 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
     version: Field = None
     time: Field = None
     label_delay: Field = None  # of an event that is already joined, in seconds
-    weight: Field = None  # this and the next are read only when named
+    weight: Field = None
     group: Field = None
 
     def __post_init__(self) -> None:
@@ -69,7 +73,12 @@ def getter(field: str | FieldSource | tuple[str, ...]) -> Getter:
     get, constant = paths.getter(field.path), field.constant
     if constant is None:
         return get
-    return lambda message, default: constant if (v := get(message, None)) is None else v
+
+    def get_or_constant(message: dict[str, Any], default: Any) -> Any:
+        value = get(message, None)
+        return constant if value is None else value
+
+    return get_or_constant
 
 
 def column(field: str | FieldSource | tuple[str, ...], default: Any = None) -> ColumnGetter:

@@ -27,13 +27,13 @@ class Cells(NamedTuple):
 
 
 class Packing:
-    """How many rows each record has. Those that have a fault have none."""
+    """Counts the rows of each record, and spreads its values over them. A faulty one has none."""
 
     def __init__(self, leads: list[Any], fields: Collection[list[Any]]) -> None:
         """A record is packed if its lead is an array. Its arrays in `fields` must be as long."""
         self.counts = np.ones(len(leads), np.int64)
         self.faults: dict[int, Reason] = {}
-        self._lengths: list[int | None] = []  # none at all if no record is packed
+        self._lengths: list[int | None] = []  # The list stays empty if no record is packed.
         if list not in set(map(type, leads)):
             return
         self._lengths = [len(lead) if type(lead) is list else None for lead in leads]

@@ -39,8 +39,10 @@ def getter(path: str) -> Getter:
         if (value := _follow(message, steps)) is not _MISSING:
             return value
         for name, rest in flat:
-            if rest and name in message and (value := _follow(message[name], rest)) is not _MISSING:
-                return value
+            if rest and name in message:
+                value = _follow(message[name], rest)
+                if value is not _MISSING:
+                    return value
         return default
 
     return get
@@ -66,7 +68,8 @@ def _steps(path: str) -> list[_Step]:
             if re.fullmatch(r"-?\d+", inside):
                 steps.append(int(inside))
             elif bounds := _SLICE.fullmatch(":" if inside == "*" else inside):
-                steps.append(slice(*(bound and int(bound) for bound in bounds.groups())))
+                start, stop, stride = (int(bound) if bound else None for bound in bounds.groups())
+                steps.append(slice(start, stop, stride))
             else:
                 return [path]
     return steps

@@ -43,12 +43,13 @@ class FieldColumns(NamedTuple):
     fields: dict[str, list[Any]]
     segments: dict[str, list[Any]]
     packing: Packing
-    delays: list[Any]  # empty if no record has the field
-    missed_wait: list[bool]  # likewise
+    # These two lists are empty if no record states a delay.
+    delays: list[Any]
+    missed_wait: list[bool]
 
 
 class Steps(NamedTuple):
-    """Those that a reader of files does in its own way, or once it has seen every message."""
+    """The steps of decoding that a reader of files does in its own way, or puts off."""
 
     keys: Callable[[list[str]], Keys] = keys_of
     time_column: Callable[[Cells], tuple[Ints, Mask]] = columns.time_column
@@ -56,6 +57,8 @@ class Steps(NamedTuple):
 
 
 class Route:
+    """Claims the records of one feed, unpacks their fields, and makes a batch of them."""
+
     def __init__(
         self,
         settings: Settings,
@@ -77,12 +80,13 @@ class Route:
         self._distrusts_label = labels_apart and settings.longest_wait and fields.label is None
         self._row_suffix = fields.id.row_suffix if isinstance(fields.id, FieldSource) else None
 
-        names = ["label", "model", *(["time"] if fields.time is not None else [])]
+        names = ["label", "model"]
+        if fields.time is not None:
+            names.append("time")
         segments: list[str] = []
         if not self._of_labels:
             names += ["score", "version", *(n for n in ONLY_WHEN_NAMED if getattr(fields, n))]
-            every_rules = (settings.default, *settings.models.values())
-            segments = sorted({segment for rules in every_rules for segment in rules.segments})
+            segments = sorted({name for rules in settings.all_rules for name in rules.segments})
         sources = {name: getattr(fields, name) or name for name in names}
         delay = fields.label_delay or "label_delay"
         read = *fields.id_parts, *sources.values(), delay
@@ -90,14 +94,14 @@ class Route:
         self._delays = column(delay, ABSENT)
         self._id_parts = [*map(column, fields.id_parts)]
         self._fields = {n: column(s, ABSENT if n == "label" else None) for n, s in sources.items()}
-        self._has_classes = any(r.classes for r in (settings.default, *settings.models.values()))
-        self._entries = None  # of a score such as output[*].score: the list, and the key
+        self._has_classes = any(rules.classes for rules in settings.all_rules)
+        self._entries = None  # A score such as output[*].score names a list and a key.
         if starred := re.fullmatch(r"(.+\[\*\])\.(\w+)", "".join(paths_of(sources.get("score")))):
             self._entries = column(starred[1]), starred[2]
         self._segments = {segment: column(segment) for segment in segments}
 
     def claims(self, records: Sequence[Record]) -> list[bool]:
-        """Those that its filter names. With no filter, those with its own field."""
+        """Claim the records that pass the filter, or with no filter those with the feed's field."""
         if self.is_filtered:
             return [*map(self.matches, records)]
         if self._of_labels:
@@ -153,12 +157,8 @@ class Route:
             return columns.composite_ids([*map(table.packing.cells, table.id_parts)])
         [ids] = table.id_parts
         if (suffix := self._row_suffix) is not None:
-            ids = [
-                [f"{text}{suffix}{row}" for row in range(count)]
-                if (text := as_text(id, LONGEST_ID))
-                else id
-                for id, count in zip(ids, table.packing.counts.tolist(), strict=True)
-            ]
+            counts = table.packing.counts.tolist()
+            ids = [_numbered(id, suffix, count) for id, count in zip(ids, counts, strict=True)]
         return table.packing.cells(ids)
 
     def rows(self, table: FieldColumns, times: Ints) -> Batch:
@@ -225,8 +225,14 @@ class Route:
         return self._steps.admitted(batch, self._settings)
 
 
+def _numbered(id: Any, suffix: str, rows: int) -> Any:
+    """Give each row of a record an id of its own. A missing or bad id stays as it is."""
+    text = as_text(id, LONGEST_ID)
+    return [f"{text}{suffix}{row}" for row in range(rows)] if text else id
+
+
 def _missed_wait(record: Record, delay: Any, score: Any) -> bool:
-    """Whether it is word from an earlier join that labels came after their wait."""
+    """Whether a record is word from an earlier join that labels came after their wait."""
     return record.get("missed_wait") is True and delay is not ABSENT and score in (None, "")
 
 
@@ -245,7 +251,8 @@ def routed(
     those with a filter first. The first route without one takes what no route claims."""
     open_routes = [route for route in routes if not route.is_filtered]
     claimants = [route for route in routes if route.is_filtered]
-    claimants += open_routes if len(open_routes) > 1 else []
+    if len(open_routes) > 1:
+        claimants += open_routes
     places = np.delete(np.arange(len(records)), [*left_out])
 
     def at(places: Ints) -> Sequence[Record]:

@@ -24,6 +24,8 @@ _SENTINELS = {0, -1, -9, *(sign * (10**digits - 1) for sign in (1, -1) for digit
 
 
 class RecordSample:
+    """Some records of one feed, in which to look for lists that are likely to be misread."""
+
     def __init__(self, records: Sequence[Any], id: str, score: str, label: str) -> None:
         self._records, self._score, self._label = records, score, label
         found = [[*map(opened, column(path)(records))] for path in (id, score, label)]
@@ -39,13 +41,15 @@ class RecordSample:
         )
 
     def doubts(self, rules: ModelRules) -> Iterator[str]:
-        if (width := self._width) and not rules.classes:
-            shape = "one-hot" if all(map(is_one_hot, self._labels)) else "multi-label"
+        width = self._width
+        if width and not rules.classes:
+            shape, remedy = "multi-label", "pick one class"
+            if all(map(is_one_hot, self._labels)):
+                shape, remedy = "one-hot", "name its classes, or pick one class"
             yield (
                 f"The labels look {shape}: each record has {width} scores, {width} labels and no"
                 f" array of ids, and so counts as {width} packed rows. If it is one row,"
-                f" {'name its classes, or ' * (shape == 'one-hot')}pick one class with paths such"
-                f" as {self._score}[1] and {self._label}[1]."
+                f" {remedy} with paths such as {self._score}[1] and {self._label}[1]."
             )
         if self._order_varies(rules):
             yield (
@@ -62,14 +66,15 @@ class RecordSample:
 
     @property
     def _width(self) -> int:
-        """Of the arrays of scores and of labels, if it is always the same and no id says why."""
+        """The length that all scores and labels share, or 0 if there is none or ids explain it."""
         arrays = (*self._scores, *self._labels)
         if len(self._scores) < _FEWEST_RECORDS or list in map(type, self._ids):
             return 0
-        if {*map(type, arrays)} != {list} or len(widths := {*map(len, arrays)}) > 1:
+        if {*map(type, arrays)} != {list} or len({*map(len, arrays)}) > 1:
             return 0
+        width = len(arrays[0])
         is_flat = all(type(number) in (int, float) for row in self._scores for number in row)
-        return width if is_flat and 1 < (width := widths.pop()) <= _WIDEST else 0
+        return width if is_flat and 1 < width <= _WIDEST else 0
 
     def _order_varies(self, rules: ModelRules) -> bool:
         if not (path := re.fullmatch(r"(.+)\[(\*|-?\d+)\]\.(\w+)", self._score)):

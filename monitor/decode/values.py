@@ -18,19 +18,11 @@ UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 UUID_LENGTH = 36
 # After a time: Z[UTC], +01:00[Europe/Paris], Europe/Paris, CET or +0100 (CET).
 ZONE_NAME = r"(?: ?\[| \(?)([A-Z]{3,5}|[A-Z]\w+/[\w/+-]+)[\])]?$"
-# Not BST, CST or IST, each of which several zones go by.
+# BST, CST and IST are left out, because several zones go by each of them.
 ZONE_HOURS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "MSK": 3}
-ZONE_HOURS |= {
-    "HKT": 8,
-    "SGT": 8,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-}
+ZONE_HOURS |= {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
+ZONE_HOURS |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
 _UUID_PART = re.compile(f"(?<![^{ID_SEPARATOR}]){UUID}(?![^{ID_SEPARATOR}])")
 _NUMBER = re.compile(
@@ -47,6 +39,8 @@ _YEAR_1 = (datetime(1, 1, 2, tzinfo=UTC) - EPOCH) // _MICROSECOND
 
 
 class Rejected(Exception):
+    """A message or a value cannot be used, and is counted under this reason."""
+
     def __init__(self, reason: Reason) -> None:
         self.reason = reason
 
@@ -134,15 +128,18 @@ def parse_time(value: object) -> int:
     {1700000000000000}
     """
     if type(value) is str:
-        if not _NUMBER.fullmatch(text := value.strip()):
+        text = value.strip()
+        if not _NUMBER.fullmatch(text):
             return _parse_iso(text)
         value = Decimal(text)
     elif type(value) is float and math.isfinite(value):
         value = Decimal(repr(value))
     if type(value) is int or type(value) is Decimal:
         for bound, nanoseconds in EPOCH_UNITS:
-            if -bound < value < bound and (time := int(value * nanoseconds // 1000)) >= _YEAR_1:
-                return time
+            if -bound < value < bound:
+                time = int(value * nanoseconds // 1000)
+                if time >= _YEAR_1:
+                    return time
     raise Rejected(Reason.BAD_TIME)
 
 
@@ -158,9 +155,10 @@ def _in_named_zone(text: str) -> datetime:
     """An offset counts for more than the name after it."""
     try:
         local, name, _ = re.split(ZONE_NAME, text)
-        if (moment := datetime.fromisoformat(local)).tzinfo:
+        moment = datetime.fromisoformat(local)
+        if moment.tzinfo:
             return moment
         zone = ZoneInfo(name) if "/" in name else timezone(timedelta(hours=ZONE_HOURS[name]))
     except (ValueError, KeyError, OSError):
         raise Rejected(Reason.BAD_TIME) from None
-    return moment.replace(tzinfo=zone, fold=1)  # of an hour that comes twice, as DuckDB does
+    return moment.replace(tzinfo=zone, fold=1)  # Of an hour that comes twice, this is the second.

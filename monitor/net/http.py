@@ -6,11 +6,12 @@ from typing import Any
 
 _LARGEST_REPLY = 8 << 20
 
-logging.getLogger("httpx2").setLevel(logging.WARNING)  # it would quote the server on each request
+# At a lower level, httpx would quote the server on each request.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 
 class NoReply(Exception):
-    """Why, in our words or the system's. The server's own could echo the credentials."""
+    """The message never quotes the server, whose words could echo the credentials."""
 
 
 def base_url(host: str, port: int) -> str:
@@ -27,7 +28,7 @@ def request(
     **content: Any,
 ) -> tuple[int, bytes]:
     """The status, and the body up to a limit. `content` is httpx's `auth`, `headers` or `data`."""
-    import httpx2  # here, since it would add 0.2 s to the start of every command
+    import httpx2  # At the top, this import would add 0.2 s to the start of every command.
 
     headers = {"User-Agent": "auc-monitor", "Accept-Encoding": "identity"}
     try:

@@ -27,21 +27,23 @@ Marks = NDArray[np.uint64]
 
 
 class End(NamedTuple):
-    """Of the files of one feed, or of one topic of labels."""
+    """Where the files of one feed, or of one topic of labels, end."""
 
-    time: int  # up to which they are whole
-    last: int  # of any row
-    pause: int  # the longest of a usual day
+    time: int  # The files are whole up to this time.
+    last: int  # No row is later than this.
+    pause: int  # A usual day has no longer pause.
     rate: float  # events a microsecond
     has_ids: bool
 
 
 class Handover(Struct):
+    """The ends and marks of an import, by which a topic's events are passed over or counted."""
+
     predictions: End
     labels: dict[str, End]  # by topic
     marks: Marks  # sorted
     begun: bool = False  # whether the topics' starts have been compared with the ends
-    saved: tuple[bool, int] | None = None  # that and the number of marks, as they are stored
+    saved: tuple[bool, int] | None = None  # The store has this `begun`, and so many marks.
 
     @classmethod
     def load(cls, store: Store) -> "Handover | None":
@@ -65,30 +67,31 @@ class Handover(Struct):
         """The rows of topics that the files did not have."""
         if not len(batch) or batch.time.min() > max(end.last for end in self._ends) + MARGIN:
             return batch
-        is_label, seen = batch.kind == Kind.LABEL, np.zeros(len(batch), bool)
+        is_label, imported = batch.kind == Kind.LABEL, np.zeros(len(batch), bool)
         feeds = [(self.predictions, ~is_label & (batch.kind < Kind.REJECT))]
         for code, topic in enumerate(batch.source.values):
             feeds.append((self.end_of(Feed.LABELS, topic), is_label & (batch.source.codes == code)))
         for end, rows in feeds:
-            seen[rows] = self._were_seen(batch[rows], end, settings)
-        return batch[~seen]
+            imported[rows] = self._were_imported(batch[rows], end, settings)
+        return batch[~imported]
 
     @property
     def _ends(self) -> list[End]:
         return [self.predictions, *self.labels.values()]
 
-    def _were_seen(self, batch: Batch, end: End, settings: Settings) -> Mask:
+    def _were_imported(self, batch: Batch, end: End, settings: Settings) -> Mask:
         time, by_id = batch.time, (batch.id[:, 0] != 0) & end.has_ids
-        seen: Mask = time < end.time - by_id * MARGIN
+        imported: Mask = time < np.where(by_id, end.time - MARGIN, end.time)
         near = np.where(
             by_id, (time >= end.time - 2 * MARGIN) & (time <= end.last + MARGIN), time == end.time
         )
-        marks = np.where(by_id, *_marks(batch, settings))
-        seen[near] |= self._cancel(marks[near])
-        return seen
+        id_marks, content_marks = _marks(batch, settings)
+        marks = np.where(by_id, id_marks, content_marks)
+        imported[near] |= self._cancel(marks[near])
+        return imported
 
     def _cancel(self, marks: Marks) -> Mask:
-        """Whether each finds its like among the files' marks, which it then uses up."""
+        """Say which marks find their like among the files' marks, and use those up."""
         order, found = marks.argsort(kind="stable"), np.zeros(len(marks), bool)
         marks = marks[order]
         places = self.marks.searchsorted(marks) + np.arange(len(marks)) - marks.searchsorted(marks)
@@ -99,13 +102,14 @@ class Handover(Struct):
 
 
 def marks_of(batch: Batch, end: int, settings: Settings) -> Marks:
-    """Those that a file's rows leave. A topic's row may lack an id even if the file's has one."""
-    by_id, by_content = _marks(batch := batch[batch.time >= end - 2 * MARGIN], settings)
+    """Mark a file's last rows. A topic's row may lack an id even if the file's has one."""
+    batch = batch[batch.time >= end - 2 * MARGIN]
+    by_id, by_content = _marks(batch, settings)
     return np.concatenate([by_id, by_content[batch.time == end]])
 
 
 def _marks(batch: Batch, settings: Settings) -> tuple[Marks, Marks]:
-    """By id, without the scores, which a file may have rounded; and by content."""
+    """Mark each row by id and by content. The first omits scores, which a file may have rounded."""
     classes = settings.default.labels
     label = batch.label.map(lambda text: name_hash(str(classes.get(text, text))), np.uint64)
     model = batch.model.map(name_hash, np.uint64)

@@ -29,8 +29,8 @@ from monitor.timespan import DAY, HOUR, MINUTE, NEVER, SECOND
 
 YEAR_2000 = 946_684_800_000_000  # no live event is older; such a time is a zero or a wrong unit
 MOST_LATENESS = 4 * DAY  # a nightly load after a long weekend; anything older is a backfill
-WITNESSES = 10  # the later messages that a timestamp is compared with
-LOOKAHEAD = 1024  # the rows that a frontier takes in; a power of two
+WITNESSES = 10  # A timestamp is compared with so many later ones.
+LOOKAHEAD = 1024  # A frontier takes in so many rows, which must be a power of two.
 
 # How far a time may be ahead of each thing that bounds it. The weaker the evidence, the further.
 CLOCK_SKEW = 5 * SECOND
@@ -134,7 +134,7 @@ class LatenessLearner(Struct):
     began: int = 0
     latest: int = 0
     hours: list[tuple[int, int]] = field(default_factory=list)  # when each ended, and its lateness
-    in_force: int = 0  # renewed every so many rows, so that it does not depend on any cut
+    in_force: int = 0  # This is renewed every so many rows, so that no cut can change it.
     silences: Silences = field(default_factory=Silences)
 
     def copy(self) -> "LatenessLearner":

@@ -12,6 +12,8 @@ _ENVELOPE = {"schema", "payload"}
 
 
 class ConnectJson:
+    """The format that takes a payload out of Connect's envelope, and reads its logical types."""
+
     def value(self, data: bytes, headers: Headers) -> Any:
         return _unwrapped(JSON.value(data, headers))
 

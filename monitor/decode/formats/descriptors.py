@@ -68,7 +68,8 @@ def load(text: str, imports: dict[str, str]) -> tuple[FileDescriptorProto, Descr
     def read(name: str) -> FileDescriptorProto:
         if name not in served:
             raise ValueError(f"it imports {name} without a reference to it")
-        if is_descriptor(source := served[name]):
+        source = served[name]
+        if is_descriptor(source):
             return FileDescriptorProto.FromString(b64decode(source))
         for dependency in _IMPORT.findall(_COMMENT.sub(r"\1", source)):
             add(dependency)
@@ -93,10 +94,10 @@ def _compiled(source: str, known: Iterable[FileDescriptorProto]) -> FileDescript
 
 
 def _built_in(name: str) -> FileDescriptorProto | None:
-    if own := {"confluent/": _CONFLUENT_TYPES, "confluent/meta.proto": _CONFLUENT_OPTIONS}.get(
-        name
-    ):
-        return text_format.Parse(own, FileDescriptorProto())
+    if name == "confluent/":
+        return text_format.Parse(_CONFLUENT_TYPES, FileDescriptorProto())
+    if name == "confluent/meta.proto":
+        return text_format.Parse(_CONFLUENT_OPTIONS, FileDescriptorProto())
     if name.startswith("confluent/"):
         return FileDescriptorProto(dependency=["confluent/"], public_dependency=[0])
     directory, _, file = name.removesuffix(".proto").rpartition("/")

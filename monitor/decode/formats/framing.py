@@ -21,15 +21,16 @@ class Framed:
 
     def value(self, data: bytes, headers: Headers) -> Any:
         if frame := _frame(data, headers, "__value_schema_id"):
-            return self._read("value", *frame)
+            return self._read("value", frame)
         raise Rejected(Reason.NO_SCHEMA_ID)
 
     def key(self, data: bytes, headers: Headers) -> Any:
         """Keys are often plain text on a topic whose values have a schema."""
         frame = _frame(data, headers, "__key_schema_id")
-        return self._read("key", *frame) if frame else JSON.key(data, headers)
+        return self._read("key", frame) if frame else JSON.key(data, headers)
 
-    def _read(self, part: str, id: SchemaId, body: bytes) -> Any:
+    def _read(self, part: str, frame: tuple[SchemaId, bytes]) -> Any:
+        id, body = frame
         if len(body) > LARGEST_MESSAGE:
             raise Rejected(Reason.TOO_LARGE)
         return self._reader_for(id, part)(body)
@@ -37,10 +38,12 @@ class Framed:
 
 def _frame(data: bytes, headers: Headers, header_name: str) -> tuple[SchemaId, bytes] | None:
     """The id, and what follows it. For Protobuf that begins with the message's indexes."""
-    if headers and (header := dict(headers).get(header_name)):
+    header = dict(headers).get(header_name) if headers else None
+    if header:
         if header[0] == 1 and len(header) >= 17:
             return UUID(bytes=header[1:17]), header[17:] + data
         data = header + data
-    if len(data) >= 5 and data[0] == 0 and (id := int.from_bytes(data[1:5], signed=True)) > 0:
-        return id, data[5:]
-    return None
+    if len(data) < 5 or data[0] != 0:
+        return None
+    id = int.from_bytes(data[1:5], signed=True)
+    return (id, data[5:]) if id > 0 else None

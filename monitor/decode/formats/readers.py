@@ -10,7 +10,7 @@ Compiler = Callable[[str, dict[str, str]], Reader]  # from a schema's text and i
 
 
 class Unsupported(ValueError):
-    pass
+    """A schema is of an unknown type, or its library is not installed."""
 
 
 def compiler(schema_type: str) -> Compiler:

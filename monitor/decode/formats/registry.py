@@ -19,6 +19,8 @@ _NOT_FOUND_CODES = (40401, 40402, 40403)  # subject, version, schema; a wrong pa
 
 
 class RegistrySection(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The config's `schema_registry`."""
+
     url: str | Annotated[list[str], Meta(min_length=1)]
     username: str | None = None
     password: str | None = None
@@ -40,6 +42,8 @@ class Reference(Struct):
 
 
 class Schema(Struct, rename={"text": "schema", "type": "schemaType"}):
+    """A schema as the registry serves it."""
+
     text: str
     type: str = "AVRO"
     references: list[Reference] | None = None
@@ -54,6 +58,8 @@ class RegistryError(Exception):
 
 
 class Registry:
+    """Fetches schemas and their references, from the first of the registry's URLs to answer."""
+
     def __init__(self, section: RegistrySection) -> None:
         """Raises ValueError for settings that cannot work."""
         urls = [section.url] if isinstance(section.url, str) else section.url
@@ -116,7 +122,7 @@ class Registry:
         return schema
 
     def _get(self, path: str, query: dict[str, str], answer: Any) -> Any:
-        """From the first URL that has it. None only if every one says that there is none."""
+        """Ask each URL in turn. The answer is None only if all say that there is no such thing."""
         failure, target = None, f"{path}?{urlencode(query)}".removesuffix("?")
         for url in self._urls:
             try:

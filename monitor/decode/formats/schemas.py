@@ -41,6 +41,8 @@ class _Miss:
 
 
 class Schemas:
+    """Keeps a reader for each schema id of one topic, and looks up the ids that it lacks."""
+
     def __init__(
         self,
         registry: Registry,

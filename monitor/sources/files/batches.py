@@ -34,18 +34,19 @@ def fetched(
     keyed: bool,
     live: bool,
 ) -> Iterator[tuple[Batch, Ints]]:
-    """Each batch with its rows' numbers. They have no ids unless they are `keyed`.
+    """Yield each batch with its rows' numbers. The rows have no ids unless they are `keyed`.
 
     Ids that may meet those of `live` events are hashed as those are, and others by DuckDB, which
     is quicker. The table `names` has the values of each column of names, and `spell` a function
     for each.
     """
-    selected = [
-        "row",
-        "kind",
-        *(("id",) if live else _KEY * keyed),
-        *(["time"] if columns.time else []),
-    ]
+    selected = ["row", "kind"]
+    if live:
+        selected.append("id")
+    elif keyed:
+        selected += _KEY
+    if columns.time:
+        selected.append("time")
     if columns.has("label_delay"):
         selected.append("delay")
     if columns.scores:
@@ -59,7 +60,8 @@ def fetched(
         texts, code = space.dictionary(name, names)
         distinct[name] = Names.of([*map(function, texts)])
         selected.append(f"{code} AS {name}")
-    [(length,)], done = space.rows(f"SELECT count(*) FROM {staged.name}"), 0
+    [(length,)] = space.rows(f"SELECT count(*) FROM {staged.name}")
+    done = 0
     for start in range(0, length, BATCH):
         part = staged.relation(f"rowid >= {start} AND rowid < {start + BATCH} AND {condition}")
         arrays = space.arrays(f"SELECT {', '.join(selected)} FROM {_with_keys(part)}")

@@ -19,8 +19,10 @@ _FETCH = 10_000
 
 
 class CellTable(Table):
+    """A table whose cells SQL can name, so that most of its rows never pass through Python."""
+
     relation: str
-    is_empty = is_ragged = "false"  # SQL, of a row
+    is_empty = is_ragged = "false"  # These are SQL conditions on a row.
 
     def __init__(
         self,
@@ -42,7 +44,8 @@ class CellTable(Table):
         if column := super().find(name):
             return column
         for root, rest in splits(name):
-            if (column := super().find(root)) and self.first(column + rest) is not None:
+            column = super().find(root)
+            if column and self.first(column + rest) is not None:
                 return column + rest
         return None
 

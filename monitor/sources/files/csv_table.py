@@ -26,11 +26,14 @@ _LONGEST_CELL = 1 << 21  # about DuckDB's limit for a row
 class _Header(NamedTuple):
     names: list[str]
     separator: str
-    record: int  # its number, from 1
+    record: int  # Records are numbered from 1.
 
 
 class CsvTable(CellTable):
-    """DuckDB reads the rows. It tells neither their lines nor of an open quote, so `csv` does."""
+    """A delimited text file.
+
+    DuckDB reads the rows. It tells neither their lines nor of an open quote, so `csv` does.
+    """
 
     is_text = True
 
@@ -46,7 +49,8 @@ class CsvTable(CellTable):
         csv.field_size_limit(_LONGEST_CELL)
         with self._open() as text:
             lines = list(islice(text, _HEADER_WITHIN))
-        header = _find_header(name, lines, known := set(map(folded, wanted)))
+        known = set(map(folded, wanted))
+        header = _find_header(name, lines, known)
         if known.isdisjoint(map(folded, header.names)):
             _refuse_headless(name, [line for line in lines[header.record - 1 :] if line.strip()])
         if _has_row_names(lines, header):
@@ -134,9 +138,11 @@ def _has_row_names(lines: list[str], header: _Header) -> bool:
 
 
 def _usual_width(lines: list[str], header: _Header) -> int:
-    """More than the header's if every row ends in a separator. In one row, that means a shift."""
+    """Allow for a separator at the end of every row. In only some rows, one means a shift."""
     rows = [line.rstrip("\n") for line in lines[header.record :] if line.strip()]
-    return len(header.names) + (bool(rows) and all(row.endswith(header.separator) for row in rows))
+    if rows and all(row.endswith(header.separator) for row in rows):
+        return len(header.names) + 1
+    return len(header.names)
 
 
 def _find_header(name: str, lines: list[str], wanted: set[str]) -> _Header:
@@ -151,7 +157,7 @@ def _find_header(name: str, lines: list[str], wanted: set[str]) -> _Header:
 
     def merit(header: _Header) -> tuple[float, int, int]:
         known: float = len(wanted.intersection(map(folded, header.names)))
-        if header.separator == " ":  # which a title has too, so any other of two names wins
+        if header.separator == " ":  # A title has spaces too, so any other with two names wins.
             known = 2 - 1 / known if known > 1 else -1
         return known, min(len([name for name in header.names if name]), 2), -header.record
 

@@ -12,13 +12,14 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def files_of(path: Path) -> list[Path]:
-    """In the order of their names, in which part-2 comes before part-10."""
+    """List the files in the order of their names, in which part-2 comes before part-10."""
     if path == STDIN or (path.exists() and not path.is_dir()):
         return [path]
     pattern = glob.escape(str(path)) if path.exists() else str(path)
     files = set()
     for match in map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207 - it may be absolute
-        files |= _below(match) if match == path or not _is_hidden(match) else set()
+        if match == path or not _is_hidden(match):
+            files |= _below(match)
     if not files:
         raise InputError(f"{path} holds no data" if path.exists() else f"there is no file {path}")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
@@ -41,7 +42,7 @@ def _below(path: Path) -> set[Path]:
 
 
 def _is_hidden(path: Path) -> bool:
-    """Such as _SUCCESS, _temporary and the checksums."""
+    """Writers leave files such as _SUCCESS, _temporary and checksums beside the data."""
     return path.name.startswith(("_", ".")) and "=" not in path.name
 
 

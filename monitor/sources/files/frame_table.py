@@ -29,7 +29,7 @@ def is_frame(value: object) -> bool:
 
 
 class FrameTable(CellTable):
-    """Its columns have types, and are read as those of Parquet are."""
+    """A data frame or a dict of arrays, whose typed columns are read as those of Parquet are."""
 
     def __init__(self, name: str, frame: Any, space: Workspace) -> None:
         if isinstance(frame, Mapping):
@@ -41,16 +41,17 @@ class FrameTable(CellTable):
         elif hasattr(frame, "lazy"):
             frame = frame.lazy().collect()
         names = getattr(frame, "column_names", None) or [*getattr(frame, "columns", frame)]
-        # DuckDB's own way with Polars needs pyarrow.
         with reading(name):
-            self.relation = space.new_view(_Stream(frame) if hasattr(frame, "lazy") else frame)
+            self.relation = space.new_view(_ArrowStream(frame) if hasattr(frame, "lazy") else frame)
             super().__init__(name, typed_cells(self.relation, space, [*map(str, names)]), space, {})
 
     def places(self, rows: Sequence[int]) -> list[str]:
         return [f"{self.name}, position {row}" for row in rows]
 
 
-class _Stream:
+class _ArrowStream:
+    """Shows DuckDB only a frame's Arrow interface, since its own way with Polars needs pyarrow."""
+
     def __init__(self, frame: ArrowLike) -> None:
         self._frame = frame
 
@@ -75,8 +76,9 @@ def _arrays(name: str, columns: Mapping[Any, Any]) -> dict[str, NDArray[Any]]:
     arrays = {str(key): _array(values) for key, values in columns.items()}
     if not arrays:
         raise InputError(f"{name} has no columns")
-    for key in (key for key, array in arrays.items() if array.ndim != 1):
-        raise InputError(f"the column {key!r} of {name} must be an array, with a value a row")
+    for key, array in arrays.items():
+        if array.ndim != 1:
+            raise InputError(f"the column {key!r} of {name} must be an array, with a value a row")
     if len({*map(len, arrays.values())}) > 1:
         lengths = ", ".join(f"{key!r} has {len(array)}" for key, array in arrays.items())
         raise InputError(f"the columns of {name} differ in length: {lengths}")
@@ -89,9 +91,8 @@ def _array(values: Any) -> NDArray[Any]:
     if isinstance(values, list | tuple):
         kinds = {*map(type, values)}
         if len(kinds) > 1 or not all(issubclass(k, float | np.generic | np.ndarray) for k in kinds):
-            values = np.fromiter(
-                values, object, len(values)
-            )  # numpy would force them into one type
+            # Left to itself, numpy would force the values into one type.
+            values = np.fromiter(values, object, len(values))
     array: NDArray[Any] = np.asanyarray(values)
     if array.ndim == 2:  # a row of scores, one for each class
         return array[:, 0] if array.shape[1] == 1 else np.fromiter(array.tolist(), object)

@@ -22,6 +22,8 @@ _NOT_MESSAGES = dict.fromkeys((b"", b"[", b"]"), b"[]")
 
 
 class JsonTable(Table):
+    """A file of JSON messages, whose columns are the paths that a sample of them holds."""
+
     def __init__(
         self,
         name: str,
@@ -35,11 +37,12 @@ class JsonTable(Table):
         # Of two keys that are alike the later stands, so a row's own wins.
         self._opening = partitions and msgspec.json.encode(partitions)[:-1] + b","
         self._samples: list[dict[str, Any]] = []
-        # Its columns are those of its first lines, and of the first lines that hold a wanted name.
+        # The sample is the first lines, and the first lines that hold each wanted name.
         unseen = {f'"{path.rpartition(".")[2].lower()}"'.encode() for path in wanted}
         for lines in self.messages(Columns()):
             text = b"".join(lines).lower()
-            if (seen := {key for key in unseen if key in text}) or not self._samples:
+            seen = {key for key in unseen if key in text}
+            if seen or not self._samples:
                 self._samples += _objects(lines)
                 unseen -= seen
         paths: dict[str, None] = {}
@@ -94,7 +97,8 @@ def _as_lines(file: Path, space: Workspace) -> Path:
     if any(_objects([first])) and (others or not first.startswith(b"[")):
         return file
     objects = f"read_json_objects({path_literal(file)}, format = 'auto', compression = 'none')"
-    with suppress(duckdb.Error), (copy := space.new_file()).open("w", encoding="utf-8") as out:
+    copy = space.new_file()
+    with suppress(duckdb.Error), copy.open("w", encoding="utf-8") as out:
         result = space.database.execute(
             f"SELECT translate(json, chr(10) || chr(13), '') FROM {objects}"
         )

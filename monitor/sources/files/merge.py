@@ -21,13 +21,14 @@ class Sorted(NamedTuple):
 
     batches: Iterator[Batch]
     rows: int
-    first_times: Ints  # those of one batch; none if the rows have no times
+    first_times: Ints  # These are the first batch's times, if the rows have any.
     span: tuple[int, int]
 
 
 def combined(parts: list[Sorted]) -> Sorted:
     """Files that follow each other share a lane, so that only one of them is in memory."""
-    if len(parts := [part for part in parts if part.rows] or parts[:1]) == 1:
+    parts = [part for part in parts if part.rows] or parts[:1]
+    if len(parts) == 1:
         return parts[0]
     if not len(parts[0].first_times):
         parts = [*map(_shifted, parts, accumulate((part.rows for part in parts), initial=0))]
@@ -55,7 +56,7 @@ def _shifted(part: Sorted, by: int) -> Sorted:
 
 
 def merged(first: Iterator[Batch], second: Iterator[Batch]) -> Iterator[Batch]:
-    """Each is in time order, with no empty batch. At equal times, the first's rows come first."""
+    """Merge two sorted streams that have no empty batch. At equal times, `first` comes first."""
     a, b = next(first, None), next(second, None)
     while a and b:
         # The batch that ends sooner goes whole, with those of the other's rows that come before.

@@ -24,7 +24,9 @@ from monitor.stats.arrays import Ints, Mask
 _DATE_AND_TIME = "@date and time"  # the field in which two columns are joined by a tab
 
 
-class _Rows(Json):
+class _CsvRows(Json):
+    """The rows of a text table as JSON, among which a ragged one stands as a marker."""
+
     def value(self, data: bytes, headers: Headers) -> Any:
         if data == RAGGED_ROW:
             raise Rejected(Reason.RAGGED)
@@ -57,7 +59,8 @@ def stage_messages(
             FROM decoded"""
         if name:
             space.database.execute(f"INSERT INTO {name} {rows}")
-        name = name or space.new_table(rows)
+        else:
+            name = space.new_table(rows)
     if not columns.time:
         return Staged(name, "row")
     moment = Cell("moment")
@@ -77,14 +80,15 @@ def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dic
     def as_places(texts: list[str]) -> Keys:
         places = np.arange(len(ids), len(ids) + len(texts), dtype=np.uint64)
         ids.extend(texts)
-        return np.column_stack([places * np.fromiter(map(bool, texts), bool)] * 2)
+        places[~np.fromiter(map(bool, texts), bool)] = 0
+        return np.column_stack([places, places])
 
     def as_texts(cells: Cells) -> tuple[Ints, Mask]:
         places = np.arange(len(moments), len(moments) + len(cells.values))[cells.of_row]
         moments.extend(as_text(value, LONGEST_NAME) or repr(value) for value in cells.values)
         return places, np.zeros(len(places), bool)
 
-    format = _Rows() if table.is_text else Json()
+    format = _CsvRows() if table.is_text else Json()
     if columns.time and columns.time_of_day:
         format = _InTwoColumns(format, columns.time, columns.time_of_day)
     segments = tuple(columns.segments.values())
@@ -94,14 +98,16 @@ def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dic
         format=format,
         steps=Steps(as_places, as_texts, lambda batch, settings: batch),
     )
-    width = max(len(rules.targets) for rules in (settings.default, *settings.models.values()))
+    width = max(len(rules.targets) for rules in settings.all_rules)
 
     def arrays(batch: Batch, rows: Ints) -> dict[str, Any]:
         names = {"label": batch.label, "model": batch.model, "version": batch.version}
         names |= {f"segment{n}": batch.segment(path) for n, path in enumerate(segments)}
         names["id"] = Names(batch.id[:, 0].astype(np.int32), ids)
         names["moment"] = Names(batch.time.astype(np.int32), moments)
-        scores = [*batch.score.T, *[np.full(len(batch), np.nan)] * width][:width]
+        scores = list(batch.score.T[:width])
+        while len(scores) < width:
+            scores.append(np.full(len(batch), np.nan))
         optional = {"weight": batch.optional("weight", 1.0)} if columns.has("weight") else {}
         if columns.has("group"):
             optional["group_key"] = batch.optional("group", np.uint64(0))

@@ -85,7 +85,8 @@ def _as_utf8(name: str, file: Path, space: Workspace, given: str | None, notes: 
                 while text.read(_BLOCK):
                     pass
                 return file
-            with (copy := space.new_file()).open("w", encoding="utf-8", newline="\n") as out:
+            copy = space.new_file()
+            with copy.open("w", encoding="utf-8", newline="\n") as out:
                 shutil.copyfileobj(text, out)
             if encoding == "cp1252" and not given:
                 notes.append(f"{name} was read as Windows-1252; --encoding names another.")
@@ -96,10 +97,11 @@ def _as_utf8(name: str, file: Path, space: Workspace, given: str | None, notes: 
 
 
 def _check_lines(name: str, file: Path) -> None:
-    start = 0  # of the line that is being read
+    start = 0  # The line that is being read starts here.
     with file.open("rb") as stream:
         while block := stream.read(_BLOCK):
-            if (end := max(block.rfind(b"\n"), block.rfind(b"\r"))) >= 0:
+            end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            if end >= 0:
                 start = stream.tell() - len(block) + end + 1
             elif stream.tell() - start > _LONGEST_LINE:
                 stream.seek(0)
@@ -112,7 +114,8 @@ def _check_lines(name: str, file: Path) -> None:
 
 
 def _copy(source: Any, space: Workspace) -> Path:
-    with (path := space.new_file()).open("wb") as copy:
+    path = space.new_file()
+    with path.open("wb") as copy:
         shutil.copyfileobj(source, copy)
     return path
 

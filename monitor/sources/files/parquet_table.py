@@ -12,6 +12,8 @@ from monitor.sources.files.workspace import Workspace
 
 
 class ParquetTable(CellTable):
+    """A Parquet file, which DuckDB reads where it lies."""
+
     def __init__(
         self, name: str, file: Path, space: Workspace, partitions: Mapping[str, str]
     ) -> None:
@@ -36,10 +38,12 @@ def typed_cells(
 
 
 def _paths(path: str, sql: str, kind: Any) -> Iterator[tuple[str, Cell]]:
-    as_texts = kind.id == "list" and kind.child.id.startswith(AS_TEXT)
-    yield path, Cell(sql + "::VARCHAR[]" * as_texts, kind.id)
-    for name, child in kind.children if kind.id == "struct" else ():
-        yield from _paths(f"{path}.{name}", f"{sql}.{_quoted(name)}", child)
+    if kind.id == "list" and kind.child.id.startswith(AS_TEXT):
+        sql += "::VARCHAR[]"
+    yield path, Cell(sql, kind.id)
+    if kind.id == "struct":
+        for name, child in kind.children:
+            yield from _paths(f"{path}.{name}", f"{sql}.{_quoted(name)}", child)
 
 
 def _quoted(name: str) -> str:

@@ -35,7 +35,7 @@ _ONE_ID = (
 
 @dataclass
 class Rejects:
-    """Those of one file."""
+    """Counts one file's bad rows by reason, and explains the first few."""
 
     table: Table
     columns: Columns
@@ -67,8 +67,9 @@ class Rejects:
             advice = _ONE_ID
         why = next(filter(None, starmap(wrapping, values.items())), advice)
         text = ", ".join(map(repr, values.values()))
-        quote = f" (it has {text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)})"
-        return why + quote * bool(text)
+        if len(text) > _LONGEST_QUOTE:
+            text = text[:_LONGEST_QUOTE] + "..."
+        return f"{why} (it has {text})" if text else why
 
     def _blamed(self, reason: Reason) -> Sequence[str | None]:
         columns = self.columns
@@ -84,7 +85,7 @@ class Rejects:
         return blamed.get(reason, ())
 
     def _shares_an_id(self, record: dict[str, Any]) -> bool:
-        """Whether it has the labels of several rows, and a single id."""
+        """Whether a record has the labels of several rows, and a single id."""
         columns = self.columns
         if not (columns.ids and columns.label) or columns.row_suffix is not None:
             return False

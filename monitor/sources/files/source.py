@@ -48,7 +48,9 @@ class FileSource:
             else:
                 self._staged = stage_messages(space, table, columns, spelling, settings)
                 self.holds_messages = True
-        fine = "fault IS NULL" + f" AND coalesce({IS_POSSIBLE}, false)" * bool(columns.time)
+        fine = "fault IS NULL"
+        if columns.time:
+            fine += f" AND coalesce({IS_POSSIBLE}, false)"
         self._good = f"kind IS NOT NULL AND {fine}"
         self._reject(f"kind IS NOT NULL AND NOT ({fine})")
         if self.rejects.counts[Reason.BAD_TIME] and columns.time:
@@ -57,7 +59,7 @@ class FileSource:
 
     @property
     def rows(self) -> int:
-        """Good or bad."""
+        """The number of rows, good or bad."""
         [(rows,)] = self._space.rows(f"SELECT count(*) FROM {self._staged.relation('true')}")
         return int(rows)
 
@@ -68,7 +70,7 @@ class FileSource:
 
     @cached_property
     def _names(self) -> str:
-        """A table with a row for each value of each such column, made in one pass."""
+        """A table with a row for each value of each column of names, made in one pass."""
         names = ", ".join(self._name_columns)
         return self._space.new_table(f"""
             SELECT {names}, count(*) AS rows FROM {self._staged.relation(self._good)}
@@ -81,7 +83,7 @@ class FileSource:
 
     @property
     def spellings(self) -> Counter[str]:
-        """Of its labels."""
+        """How often each label occurs."""
         counts = Counter[str]()
         for text, count in self._label_counts.items():
             counts[self._label(text)] += count
@@ -100,14 +102,16 @@ class FileSource:
         return {text: count for text, count in counts.items() if self._label(text) in missing}
 
     def first_id(self) -> Any:
-        """A composite one is a tuple."""
+        """Give the file's first id, as a tuple if it is composite."""
         query = f"SELECT id FROM {self._staged.name} WHERE id != '' LIMIT 1"
-        for (id,) in self._space.rows(query):
-            return tuple(id.split(ID_SEPARATOR)) if ID_SEPARATOR in id else id
-        return None
+        found = self._space.rows(query)
+        if not found:
+            return None
+        [(id,)] = found
+        return tuple(id.split(ID_SEPARATOR)) if ID_SEPARATOR in id else id
 
     def times(self) -> Ints:
-        """Of its good rows, in their order."""
+        """The times of the good rows, in the file's order."""
         return self._space.arrays(f"SELECT time FROM {self._staged.relation(self._good)}")["time"]
 
     def scores(self) -> Iterator[tuple[str, Floats]]:
@@ -151,7 +155,7 @@ class FileSource:
         spared: tuple[int, int] | None = None,
         source: str = "",
     ) -> Sorted:
-        """Its rows of these kinds. Strays are set aside, but not if their times are `spared`."""
+        """Sort the rows of these kinds. Strays are set aside, unless their times are `spared`."""
         staged, chosen = self._staged, f"{self._good} AND kind IN {[*map(int, kinds)]}"
         if not self.columns.time:
             [(rows,)] = self._space.rows(f"SELECT count(*) FROM {staged.relation(chosen)}")
@@ -181,24 +185,31 @@ class FileSource:
     def _batches(
         self, staged: Staged, chosen: str, settings: Settings, source: str
     ) -> Iterator[Batch]:
-        """The good rows. The others are noted."""
+        """Yield the good rows, and note the others."""
         columns, missing = self.columns, self._missing(settings)
+
+        def spell_label(text: str) -> str:
+            label = self._label(text)
+            return "" if label in missing else label
+
         spell: dict[str, Callable[[str], str]] = {
             name: parse_segment if name.startswith("segment") else self._name
             for name in self._name_columns
         }
-        spell["label"] = lambda text: "" if (label := self._label(text)) in missing else label
+        spell["label"] = spell_label
         # Hashing is most of this step's cost, so it is left out where nothing needs the ids.
         keyed = bool(settings.longest_wait) or columns.has("version") or settings.counts_each
-        fetch = self._space, staged, chosen, columns, self._names, spell, keyed, settings.live
-        for batch, rows in fetched(*fetch):
+        for batch, rows in fetched(
+            self._space, staged, chosen, columns, self._names, spell, keyed, settings.live
+        ):
             if not settings.longest_wait:  # with nothing to join, a row without a score has lost it
                 batch.kind[batch.kind == Kind.LABEL] = Kind.JOINED
             if len(columns.scores) > 1 and not self.holds_messages:
                 batch = fitted_to_classes(batch, settings)
             batch.source.values = [source]
             batch = admitted(batch, settings)
-            if (bad := batch.kind == Kind.REJECT).any():
+            bad = batch.kind == Kind.REJECT
+            if bad.any():
                 self.rejects.note(rows[bad], batch.label[bad])
                 batch = batch[~bad]
             if batch:
@@ -214,10 +225,12 @@ class FileSource:
     def _set_aside(self, strays: str) -> None:
         self._reject(strays)
         query = f"SELECT row, time, count(*) OVER () FROM {self._staged.relation(strays)}"
-        for row, time, count in self._space.rows(f"{query} ORDER BY row LIMIT 1"):
+        if found := self._space.rows(f"{query} ORDER BY row LIMIT 1"):
+            [(row, time, count)] = found
+            others = f", as were {count - 1:,} more" if count > 1 else ""
             self.notes.append(
                 f"{self.table.place(row)} is dated {iso(time)}, far from the other rows, so it was"
-                " set aside" + f", as were {count - 1:,} more" * (count > 1) + "."
+                f" set aside{others}."
             )
 
     def _missing(self, settings: Settings) -> frozenset[str]:
@@ -225,7 +238,7 @@ class FileSource:
 
     def _label(self, text: str) -> str:
         if len(text) > LONGEST_NAME:
-            return text  # which no model knows
+            return text  # No model knows so long a label.
         return parse_label(plain_label(text) if self.table.is_text else text)
 
     def _name(self, text: str) -> str:

@@ -19,14 +19,14 @@ class Cell(NamedTuple):
 
     @property
     def text(self) -> str:
-        """So that 42, 42.0 and "42" agree, and NaN is an empty cell."""
+        """The cell as text, in which 42, 42.0 and "42" agree and NaN is empty."""
         if self.type not in ("float", "double"):
             return f"{self.sql}::VARCHAR"
         return f"regexp_replace({self.sql}::VARCHAR, '[.]0$|^-?nan$', '')"
 
     @property
     def id(self) -> str:
-        """Its text, with a decimal as an integer would have it, and 16 raw bytes as a UUID."""
+        """The cell as text, with a decimal's last zeros dropped and 16 raw bytes as a UUID."""
         if self.type == "decimal":
             return rf"regexp_replace({self.text}, '[.]0*$|([.]\d*[1-9])0+$', '\1')"
         if self.type == "blob":

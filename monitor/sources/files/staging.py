@@ -38,8 +38,10 @@ _TOTALS = ("Total", "TOTAL", "Grand Total")  # in the place of an id
 
 
 class Staged(NamedTuple):
+    """A DuckDB table that holds one file's rows, in the columns above."""
+
     name: str
-    row: str  # the column that holds each row's number in its file
+    row: str  # This column holds each row's number in its file.
 
     def select(self, condition: str) -> str:
         numbered = "*" if self.row == "row" else f"*, {self.row} AS row"
@@ -148,7 +150,7 @@ def _id(parts: list[str]) -> str:
 
 
 def _id_part(space: Workspace, text: str, cell: Cell | None, is_text: bool) -> str:
-    """Empty for no id, and NULL for one that has lost digits."""
+    """A missing id is empty, and one that has lost digits is NULL."""
     text = f"coalesce({text}, '')"
     if cell and cell.type in ("float", "double"):
         return f"if(abs({cell.sql}) >= {2**53}, NULL, {text})"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from monitor.decode.fields import Scalar, Where, getter
 
 STDIN = Path("-")
-RAGGED_ROW = b"ragged"  # in the place of its message
+RAGGED_ROW = b"ragged"  # This stands in the place of a ragged row's message.
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -60,7 +60,7 @@ def folded(name: str) -> str:
 
 
 class Table(ABC):
-    """Its rows are numbered from 0."""
+    """A file or a frame of any format, with named columns and rows that are numbered from 0."""
 
     is_text = False  # whether values have no types, as in CSV
 
@@ -70,7 +70,7 @@ class Table(ABC):
 
     @abstractmethod
     def messages(self, columns: Columns) -> Iterator[list[bytes]]:
-        """Its rows as JSON, some at a time."""
+        """Yield the rows as JSON, some at a time."""
 
     @abstractmethod
     def samples(self, paths: Sequence[str], most: int | None = None) -> list[Any]:
@@ -78,7 +78,7 @@ class Table(ABC):
 
     @abstractmethod
     def records(self, paths: Sequence[str], rows: Sequence[int]) -> list[Any]:
-        """Likewise these rows, which are given in order."""
+        """The rows with these rising numbers, as objects in which these paths can be followed."""
 
     def first(self, path: str) -> Any:
         get = getter(path)

@@ -148,7 +148,7 @@ def parse_moment(text: str, format: str | None) -> int | None:
 
 
 def _from_epoch(number: str, whole: str) -> str:
-    """Its size tells a number's unit, from 1973 to 5138. Nanoseconds do not fit a double."""
+    """A number's size tells its unit, from 1973 to 5138. Nanoseconds do not fit a double."""
     return f"""CASE
         WHEN abs({number}) < 1e11 THEN ({number} * 1e6)::BIGINT
         WHEN abs({number}) < 1e14 THEN ({number} * 1e3)::BIGINT

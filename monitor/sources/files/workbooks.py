@@ -38,7 +38,8 @@ def as_csv(
     sheet = max(sheets, key=known_names)
     if len(sheets) > 1:
         notes.append(f"Of the {len(sheets)} sheets of {name}, only {sheet.name!r} was read.")
-    with (copy := space.new_file()).open("w", encoding="utf-8", newline="") as out:
+    copy = space.new_file()
+    with copy.open("w", encoding="utf-8", newline="") as out:
         csv.writer(out).writerows(map(_cell, row) for row in sheet.to_python(skip_empty_area=False))
     return copy
 

@@ -46,13 +46,13 @@ class Workspace:
         return self._directory / self._new_name()
 
     def new_table(self, query: str) -> str:
-        """Its `rowid` follows the query's order."""
+        """Store a query's rows in a table whose `rowid` follows their order."""
         name = self._new_name()
         self.database.execute(f"CREATE TABLE {name} AS {query}")
         return name
 
     def new_view(self, frame: object) -> str:
-        """Of a table in memory. The type of a column of objects is judged by all of them."""
+        """Name a table in memory. The type of a column of objects is judged by all of them."""
         self.database.execute(f"SET GLOBAL pandas_analyze_sample = {2**40}")
         name = self._new_name()
         self.database.register(name, frame)
@@ -76,7 +76,7 @@ class Workspace:
         return f"{self._functions[read]}({', '.join(texts)})"
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
-        """For a query that goes on while others run."""
+        """Connect again, for a query that goes on while others run."""
         cursor = self.database.cursor()
         for name, frame in self._views.items():
             cursor.register(name, frame)

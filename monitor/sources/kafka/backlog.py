@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from itertools import chain, groupby
+from itertools import groupby
 
 import numpy as np
 
@@ -28,15 +28,16 @@ from monitor.timespan import MILLISECOND, NEVER
 FEWEST_WANTED = 100  # rows; each partition that gives any has a fixed cost
 _MESSAGE_OVERHEAD = 300  # bytes
 _DECODE_BYTES, _DECODE_MESSAGES = 1 << 20, 5000
-# Over all partitions and readers.
+# These limits hold for all partitions and readers together.
 _FETCHED_BYTES, _WANTED_ROWS, _RESERVE_ROWS = 32 << 20, 600_000, 400_000
 _MESSAGE = np.dtype([(name, int) for name in ("timestamp", "bytes", "absent_at", "read_at")])
 
 
 class Backlog:
-    """One partition's. It is decoded only as it is needed, since rows may take far more memory.
+    """One partition's fetched messages, which are decoded only as their rows are needed.
 
-    Of a message with more rows than there is room for, the rest are decoded again later.
+    Rows may take far more memory than messages. If a message has more rows than there is room for,
+    it is decoded again later for the rest.
     """
 
     def __init__(self, cursor: Cursor) -> None:
@@ -47,7 +48,7 @@ class Backlog:
         self._cut = position.offset, position.row  # a message, and how many of its rows were had
         self._messages: list[Message] = []
         self._about = np.empty(0, _MESSAGE)
-        self._rows_each = 1  # of the last messages
+        self._rows_each = 1  # The last messages had so many rows each.
         self._pieces: list[Piece] = []
         self._skipped: dict[int, tuple[int | None, int]] = {}
 
@@ -143,7 +144,7 @@ class Room:
 
 
 class Backlogs:
-    """Those of one reader's partitions."""
+    """Keeps a backlog for each of one reader's partitions, and decodes them round by round."""
 
     def __init__(
         self, topics: Mapping[str, Topic], cursors: Mapping[Partition, Cursor], readers: int
@@ -169,13 +170,14 @@ class Backlogs:
         for partition, backlog in backlogs.items():
             backlog.held = held.get(partition, 0)
         room = Room([*backlogs.values()], self._readers)
-        holds = [
-            _decode(self._topics[name].decoder, deque(map(backlogs.__getitem__, partitions)), room)
-            for name, partitions in groupby(sorted(backlogs), lambda partition: partition.topic)
-        ]
-        troubles = (str(why) for why in holds if why and not isinstance(why, Pending))
+        trouble = ""
+        for name, partitions in groupby(sorted(backlogs), lambda partition: partition.topic):
+            waiting = deque(backlogs[partition] for partition in partitions)
+            held_by = _decode(self._topics[name].decoder, waiting, room)
+            if held_by and not isinstance(held_by, Pending):
+                trouble = trouble or str(held_by)
         deliveries = {partition: backlog.deliver() for partition, backlog in backlogs.items()}
-        return PollResult(fetched.survey, deliveries, next(troubles, ""))
+        return PollResult(fetched.survey, deliveries, trouble)
 
     def _receive(self, fetched: Fetched, now: int) -> None:
         backlogs = self._backlogs
@@ -195,10 +197,10 @@ class Backlogs:
 def _decode(decoder: Decoder, waiting: deque[Backlog], room: Room) -> Unavailable | None:
     """Decode one topic's backlogs, and say why if a message cannot be decoded now.
 
-    They share each call of the decoder, which costs as much as some hundreds of messages.
+    The backlogs share each call of the decoder, which costs as much as some hundreds of messages.
     """
     while chunks := _next_chunks(waiting, room.wanted):
-        batch, counts, held_by = decoder.decode([*chain(*(chunk for _, chunk in chunks))])
+        batch, counts, held_by = decoder.decode([m for _, chunk in chunks for m in chunk])
         for backlog, chunk in chunks:
             own, counts = counts[: len(chunk)], counts[len(chunk) :]
             if len(own):
@@ -214,7 +216,8 @@ def _decode(decoder: Decoder, waiting: deque[Backlog], room: Room) -> Unavailabl
 def _next_chunks(waiting: deque[Backlog], wanted: int) -> list[tuple[Backlog, list[Message]]]:
     chunks, count = [], 0
     while waiting and count < _DECODE_MESSAGES:
-        if chunk := (backlog := waiting.popleft()).to_decode(wanted):
+        backlog = waiting.popleft()
+        if chunk := backlog.to_decode(wanted):
             chunks.append((backlog, chunk))
             count += len(chunk)
     return chunks

@@ -38,7 +38,10 @@ class Loss(NamedTuple):
 
 
 class PartitionBuffer:
-    """Only its first rows are laid out for the merge, so that a step costs what it takes."""
+    """Holds one partition's decoded rows until the merge takes them, and tracks its position.
+
+    Only the first rows are laid out for the merge, so that a step costs what it takes.
+    """
 
     def __init__(
         self, partition: Partition, run_config: RunConfig, position: Position, timing: Timing
@@ -52,14 +55,14 @@ class PartitionBuffer:
         self.is_all_here = False  # no more rows are to be waited for
         self.after_loss: Opening | None = None  # where reading goes on, until the gap is told
         self.cursor = Cursor(position, timing.arrival)  # after the last row
-        self.newest = 0, NEVER  # when the last row with an own time was seen, and that time
+        self.newest = 0, NEVER  # the arrival and own time of the last row that has an own time
         self.batch = Batch.concat([])
         self.rows = np.empty(0, ROW)
         self.learner = timing.learner  # as of the last row
         self._run_config = run_config
         self._frontiers: Ints = np.empty(0, np.int64)
         self._queued: deque[Piece] = deque()
-        self._has_more = False  # as in a delivery
+        self._has_more = False  # The reader has fetched messages that it has yet to decode.
         self._skipped: dict[int, tuple[int | None, int]] = {}
 
     @property
@@ -93,18 +96,21 @@ class PartitionBuffer:
         self.after_loss = opening
 
     def receive(self, delivery: Delivery, on_reject: OnReject) -> None:
-        pieces, skipped, self.cursor, self._has_more, ended, self.confirmed = delivery
-        self.is_all_here = ended and not self._has_more
-        self._skipped |= skipped
-        for batch, rows, messages in pieces:
+        self.cursor, self.confirmed = delivery.cursor, delivery.confirmed
+        self._has_more = delivery.has_more
+        self.is_all_here = delivery.ended and not delivery.has_more
+        self._skipped |= delivery.skipped
+        for batch, rows, messages in delivery.pieces:
             self.timing.density.note(messages, batch.kind)
             rejects = np.flatnonzero(batch.kind == Kind.REJECT)
             offsets, reasons = rows["offset"][rejects].tolist(), batch.label[rejects].tolist()
             for offset, reason in zip(offsets, reasons, strict=True):
                 on_reject(self.partition, offset, Reason(reason))
-            for last in rows[np.flatnonzero(rows["own"] < NEVER)[-1:]]:
+            dated = np.flatnonzero(rows["own"] < NEVER)
+            if len(dated):
+                last = rows[dated[-1]]
                 self.newest = int(last["arrival"]), int(last["own"])
-        self._queued += (piece for piece in pieces if len(piece.rows))
+        self._queued += (piece for piece in delivery.pieces if len(piece.rows))
         self._move_position()
 
     def lay_out(self, wanted: int) -> None:
@@ -119,7 +125,7 @@ class PartitionBuffer:
         self.batch, self.rows = Batch.concat(batches), concat(rows)
 
     def frontiers(self, history_until: int) -> Ints:
-        """Those of the rows in sight."""
+        """Give the frontier of each row in sight."""
         if len(self._frontiers) < len(self.rows):
             self.learner = self.timing.learner.copy()
             lateness = self._learn(self.learner, len(self.rows), history_until)
@@ -131,7 +137,9 @@ class PartitionBuffer:
         """The skipped batches among the rows that are about to be taken."""
         losses = []
         for offset in list(self._skipped):
-            for place in np.flatnonzero(self.rows["offset"][:count] == offset)[:1]:
+            places = np.flatnonzero(self.rows["offset"][:count] == offset)
+            if len(places):
+                place = places[0]
                 messages, last = self._skipped.pop(offset)
                 until = max(last, int(self.rows["arrival"][place]))
                 losses.append(Loss(offset, messages, int(self._frontiers[place]), until))
@@ -161,5 +169,8 @@ class PartitionBuffer:
         rows = self._queued[0].rows if self._queued and not len(self.rows) else self.rows
         self.position, self.timing.arrival = self.cursor
         if len(rows):
-            offset, row, _, self.timing.arrival, _ = rows[0].tolist()
-            self.position = Position(self.position.topic_id, offset, row)
+            first = rows[0]
+            self.timing.arrival = int(first["logged"])
+            self.position = Position(
+                self.position.topic_id, int(first["offset"]), int(first["row"])
+            )

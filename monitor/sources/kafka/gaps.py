@@ -48,20 +48,22 @@ def of_skipped_batch(
         gap = Gap(feed, loss.until, buffer.partition.topic, lost, since=loss.since)
         log.warning(
             "Gap in %s: the batch at offset %d is too large to inflate, and was skipped. %s",
-            *(buffer.partition, loss.offset, _outcome(gap)),
+            buffer.partition,
+            loss.offset,
+            _outcome(gap),
         )
         yield gap
 
 
 def _is_heard(buffer: PartitionBuffer) -> bool:
-    """Whether it has shown what comes next. If not, it may be about to report a loss."""
+    """Whether a partition has shown what comes next. If not, it may be about to report a loss."""
     return bool(buffer.in_sight or (buffer.is_at_end and (buffer.confirmed or not buffer.is_empty)))
 
 
 def _events_in(
     offsets: int | None, feed: Feed, buffer: PartitionBuffer, buffers: Collection[PartitionBuffer]
 ) -> int | None:
-    """By what the partition's messages usually hold, or failing that its topic's."""
+    """Estimate a loss by what the partition's messages usually hold, or else its topic's."""
     for peers in ([buffer], [peer for peer in buffers if peer.topic is buffer.topic]):
         densities = [peer.timing.density for peer in peers]
         events = sum(density.events.get(feed, 0) for density in densities)
@@ -84,7 +86,7 @@ def _outcome(gap: Gap) -> str:
 def of_closed_partitions(
     buffers: Collection[PartitionBuffer], survey: Survey, now: int
 ) -> Iterator[Gap]:
-    """Those that a recreated topic lacks.
+    """Find the gaps of the partitions that a recreated topic lacks.
 
     The gaps of its other partitions cover them, unless those have old records to use up first.
     """
@@ -92,20 +94,22 @@ def of_closed_partitions(
     old = (b for b in buffers if not b.is_empty and b.partition not in survey.opened)
     busy = {buffer.partition.topic: buffer.topic for buffer in old}
     for name in sorted(shrunk & busy.keys()):
-        for gap in (Gap(feed, now, name) for feed in sorted(busy[name].feeds)):
+        for feed in sorted(busy[name].feeds):
+            gap = Gap(feed, now, name)
             log.warning("Gap in topic %s: it has lost partitions. %s", name, _outcome(gap))
             yield gap
 
 
 def of_new_topics(run_config: RunConfig, survey: Survey, watermark: int) -> Iterator[Gap]:
-    """Those that are new to the config, and whose earlier labels were passed over."""
+    """Find the gaps of topics that are new to the config, whose earlier labels were passed over."""
     skipped = {p.topic for p, (at, loss, _) in survey.opened.items() if at.offset and not loss}
     for name in sorted(skipped):
         if Feed.LABELS in run_config.topics[name].feeds:
             log.warning(
                 "Gap in topic %s: it is new to the config and is read from %s on, so models that"
                 " have never had a label leave out the predictions that were waiting then",
-                *(name, iso(watermark)),
+                name,
+                iso(watermark),
             )
             yield Gap(Feed.LABELS, watermark, name, kind=GapKind.NEW_TOPIC)
 
@@ -113,7 +117,7 @@ def of_new_topics(run_config: RunConfig, survey: Survey, watermark: int) -> Iter
 def at_first_start(
     run_config: RunConfig, buffers: Collection[PartitionBuffer], now: int
 ) -> Iterator[Gap]:
-    """Where labels do not reach back as far as the predictions.
+    """Find the gaps where labels do not reach back as far as the predictions.
 
     A topic that merely began later than another has lost nothing.
     """
@@ -126,14 +130,18 @@ def at_first_start(
             log.warning(
                 "Gap in topic %s: it was trimmed, and its labels reach back only to %s. Models that"
                 " it serves leave out the predictions from %s until then",
-                *(name, iso(until), iso(began)),
+                name,
+                iso(until),
+                iso(began),
             )
             yield Gap(Feed.LABELS, until, name)
-    if (first := min(labels.values(), default=began)) > began + run_config.settings.longest_wait:
+    first = min(labels.values(), default=began)
+    if first > began + run_config.settings.longest_wait:
         log.warning(
             "Gap in the labels: the predictions begin at %s, and no topic has a label before %s."
             " The predictions before the first one that has a label are left out",
-            *(iso(began), iso(first)),
+            iso(began),
+            iso(first),
         )
         yield Gap(Feed.LABELS, first, kind=GapKind.LATE_START)
 
@@ -141,7 +149,7 @@ def at_first_start(
 def after_import(
     handover: Handover, buffers: Collection[PartitionBuffer], now: int
 ) -> Iterator[Gap]:
-    """Where a topic begins later after the files' end than a usual pause would explain."""
+    """Find where a topic begins later after the files' end than a usual pause would explain."""
     for name, topic in {buffer.partition.topic: buffer.topic for buffer in buffers}.items():
         firsts = {b: min(b.first_time or now, now) for b in buffers if b.topic is topic}
         trimmed = (time for b, time in firsts.items() if b.first_offset and not b.is_empty)
@@ -153,7 +161,11 @@ def after_import(
                 gap = Gap(feed, until, name, lost, since=end.time)
                 log.warning(
                     "Gap in topic %s: the imported %s end at %s, and it begins only at %s. %s",
-                    *(name, feed, iso(end.time), iso(until), _outcome(gap)),
+                    name,
+                    feed,
+                    iso(end.time),
+                    iso(until),
+                    _outcome(gap),
                 )
                 yield gap
 

@@ -16,7 +16,7 @@ _PERIOD_SECONDS = 2
 
 
 class GroupPublisher(Thread):
-    """A thread of its own, so that a missing coordinator cannot hold up reading."""
+    """Publishes offsets from its own thread, so that a missing coordinator holds nothing up."""
 
     def __init__(self, clients: Clients, group: str) -> None:
         super().__init__(name="group", daemon=True)
@@ -32,7 +32,8 @@ class GroupPublisher(Thread):
         admin, failures = None, 0
         published: Mapping[Partition, Position] = {}
         while not self._closed.wait(_PERIOD_SECONDS * (1 + min(failures, 10))):
-            if (positions := self.positions) == published:
+            positions = self.positions
+            if positions == published:
                 continue
             offsets = {
                 TopicPartition(*p): OffsetAndMetadata(at.offset) for p, at in positions.items()
@@ -49,6 +50,7 @@ class GroupPublisher(Thread):
                 if failures == 3:  # a new cluster's coordinator takes a moment to appear
                     log.warning(
                         "Cannot publish offsets to group %r, so lag tools will not see them: %s",
-                        *(self._group_id, self._clients.explain(error)),
+                        self._group_id,
+                        self._clients.explain(error),
                     )
         close(admin)

@@ -15,7 +15,7 @@ _XERIAL, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
 
 
 class TooLarge(Exception):
-    pass
+    """A batch would take more memory than its limit."""
 
 
 def gzip_decode(data: bytes) -> bytes:

@@ -23,7 +23,7 @@ _PROBATION = 10 * SECOND
 
 
 class Release(NamedTuple):
-    """For the engine, in this order."""
+    """What the merge hands to the engine, which must take the parts in this order."""
 
     gaps: list[Gap]
     batch: Batch
@@ -67,7 +67,7 @@ class Merge:
 
     @property
     def _taking_over(self) -> Handover | None:
-        """Until the first start after an import is through."""
+        """The handover, until the first start after an import is through."""
         return self._handover if self._handover and not self._handover.begun else None
 
     def positions(self) -> dict[Partition, Position]:
@@ -138,19 +138,20 @@ class Merge:
         lateness = self._renew_lateness(buffers)
         self._prove_time(buffers)
         by_clock = min(self._proven_time - lateness, *map(self._vouched_at_end, buffers))
-        # The furthest (frontier, buffer) that may go. A buffer of -1 excludes the frontier.
+        # The limit is the furthest (frontier, buffer) that may go. Buffer -1 excludes the frontier.
         limit = max(by_clock, watermark) - min(_IN_FLIGHT, self._run_config.lateness), -1
         vouched = by_clock
         for order, (buffer, known) in enumerate(zip(buffers, frontiers, strict=True)):
             if not (buffer.is_at_end and buffer.confirmed):
                 last = int(known[-1]) if len(known) else -NEVER
                 limit, vouched = min(limit, (last, order)), min(vouched, last)
-        if sum(map(len, frontiers)) > (most := 2 * _BATCH):  # of many partitions
+        most = 2 * _BATCH
+        if sum(map(len, frontiers)) > most:  # Very many partitions would make too large a batch.
             last = int(np.partition(np.concatenate(frontiers), most)[most])
             limit, vouched = min(limit, (last, len(buffers))), min(vouched, last)
         parts, found = [], list[Gap]()
         for order, (buffer, known) in enumerate(zip(buffers, frontiers, strict=True)):
-            if count := int(known.searchsorted(limit[0] + (order <= limit[1]))):
+            if count := int(known.searchsorted(limit[0], "right" if order <= limit[1] else "left")):
                 for loss in buffer.losses(count):
                     found += gaps.of_skipped_batch(loss, buffer, buffers)
                 parts.append(buffer.take(count, self._history_until))
@@ -178,9 +179,10 @@ class Merge:
     def _renew_lateness(self, buffers: list[PartitionBuffer]) -> int:
         """A topic is as late as its latest partition. Gives that of the latest topic."""
         self.lateness = dict.fromkeys(self.lateness, self._run_config.lateness)
-        for buffer in buffers if self._run_config.learns_lateness else ():
-            topic, learned = buffer.partition.topic, buffer.learner.lateness(self._surveyed)
-            self.lateness[topic] = max(self.lateness[topic], learned)
+        if self._run_config.learns_lateness:
+            for buffer in buffers:
+                topic, learned = buffer.partition.topic, buffer.learner.lateness(self._surveyed)
+                self.lateness[topic] = max(self.lateness[topic], learned)
         return max(self.lateness.values())
 
     def _vouched_at_end(self, buffer: PartitionBuffer) -> int:
@@ -204,7 +206,8 @@ class Merge:
         now = self._surveyed
         firsts = np.concatenate([buffer.rows[:LOOKAHEAD] for buffer in buffers])
         self._history_until = int(firsts["logged"].min(where=firsts["logged"] > 0, initial=now))
-        if (handover := self._taking_over) and self.watermark is not None:
+        handover = self._taking_over
+        if handover and self.watermark is not None:
             handover.begun = True
             found = list(gaps.after_import(handover, buffers, now))
             return Release(found, Batch.concat([]), self.watermark)

@@ -13,15 +13,17 @@ from kafka.net.selector import NetworkSelector
 def network(options: dict[str, Any]) -> KafkaNetClient:
     selector = NetworkSelector(**options)
     manager = _Connections(selector, **options)
-    # It drops this option, and a consumer would recreate a deleted topic.
+    # kafka-python drops this option, and a consumer would recreate a deleted topic.
     if "allow_auto_create_topics" in options:
         manager.cluster.config["allow_auto_create_topics"] = options["allow_auto_create_topics"]
     return KafkaNetClient(selector, manager)
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Opens connections within a time limit, and closes those that fail."""
+
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
-        # It would wait for ever on a TLS handshake that is never answered.
+        # kafka-python would wait for ever on a TLS handshake that is never answered.
         building = self.call_soon(self._open, node, timeout_at)
         timeout_ms = None if timeout_at is None else max(0, timeout_at - time.monotonic()) * 1000
         try:
@@ -35,14 +37,14 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         try:
             return await super()._build_transport(node, timeout_at)
         except Exception as error:
-            # It leaves a failed socket open in these frames, for the rare garbage collection.
+            # These frames would keep a failed socket open until the rare garbage collection.
             for failure in filter(None, (error, error.__context__)):
                 traceback.clear_frames(failure.__traceback__)
             raise
 
 
 def _keep_last_words(transport: Any) -> None:
-    """It drops bytes that arrive together with a hang-up, which is how a login is refused.
+    """kafka-python drops bytes that arrive with a hang-up, which is how a login is refused.
 
     The hang-up is met again at the next read.
     """

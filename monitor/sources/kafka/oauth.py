@@ -24,6 +24,8 @@ _SOCKET_SECONDS = 30
 
 
 class OAuthSection(Section):
+    """The config's `kafka.options.sasl_oauth_token_provider`."""
+
     # A user name or a password in the URL would be quoted by errors.
     token_url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/[!-~]*)?\Z")]
     client_id: str | int
@@ -35,7 +37,7 @@ class OAuthSection(Section):
 
 
 class TokenError(Exception):
-    """Its message quotes neither the secret nor a token."""
+    """There is no token to log in with. The message quotes neither the secret nor a token."""
 
 
 class _Grant(Struct):

@@ -32,13 +32,15 @@ class Position(Struct, frozen=True, array_like=True):
 
 
 class Opening(NamedTuple):
+    """Where the reading of a partition begins, or goes on after a loss."""
+
     position: Position
     loss: str = ""  # why records before the position are missing
-    offsets_lost: int | None = None  # if that is known
+    offsets_lost: int | None = None  # None means that the number is not known.
 
 
 def total_of(losses: Sequence[int | None]) -> int | None:
-    """It is not known if any of them is not."""
+    """Add up the losses. The total is unknown if any of them is."""
     return None if None in losses else sum(filter(None, losses))
 
 
@@ -46,15 +48,15 @@ class Cursor(NamedTuple):
     """All that a reader needs to go on with a partition."""
 
     position: Position
-    arrival: int  # of the message before it
+    arrival: int  # The message before the position came at this time.
 
 
 class Piece(NamedTuple):
     """Rows that follow one another in a partition."""
 
     batch: Batch
-    rows: Rows  # of ROW
-    messages: int  # that end here
+    rows: Rows  # The dtype is ROW.
+    messages: int  # So many messages end in this piece.
 
 
 class Delivery(NamedTuple):
@@ -70,6 +72,8 @@ class Delivery(NamedTuple):
 
 @dataclass(frozen=True)
 class PollRequest:
+    """What the merge tells the readers when it asks for a round."""
+
     now: int
     held: dict[Partition, int]  # for every open partition, the rows that the engine has not had
     is_behind: bool = False  # a backlog is being worked through, so nobody should wait long
@@ -105,6 +109,8 @@ class Fetched:
 
 @dataclass
 class PollResult:
+    """A round after it is decoded."""
+
     survey: Survey
     deliveries: dict[Partition, Delivery] = field(default_factory=dict)
     schema_trouble: str = ""  # why a message cannot be decoded, beyond a short wait

@@ -39,6 +39,8 @@ class Timing(Struct):
 
 
 class Timings(Struct):
+    """What the merge has learned about time, which a restart must not forget."""
+
     partitions: dict[Partition, Timing] = field(default_factory=dict)
     # Until the first catching up: events from before the first message are history, and not late.
     history_until: int = 0

@@ -48,6 +48,8 @@ class Share(NamedTuple):
 
 @dataclass
 class _Progress:
+    """How far one partition has been fetched."""
+
     topic_id: str
     offset: int
     goal: tuple[int, int] | None = None  # an end offset, and the wall time before it was asked for
@@ -55,6 +57,8 @@ class _Progress:
 
 
 class Reader:
+    """Fetches messages in rounds, and follows the partitions as they come, go and lose records."""
+
     def __init__(
         self,
         clients: Clients,
@@ -85,14 +89,15 @@ class Reader:
             self._admin = None
         if not fetched.survey.surveyed:
             self._progress = before
-            self._drop_consumer()  # after some errors its next poll would never return
+            self._drop_consumer()  # After some errors, a consumer's next poll never returns.
             time.sleep(1)
         fetched.survey.throttled = self._clients.is_throttled
         return fetched
 
     def _round(self, request: PollRequest, begun: set[Partition], full: set[Partition]) -> Fetched:
         self._admin = self._admin or self._clients.admin()
-        fetched, now = Fetched(survey := Survey()), request.now
+        fetched = Fetched()
+        survey, now = fetched.survey, request.now
         layout = self._layout()
         self._follow(layout, request, begun, survey)
         readable = {
@@ -238,4 +243,4 @@ class Reader:
     def _drop_consumer(self) -> None:
         close(self._consumer)
         self._consumer = None
-        gc.collect()  # its cycles hold what it had fetched
+        gc.collect()  # The consumer's cycles hold what it had fetched.

@@ -22,26 +22,31 @@ from monitor.sources.kafka.reader import Reader, Share
 from monitor.sources.wall_clock import WallClock
 
 
-class Brief(NamedTuple):
+class Assignment(NamedTuple):
+    """What a new process needs in order to read its share of the partitions."""
+
     config: Config
     share: Share
     cursors: dict[Partition, Cursor]
 
 
 class ReaderProcess:
-    """If the process dies, another goes on from the last rows that it delivered."""
+    """The parent's end of one reading process.
 
-    def __init__(self, brief: Brief) -> None:
-        self._brief = brief
-        self._closed = self._is_briefed = False
+    If the process dies, another goes on from the last rows that it delivered.
+    """
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+        self._closed = self._is_assigned = False
         self._start()
 
     def ask(self, request: PollRequest, clock: WallClock) -> None:
         """The clock goes along, so that the reader believes the same time as the monitor."""
         with suppress(OSError):  # `answer` finds it dead
-            if not self._is_briefed:
-                _send(self._socket, self._brief)
-                self._is_briefed = True
+            if not self._is_assigned:
+                _send(self._socket, self._assignment)
+                self._is_assigned = True
             _send(self._socket, (request, clock))
 
     def answer(self) -> PollResult:
@@ -56,7 +61,7 @@ class ReaderProcess:
             return PollResult(Survey(reachable=False, trouble=trouble))
         if result.survey.surveyed:
             cursors = {p: delivery.cursor for p, delivery in result.deliveries.items()}
-            self._brief = self._brief._replace(cursors=cursors)
+            self._assignment = self._assignment._replace(cursors=cursors)
         return result
 
     def close(self) -> None:
@@ -66,7 +71,7 @@ class ReaderProcess:
 
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair()
-        self._is_briefed = False
+        self._is_assigned = False
         with theirs:
             # -P keeps the working directory off the import path. Secrets go by the socket alone.
             command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
@@ -74,7 +79,7 @@ class ReaderProcess:
 
 
 def main() -> None:
-    # A signal to the whole group is the parent's to act on. This ends when the parent does.
+    # A signal to the whole group is the parent's to act on. A reader ends when its parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     with suppress(EOFError, OSError):
@@ -100,7 +105,8 @@ def _set_up(config: Config, parent: socket.socket) -> tuple[RunConfig, Clients]:
     """A certificate's file may have gone since the monitor began. Rounds fail until it is back."""
     while True:
         try:
-            return (run_config := RunConfig.of(config)), Clients(run_config.kafka)
+            run_config = RunConfig.of(config)
+            return run_config, Clients(run_config.kafka)
         except ConfigError as error:
             _receive(parent)
             time.sleep(1)
@@ -118,7 +124,10 @@ def _receive(peer: socket.socket) -> Any:
 
 
 def _exactly(peer: socket.socket, size: int) -> bytes:
-    """In one call if it can be, since after each one this thread waits its turn to run."""
+    """Receive in one call if possible, since after each one this thread waits for the GIL.
+
+    `multiprocessing.connection` reads a socket buffer at a time, which is ten times slower here.
+    """
     data = b""
     while len(data) < size:
         if not (more := peer.recv(size - len(data), socket.MSG_WAITALL)):

@@ -7,27 +7,32 @@ from monitor.config.run_config import RunConfig
 from monitor.config.schema import KafkaSection
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult
 from monitor.sources.kafka.reader import Share
-from monitor.sources.kafka.reader_process import Brief, ReaderProcess
+from monitor.sources.kafka.reader_process import Assignment, ReaderProcess
 from monitor.sources.wall_clock import WallClock
 
-_MOST_BY_DEFAULT = 3  # they decode any format faster than the engine counts
+_MOST_BY_DEFAULT = 3  # So many readers decode any format faster than the engine counts
 
 
 def reader_count(kafka: KafkaSection) -> int:
-    """By default one for each core but the engine's."""
+    """By default there is a reader for each core but the engine's."""
     if kafka.readers != "auto":
         return kafka.readers
     return min(max((os.cpu_count() or 1) - 1, 1), _MOST_BY_DEFAULT)
 
 
 class Readers:
-    """A round is all or nothing, so the merge sees what a single reader would give."""
+    """Asks every reading process for a round, and combines their answers.
+
+    A round is all or nothing, so the merge sees what a single reader would give.
+    """
 
     def __init__(self, run_config: RunConfig, cursors: Mapping[Partition, Cursor]) -> None:
-        count, self._processes = reader_count(run_config.kafka), []
-        for share in (Share([*run_config.topics], reader, count) for reader in range(count)):
+        count = reader_count(run_config.kafka)
+        self._processes = []
+        for reader in range(count):
+            share = Share([*run_config.topics], reader, count)
             own = {p: cursor for p, cursor in cursors.items() if share.has(p)}
-            self._processes.append(ReaderProcess(Brief(run_config.config, share, own)))
+            self._processes.append(ReaderProcess(Assignment(run_config.config, share, own)))
         self._done: dict[ReaderProcess, PollResult] = {}
 
     def read(self, request: PollRequest, clock: WallClock) -> PollResult:
@@ -40,7 +45,8 @@ class Readers:
         for failed in answers.values():
             if not failed.survey.surveyed:
                 return failed
-        (result, *others), self._done = self._done.values(), {}
+        result, *others = self._done.values()
+        self._done = {}
         for other in others:
             result.include(other)
         return result

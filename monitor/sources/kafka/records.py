@@ -42,12 +42,12 @@ def bounded(consumer: KafkaConsumer) -> KafkaConsumer:
 
 
 def position_of(consumer: KafkaConsumer, partition: TopicPartition) -> int:
-    """Its own `position` goes through all the other partitions too."""
+    """The consumer's own `position` goes through all the other partitions too."""
     return int(consumer._subscription.assignment[partition].position.offset)
 
 
 def size_of(messages: list[Message]) -> int:
-    """About what they take in memory."""
+    """Estimate the bytes that these messages take in memory."""
     headers = [*chain.from_iterable(filter(None, map(attrgetter("headers"), messages)))]
     parts = map(attrgetter("value"), messages), map(attrgetter("key"), messages), chain(*headers)
     size = sum(map(len, filter(None, chain(*parts))))
@@ -93,7 +93,7 @@ class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
         try:
             return _messages(batch) if batch.magic >= 2 else _old_messages(batch)
         except TooLarge:
-            if batch.magic < 2:  # it tells neither its count nor where it begins
+            if batch.magic < 2:  # An old batch tells neither its count nor where it begins.
                 return [Message(batch.base_offset, -1, None, oversize=True, skipped=Skipped())]
             offset = max(batch.base_offset, self.fetch_offset)
             skipped = Skipped(batch.records_count, batch.max_timestamp)
@@ -128,33 +128,41 @@ def _messages(batch: Any) -> list[Message]:
         while data[at] > 127:
             at += 1
         at += 2
-        if (low := data[at]) < 128:
+        low = data[at]
+        if low < 128:
             delay, at = short[low], at + 1
         else:
             delay, at = _varint(data, at)
-        if (low := data[at]) < 128:
+        low = data[at]
+        if low < 128:
             place, at = short[low], at + 1
-        elif (high := data[at + 1]) < 128:
-            place, at = short[low - 128 + (high << 7)], at + 2
+        elif data[at + 1] < 128:
+            place, at = short[low - 128 + (data[at + 1] << 7)], at + 2
         else:
             place, at = _varint(data, at)
-        if (low := data[at]) < 128:
+        low = data[at]
+        if low < 128:
             length, at = short[low], at + 1
         else:
             length, at = _varint(data, at)
-        key = None if length < 0 else data[at : (at := at + length)]
-        if (low := data[at]) < 128:
+        key = value = None
+        if length >= 0:
+            key, at = data[at : at + length], at + length
+        low = data[at]
+        if low < 128:
             length, at = short[low], at + 1
-        elif (high := data[at + 1]) < 128:
-            length, at = short[low - 128 + (high << 7)], at + 2
+        elif data[at + 1] < 128:
+            length, at = short[low - 128 + (data[at + 1] << 7)], at + 2
         else:
             length, at = _varint(data, at)
-        value = None if length < 0 else data[at : (at := at + length)]
+        if length >= 0:
+            value, at = data[at : at + length], at + length
         timestamp = batch.max_timestamp if by_broker else first + delay
         message = Message(base + place, timestamp, value, key)
         if data[at]:
             count, at = _varint(data, at)
-            if (room := room - _OBJECT_BYTES * abs(count)) < 0:
+            room -= _OBJECT_BYTES * abs(count)
+            if room < 0:
                 raise TooLarge
             message.headers, at = _headers(data, at, count)
         else:
@@ -168,11 +176,14 @@ def _messages(batch: Any) -> list[Message]:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    if (low := data[at]) < 128:
+    low = data[at]
+    if low < 128:
         return _SHORT[low], at + 1
-    if (high := data[at + 1]) < 128:
+    high = data[at + 1]
+    if high < 128:
         return _SHORT[low - 128 + (high << 7)], at + 2
-    if (top := data[at + 2]) < 128:
+    top = data[at + 2]
+    if top < 128:
         number = low - 128 + (high - 128 << 7) + (top << 14)
         return (number >> 1) ^ -(number & 1), at + 3
     return decode_varint(data, at)  # type: ignore[no-any-return]
@@ -193,7 +204,7 @@ def _headers(data: bytes, at: int, count: int) -> tuple[tuple[tuple[str, bytes |
 
 
 def _old_messages(batch: Any) -> list[Message]:
-    """As Kafka wrote them before 0.11."""
+    """Unpack a batch in a format from before Kafka 0.11."""
     messages = []
     for record in batch:
         oversize = len(record.value or b"") > LARGEST_MESSAGE

@@ -26,7 +26,10 @@ _READY_WITHIN = 10 * SECOND
 
 
 class KafkaSource:
-    """Readers block on the network, so a thread that nothing waits for talks to them."""
+    """Feeds the readers' rounds to the merge, and reports how the reading stands.
+
+    Readers block on the network, so a thread that nothing waits for talks to them.
+    """
 
     def __init__(
         self,
@@ -92,7 +95,8 @@ class KafkaSource:
             lateness=merge.lateness,
             partitions=[
                 PartitionStatus(
-                    *partition,
+                    partition.topic,
+                    partition.number,
                     lag=max(0, self._ends[partition] - position.offset),
                     open_transaction=partition in latest.open_transactions,
                 )
@@ -109,7 +113,8 @@ class KafkaSource:
         if step := self._clock.doubted:
             way = "ahead" if step > 0 else "back"
             return f"this host's clock has jumped: {rounded_down(abs(step) + SECOND)} {way}"
-        if (watermark := self.merge.watermark or 0) > now:
+        watermark = self.merge.watermark or 0
+        if watermark > now:
             return (
                 f"the watermark is ahead of this host's clock: it is at {iso(watermark)}, and goes"
                 " back once new events bear the host's clock out"

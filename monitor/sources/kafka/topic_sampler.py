@@ -26,12 +26,16 @@ Stretches = Mapping[Partition, range]  # of offsets
 
 
 class Read(NamedTuple):
+    """A message, with where and when it was read."""
+
     partition: Partition
     message: Message
     at: int  # wall time
 
 
 class TopicSampler:
+    """Finds the extent of topics and reads parts of them, for `check`."""
+
     def __init__(self, clients: Clients) -> None:
         self.unfinished: dict[Partition, range] = {}  # what the latest reading did not get through
         self._clients = clients
@@ -53,7 +57,7 @@ class TopicSampler:
         return {p: range(found[p] if found[p] >= 0 else e.stop, e.stop) for p, e in extent.items()}
 
     def read(self, stretches: Stretches, seconds: float) -> Iterator[Read]:
-        """To their ends, or until `seconds` after the first message."""
+        """Read the stretches to their ends, or until `seconds` after the first message."""
         deadline, began = time.monotonic() + _FIRST_MESSAGE_SECONDS, False
         self._assign(stretches)
         while self.unfinished and time.monotonic() < deadline:
@@ -88,7 +92,7 @@ class TopicSampler:
         self.unfinished = {p: stretch for p, stretch in stretches.items() if stretch}
         if not self.unfinished:
             return
-        close(self._consumer)  # with it go the fetches that were made for other offsets
+        close(self._consumer)  # This drops the fetches that were made for other offsets.
         self._consumer = self._clients.consumer()
         self._consumer.assign([TopicPartition(*partition) for partition in self.unfinished])
         self._seek({partition: stretch.start for partition, stretch in self.unfinished.items()})

@@ -15,11 +15,11 @@ _NO_LIMIT = 2**63 - 1  # the other way to write -1
 
 
 class TopicMissing(Exception):
-    pass
+    """A topic cannot be read, although the brokers answer."""
 
 
 class Retention(NamedTuple):
-    """None stands for no limit."""
+    """What a topic keeps. None stands for no limit."""
 
     time: int | None
     partition_bytes: int | None
