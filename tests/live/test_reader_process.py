@@ -11,13 +11,14 @@ from tests.servers.process import wait_for
 from tests.support.certificates import Authority
 
 
-@pytest.mark.parametrize(
-    ("cores", "given", "readers"),
-    [(None, "auto", 1), (1, "auto", 1), (2, "auto", 1), (3, "auto", 2), (64, "auto", 3), (2, 8, 8)],
-)
-def test_the_number_of_readers_follows_the_cores(cores, given, readers, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: cores)
-    assert reader_count(KafkaSection(bootstrap_servers="unused", readers=given)) == readers
+def test_the_engine_keeps_a_core_and_up_to_three_others_read(monkeypatch):
+    def readers_on(cores, **section):
+        monkeypatch.setattr(os, "cpu_count", lambda: cores)
+        return reader_count(KafkaSection(bootstrap_servers="unused", **section))
+
+    assert [readers_on(cores) for cores in (1, 2, 3, 4, 5, 64)] == [1, 1, 2, 3, 3, 3]
+    assert readers_on(None) == 1
+    assert readers_on(2, readers=8) == 8
 
 
 @pytest.mark.parametrize("readers", [1, 3])
