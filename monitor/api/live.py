@@ -38,7 +38,7 @@ from monitor.timespan import EPOCH, Span
 
 Events = Frame | Sequence[Mapping[str, Any]]
 
-_OWN_TIME = "own time"  # added to each record, for a feed whose fields name none
+_OWN_TIME = "own time"  # This field is added to each record, for a feed whose fields name no time.
 
 
 class Monitor(Collector):

@@ -32,11 +32,12 @@ from monitor.engine.settings import ModelRules, Settings
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.timespan import SECOND
 
-ABSENT = object()  # a field that is not there, as against one that is empty
+ABSENT = object()  # This marks a field that is not there, as against one that is empty.
 # Plain spellings have no padding, so no model knows these two.
 NO_FIELD, UNREADABLE = " absent", " unreadable"
 LONGEST_DELAY = 10**10  # seconds
-_UNMISTAKABLE: set[type] = {str, NoneType, object}  # equal to no value of another type
+# A value of these types equals no value of another type.
+_UNMISTAKABLE: set[type] = {str, NoneType, object}
 
 Groups = NDArray[np.uint64]
 T = TypeVar("T")
@@ -167,7 +168,7 @@ def _scores(values: list[Any], rules: ModelRules) -> tuple[Floats, Mask]:
     if kinds <= {float, int} and lengths in ({width}, {len(rules.class_names)}):
         with suppress(OverflowError):
             table = np.array(numbers, np.float64).reshape(len(values), *lengths)
-            if (np.abs(table) < 1e300).all():  # beyond lie NaN, infinity and absurd integers
+            if (np.abs(table) < 1e300).all():  # Beyond lie NaN, infinity and absurd integers.
                 return comparable(table)[:, -width:], needs_classes
     table = np.full((len(values), len(rules.class_names)), np.nan)
     alone = np.zeros(len(values), bool)

@@ -12,7 +12,8 @@ from monitor.decode.paths import Getter
 from monitor.decode.values import plain_text
 
 Scalar = str | int | float | bool
-Where = Mapping[str, Scalar | list[Scalar | None] | None]  # path to the values that it may have
+# A filter maps each path to the values that it may have.
+Where = Mapping[str, Scalar | list[Scalar | None] | None]
 ColumnGetter = Callable[[Sequence[dict[str, Any]]], list[Any]]
 
 
@@ -20,8 +21,9 @@ class FieldSource(Struct, frozen=True, forbid_unknown_fields=True):
     """A field given in full. With only a constant, the message is not looked at."""
 
     path: str | None = None
-    constant: Scalar | None = None  # stands in where the path has nothing
-    row_suffix: str | None = None  # for an id that a message's rows share: joins the row's number
+    constant: Scalar | None = None  # The constant stands in where the path has nothing.
+    # This joins the row's number to an id that a message's rows share.
+    row_suffix: str | None = None
 
     def __post_init__(self) -> None:
         if self.path is None and self.constant is None:
@@ -31,7 +33,8 @@ class FieldSource(Struct, frozen=True, forbid_unknown_fields=True):
 Field = str | FieldSource | None
 
 ONLY_WHEN_NAMED = ("weight", "group")
-LIKELY_WEIGHTS = ("weight", "sample_weight")  # but a field of such a name may be a feature
+# These names are only suggested, since such a field may be a feature.
+LIKELY_WEIGHTS = ("weight", "sample_weight")
 
 
 class Fields(Struct, frozen=True, forbid_unknown_fields=True):
@@ -41,13 +44,14 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
     `ONLY_WHEN_NAMED` have no default.
     """
 
-    id: Field | tuple[str, ...] = None  # several: the parts of a composite id
-    score: Field | tuple[str, ...] = None  # several: one for each class
+    id: Field | tuple[str, ...] = None  # A composite id has several parts.
+    score: Field | tuple[str, ...] = None  # There may be one for each class.
     label: Field = None
     model: Field = None
     version: Field = None
     time: Field = None
-    label_delay: Field = None  # of an event that is already joined, in seconds
+    # An event that is already joined may give its label's delay, in seconds.
+    label_delay: Field = None
     weight: Field = None
     group: Field = None
 
@@ -127,7 +131,7 @@ def _text(value: Any) -> str | None:
 def _side_by_side(getters: list[Getter]) -> Getter:
     def get(message: dict[str, Any], default: Any) -> Any:
         values = [get(message, None) for get in getters]
-        if all(type(value) is list for value in values):  # packed: from columns to rows
+        if all(type(value) is list for value in values):  # A packed record's columns become rows.
             return [list(row) for row in zip_longest(*values)]
         return default if all(value in (None, "") for value in values) else values
 

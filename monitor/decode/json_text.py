@@ -12,7 +12,7 @@ from monitor.decode.values import Rejected
 from monitor.engine.batch import Reason
 
 LARGEST_MESSAGE = 8 << 20
-LARGEST_BATCH = 64 << 20  # of Kafka's, once it is inflated
+LARGEST_BATCH = 64 << 20  # This bounds one of Kafka's batches, once it is inflated.
 DEEPEST = 100
 
 _decode = msgspec.json.Decoder().decode

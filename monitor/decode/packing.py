@@ -9,7 +9,7 @@ import numpy as np
 from monitor.engine.batch import Reason
 from monitor.stats.arrays import Ints
 
-MOST_ROWS = 200_000  # of one message
+MOST_ROWS = 200_000  # One message may have so many rows.
 
 Record = dict[str, Any]
 
@@ -50,7 +50,7 @@ class Packing:
         if not self._lengths:
             return Cells(values, slice(None))
         cells: list[Any] = []
-        runs, repeats = [], []  # so many cells in a row apply to so many rows each
+        runs, repeats = [], []  # So many cells in a row apply to so many rows each.
         for value, length, count in zip(values, self._lengths, self.counts.tolist(), strict=True):
             if count:
                 spread = type(value) is list and len(value) == length

@@ -34,7 +34,7 @@ def getter(path: str) -> Getter:
     flat = [(name, _steps(f"_{rest}")[1:]) for name, rest in splits(path) if not is_plain(name)]
 
     def get(message: dict[str, Any], default: Any) -> Any:
-        if path in message:  # a flat row may have dots and brackets in its names
+        if path in message:  # A flat row may have dots and brackets in its names.
             return message[path]
         if (value := _follow(message, steps)) is not _MISSING:
             return value
@@ -57,7 +57,7 @@ def splits(path: str) -> list[tuple[str, str]]:
 
 
 def _steps(path: str) -> list[_Step]:
-    if path.startswith(f"{HEADERS}."):  # a header's name may have dots
+    if path.startswith(f"{HEADERS}."):  # A header's name may have dots.
         return [HEADERS, path.removeprefix(f"{HEADERS}.")]
     steps: list[_Step] = []
     for part in path.split("."):
@@ -87,7 +87,7 @@ def _follow(value: Any, steps: list[_Step]) -> Any:
             return _MISSING
         elif isinstance(step, slice):
             rest = steps[place + 1 :]
-            if step.step and not rest:  # a tensor, which may come flat or in rows
+            if step.step and not rest:  # A tensor may come flat or in rows.
                 value = _flat(value)
             items = [_follow(item, rest) for item in value[step]] if rest else value[step]
             return [None if item is _MISSING else item for item in items]
@@ -103,7 +103,7 @@ def _cells(text: str) -> list[str]:
     >>> _cells('"a,b", 0.9\\n0.2\\n'), _cells("[0.1, 0.")
     (['a,b', '0.9', '0.2'], [])
     """
-    if text.lstrip().startswith(("{", "[")):  # broken JSON
+    if text.lstrip().startswith(("{", "[")):  # Broken JSON is not CSV.
         return []
     try:
         return [cell.strip() for row in csv.reader(text.splitlines()) for cell in row]

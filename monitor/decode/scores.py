@@ -12,7 +12,7 @@ from monitor.stats.arrays import Floats
 
 _NAME_KEYS = ("label", "class", "name", "class_name", "category")
 _SCORE_KEYS = ("score", "probability", "confidence", "prob", "value")
-ROUNDING = 0.005  # by which two probabilities may miss a sum of 1
+ROUNDING = 0.005  # Two probabilities may miss a sum of 1 by this much.
 
 
 class InOrder(dict[str, Any]):
@@ -29,7 +29,7 @@ def comparable(scores: Floats) -> Floats:
     """
     if scores.shape[1] != 2:
         return scores
-    with np.errstate(over="ignore", invalid="ignore"):  # what is not finite is rejected later
+    with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is rejected later.
         excess = scores[:, :1] + scores[:, 1:] - 1
         return np.where(abs(excess) <= ROUNDING, scores, scores - excess / 2)
 
@@ -84,7 +84,7 @@ def _in_order(scores: dict[str, Any], rules: ModelRules) -> list[Any]:
         return []
     by_class = dict(zip(classes, scores.values(), strict=True))
     of_targets = [by_class.pop(target) for target in rules.targets]
-    return [*by_class.values(), *of_targets]  # what is left is the negative class's
+    return [*by_class.values(), *of_targets]  # What is left is the negative class's.
 
 
 def is_one_hot(label: Any) -> bool:

@@ -16,10 +16,10 @@ from monitor.engine.settings import POSITIVE, ModelRules
 from monitor.stats.arrays import Floats
 
 _FEWEST_RECORDS = 4
-_WIDEST = 20  # labels of one row; more are taken for a batch
+_WIDEST = 20  # One row may have so many labels. More are taken for a batch.
 _FEWEST_SCORES = 8
 _FEWEST_NEAR_TIES = 10
-_NEAR_TIE = 0.8  # the second score, as a share of the first
+_NEAR_TIE = 0.8  # In a near tie, the second score is at least this share of the first.
 _SENTINELS = {0, -1, -9, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(2, 10))}
 
 
@@ -80,7 +80,7 @@ class RecordSample:
         if not (path := re.fullmatch(r"(.+)\[(\*|-?\d+)\]\.(\w+)", self._score)):
             return False
         if self._label.startswith(path[1]) or list in map(type, (*self._ids, *self._labels)):
-            return False  # the list is of rows
+            return False  # The list is of rows.
         lists = map(opened, column(path[1])(self._records))
         orders = {tuple(by_name(entries, path[3])) for entries in lists} - {()}
         known = {class_of(name, rules) for order in orders for name in order}
@@ -91,7 +91,7 @@ class RecordSample:
         """Lists also fall when the first class always wins. But then few come near a tie, and a
         list of the classes' names beside them keeps one order."""
         if list in map(type, (*self._ids, *self._labels)) or "[*]." in self._score:
-            return False  # the lists are of rows, or their entries have names
+            return False  # The lists are of rows, or their entries have names.
         path = re.sub(r"\[-?\d+\]$", "", self._score)
         lists = [own for own in map(opened, column(path)(self._records)) if own is not None]
         if len(lists) < _FEWEST_SCORES or not all(map(_is_falling, lists)):

@@ -12,7 +12,7 @@ from monitor.timespan import EPOCH
 
 LONGEST_ID = 1024
 LONGEST_NAME = 256
-ID_SEPARATOR = "\x1f"  # between the parts of a composite id
+ID_SEPARATOR = "\x1f"  # This stands between the parts of a composite id.
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
 UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 UUID_LENGTH = 36
@@ -54,7 +54,8 @@ def as_text(value: object, longest: int) -> str | None:
         )
     if type(value) is int:
         return str(value) if value.bit_length() <= longest * 3 else None
-    if type(value) is float and abs(value) < _EXACT_FLOATS:  # beyond, digits are already lost
+    # A larger float has already lost digits.
+    if type(value) is float and abs(value) < _EXACT_FLOATS:
         return str(int(value)) if value.is_integer() else repr(value)
     return None
 
@@ -161,4 +162,4 @@ def _in_named_zone(text: str) -> datetime:
         zone = ZoneInfo(name) if "/" in name else timezone(timedelta(hours=ZONE_HOURS[name]))
     except (ValueError, KeyError, OSError):
         raise Rejected(Reason.BAD_TIME) from None
-    return moment.replace(tzinfo=zone, fold=1)  # Of an hour that comes twice, this is the second.
+    return moment.replace(tzinfo=zone, fold=1)  # An hour that comes twice is read as the second.

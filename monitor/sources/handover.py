@@ -18,7 +18,7 @@ from monitor.engine.storage import Changes, Store, decode, encode
 from monitor.stats.arrays import Mask
 from monitor.timespan import MINUTE
 
-MARGIN = 5 * MINUTE  # by which an event's times in a file and in a topic may differ
+MARGIN = 5 * MINUTE  # An event's times in a file and in a topic may differ by this much.
 ANY_TOPIC = ""
 
 _KEY = b"handover"
@@ -42,7 +42,7 @@ class Handover(Struct):
     predictions: End
     labels: dict[str, End]  # by topic
     marks: Marks  # sorted
-    begun: bool = False  # whether the topics' starts have been compared with the ends
+    begun: bool = False  # The topics' starts have been compared with the ends.
     saved: tuple[bool, int] | None = None  # The store has this `begun`, and so many marks.
 
     @classmethod

@@ -15,7 +15,7 @@ class WallClock:
     def __init__(self) -> None:
         self._agreed_at = time.monotonic_ns() // 1000
         self._offset = time.time_ns() // 1000 - self._agreed_at
-        self.doubted = 0  # the size of a step that has not lasted long enough to be believed
+        self.doubted = 0  # A step of this size has not lasted long enough to be believed.
 
     def now(self) -> int:
         return time.monotonic_ns() // 1000 + self._offset

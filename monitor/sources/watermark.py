@@ -27,8 +27,10 @@ from monitor.sources.bounds import TimeBounds
 from monitor.stats.arrays import Ints, Mask, steps
 from monitor.timespan import DAY, HOUR, MINUTE, NEVER, SECOND
 
-YEAR_2000 = 946_684_800_000_000  # no live event is older; such a time is a zero or a wrong unit
-MOST_LATENESS = 4 * DAY  # a nightly load after a long weekend; anything older is a backfill
+# No live event is older, so such a time is a zero or has a wrong unit.
+YEAR_2000 = 946_684_800_000_000
+# This allows for a nightly load after a long weekend. Anything older is a backfill.
+MOST_LATENESS = 4 * DAY
 WITNESSES = 10  # A timestamp is compared with so many later ones.
 LOOKAHEAD = 1024  # A frontier takes in so many rows, which must be a power of two.
 
@@ -37,9 +39,10 @@ CLOCK_SKEW = 5 * SECOND
 _AHEAD_OF_TIMESTAMP = MINUTE
 _AHEAD_OF_WITNESSES = 5 * MINUTE
 
-_WATCHED_WITHIN = 10 * SECOND  # a partition that is watched this closely dates its own messages
+_WATCHED_WITHIN = 10 * SECOND  # A partition that is watched this closely dates its own messages.
 _SLACK = 1.2
-_STEPS = (LEAST_LATENESS * _SLACK ** np.arange(64)).astype(np.int64)  # up to past the most
+# The steps go on past MOST_LATENESS.
+_STEPS = (LEAST_LATENESS * _SLACK ** np.arange(64)).astype(np.int64)
 _FEWEST_ROWS, _PERIODS, _MEMORY = 100, 26, 8 * DAY
 _FAR_LONGER = 4
 
@@ -102,7 +105,8 @@ class Silences(Struct):
 
     first: int = 0
     last: int = 0
-    recent: list[tuple[int, int]] = field(default_factory=list)  # when each ended, and its length
+    # Each recent pause has its end and its length.
+    recent: list[tuple[int, int]] = field(default_factory=list)
     outage_ended: int = 0
 
     def backfilled(self, arrival: Ints, own: Ints) -> Mask:
@@ -130,10 +134,12 @@ class LatenessLearner(Struct):
     stop the watermark just when the predictions that were held for it can be counted.
     """
 
-    counts: list[int] = field(default_factory=lambda: [0] * len(_STEPS))  # of this hour, by step
+    # This hour's rows are counted by their step of lateness.
+    counts: list[int] = field(default_factory=lambda: [0] * len(_STEPS))
     began: int = 0
     latest: int = 0
-    hours: list[tuple[int, int]] = field(default_factory=list)  # when each ended, and its lateness
+    # Each past hour has its end and its lateness.
+    hours: list[tuple[int, int]] = field(default_factory=list)
     in_force: int = 0  # This is renewed every so many rows, so that no cut can change it.
     silences: Silences = field(default_factory=Silences)
 

@@ -35,7 +35,7 @@ LOGICAL_READERS.update(_CONVERSIONS)
 
 def compile_schema(text: str, imports: dict[str, str]) -> Reader:
     written = json.loads(text)
-    if written in ("bytes", {"type": "bytes"}):  # the serializers send these with no length
+    if written in ("bytes", {"type": "bytes"}):  # The serializers send these with no length.
         return bytes_as_text
     named: Named = {}
     for imported in imports.values():
@@ -81,7 +81,7 @@ def _with_plain_values(schema: Any) -> Any:
         schema["logicalType"] = f"as-{meaning}"
     elif kind in ("bytes", "fixed"):
         schema["logicalType"] = "as-text"
-    elif kind == "record":  # defaults play no part in reading, and ill-typed ones are common
+    elif kind == "record":  # Defaults play no part in reading, and ill-typed ones are common.
         schema["fields"] = [
             {"name": field["name"], "type": _with_plain_values(field["type"])}
             for field in schema["fields"]
@@ -131,7 +131,7 @@ def _refuse_weightless_items(named: Named) -> None:
         weightless |= more
     for part in list(_parts(list(records.values()))):
         if isinstance(part, dict) and part["type"] == "array" and is_weightless(part["items"]):
-            part["items"] = []  # a union with no branch to read
+            part["items"] = []  # An empty union has no branch to read.
 
 
 def _check_depth(value: Any, depth: int = 1) -> None:

@@ -34,7 +34,8 @@ def _plain(value: Any, schema: dict[str, Any] | None) -> Any:
     if value is None or schema is None:
         return value
     name, kind = schema.get("name"), schema["type"]
-    if name == logical.CONNECT_DECIMAL and type(value) is str:  # else decimal.format is NUMERIC
+    # With decimal.format NUMERIC, a decimal is a number already.
+    if name == logical.CONNECT_DECIMAL and type(value) is str:
         return _decimal(value, schema["parameters"]["scale"])
     if name == logical.VARIABLE_DECIMAL:
         return _decimal(value["value"], value["scale"])

@@ -15,7 +15,8 @@ from monitor.decode.json_text import LARGEST_MESSAGE
 from monitor.decode.values import Rejected
 from monitor.engine.batch import Reason
 
-Indexes = tuple[int, ...]  # a message type's place in its file, and within those around it
+# Indexes give a message type's place in its file, and within the types around it.
+Indexes = tuple[int, ...]
 
 # An empty message takes two bytes and stands for all of its fields. This is what JSON can hold.
 _MOST_FIELDS = LARGEST_MESSAGE // 4

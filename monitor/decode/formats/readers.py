@@ -6,7 +6,8 @@ from importlib import import_module
 from monitor.decode.formats.framing import Reader
 from monitor.decode.json_text import parse_json
 
-Compiler = Callable[[str, dict[str, str]], Reader]  # from a schema's text and its imports
+# A compiler takes a schema's text and its imports.
+Compiler = Callable[[str, dict[str, str]], Reader]
 
 
 class Unsupported(ValueError):

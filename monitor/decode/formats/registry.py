@@ -15,7 +15,8 @@ from monitor.net.tls import tls_context
 
 _MOST_REFERENCES = 200
 _HEADER = re.compile(r"[\w-]+\n[!-~]([ -~]*[!-~])?", re.ASCII)
-_NOT_FOUND_CODES = (40401, 40402, 40403)  # subject, version, schema; a wrong path gives plain 404
+# These mean no such subject, version or schema. A wrong path gives a plain 404.
+_NOT_FOUND_CODES = (40401, 40402, 40403)
 
 
 class RegistrySection(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -127,7 +128,7 @@ class Registry:
         for url in self._urls:
             try:
                 status, body = self._request(url, target)
-                if status == 403 and "subject" in query:  # the subject was only a guess
+                if status == 403 and "subject" in query:  # The subject was only a guess.
                     continue
                 if (found := _understood(status, body, answer)) is not None:
                     return found
@@ -155,7 +156,8 @@ class Registry:
     def _token(self) -> str:
         section = self._section
         token = section.token or ""
-        if section.token_file:  # read each time, since tokens expire and their files are renewed
+        # The file is read each time, since tokens expire and their files are renewed.
+        if section.token_file:
             try:
                 token = Path(section.token_file).read_text(errors="replace")
             except OSError as error:

@@ -23,7 +23,7 @@ MOST_SCHEMAS = 1000
 # Registries count upward, so an id this far above all known ones is four bytes of something else.
 _NOISE_ABOVE = 10_000_000
 _RETRY_SECONDS = 1.0
-_VERDICT_SECONDS = 5.0  # short, because the id may yet be given to a real schema
+_VERDICT_SECONDS = 5.0  # A verdict is brief, because the id may yet be given to a real schema.
 _FORGET_SECONDS = 60.0
 
 _Value = TypeVar("_Value")
@@ -103,7 +103,8 @@ class Schemas:
         first = miss.first_denied if now - miss.last_denied < _FORGET_SECONDS else now
         if self._is_noise(id):
             trouble = ""
-            if self._highest_id:  # without one, a real id could pass for noise and go unasked
+            # Without a known id, a real one could pass for noise and go unasked.
+            if self._highest_id:
                 self._noisy_until = now + _VERDICT_SECONDS
         elif not (self._readers or self._registry.has_subject(subject)):
             trouble = (

@@ -15,8 +15,8 @@ from monitor.sources.files.table import Columns
 from monitor.sources.files.workspace import Workspace
 from monitor.stats.arrays import Ints
 
-BATCH = 122_880  # one of DuckDB's row groups; more cost memory and gain no speed
-FIRST_ROW = 10**15  # rows without a time follow this one, a microsecond apart
+BATCH = 122_880  # A batch is one of DuckDB's row groups. More rows cost memory and gain no speed.
+FIRST_ROW = 10**15  # Rows without a time follow this time, a microsecond apart.
 _KEY = (
     # The first half is odd, which tells it from the zeros of a row without an id.
     f"(key & {2**64 - 1}::UHUGEINT)::UBIGINT | (key != 0)::UBIGINT AS key0",

@@ -20,7 +20,7 @@ from monitor.sources.files.workspace import Workspace
 _SEPARATORS = ",;\t| "
 _NUMBER = re.compile(r'"?[+-]?\d*\.?\d+(?:[eE][+-]?\d+)?"?')
 _HEADER_WITHIN = 100  # lines
-_LONGEST_CELL = 1 << 21  # about DuckDB's limit for a row
+_LONGEST_CELL = 1 << 21  # DuckDB's limit for a row is about the same.
 
 
 class _Header(NamedTuple):
@@ -94,14 +94,15 @@ class CsvTable(CellTable):
             # Only an open quote can swallow an empty line at the end.
             reader = _reader(chain(text, ["\n"]), self._header.separator)
             ends = map(attrgetter("line_num"), repeat(reader))
-            last_two = deque([(0, [""], 0)], 2)  # each record between its number and its last line
+            # Each record is kept between its number and its last line.
+            last_two = deque([(0, [""], 0)], 2)
             try:
                 last_two.extend(zip(count(1), reader, ends))
                 records, cells, lines = last_two.pop()
                 if not cells:
                     return records < lines
             except csv.Error:
-                pass  # a cell without end
+                pass  # A cell has no end.
         raise InputError(f"{self.name}, line {last_two[-1][2] + 1}: a quote opens and never closes")
 
     def _open(self) -> TextIO:
@@ -128,7 +129,7 @@ def _has_row_names(lines: list[str], header: _Header) -> bool:
     """R's write.table begins each row with a name, which has no cell in the header."""
     body = lines[header.record :]
     rows: list[list[str]] = []
-    with suppress(csv.Error):  # a cell that is too long is named later
+    with suppress(csv.Error):  # A cell that is too long is named later.
         rows += filter(None, _reader(body, header.separator))
     # Between commas, a cell too many may as well be a number with a decimal comma.
     if not rows or (header.separator == "," and not body[0].startswith('"')):
@@ -149,7 +150,7 @@ def _find_header(name: str, lines: list[str], wanted: set[str]) -> _Header:
     """The row with the most wanted names, or else the first that has several cells."""
     candidates = []
     for separator in _SEPARATORS:
-        with suppress(csv.Error):  # a cell too long for a header
+        with suppress(csv.Error):  # A cell may be too long for a header.
             for record, cells in enumerate(_reader(lines, separator), 1):
                 candidates.append(_Header([cell.strip() for cell in cells], separator, record))
     if not candidates:

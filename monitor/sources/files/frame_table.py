@@ -36,7 +36,7 @@ class FrameTable(CellTable):
             frame = _arrays(name, frame)
         elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
             frame = _of_pandas(frame, space)
-        elif hasattr(frame, "read_all"):  # a stream can be read only once
+        elif hasattr(frame, "read_all"):  # A stream can be read only once.
             frame = frame.read_all()
         elif hasattr(frame, "lazy"):
             frame = frame.lazy().collect()
@@ -87,14 +87,14 @@ def _arrays(name: str, columns: Mapping[Any, Any]) -> dict[str, NDArray[Any]]:
 
 def _array(values: Any) -> NDArray[Any]:
     if "int" in str(getattr(values, "dtype", "")).lower() and np.asarray(values).dtype.kind == "f":
-        values = values.to_list()  # whole numbers with gaps, which would lose digits as floats
+        values = values.to_list()  # Whole numbers with gaps would lose digits as floats.
     if isinstance(values, list | tuple):
         kinds = {*map(type, values)}
         if len(kinds) > 1 or not all(issubclass(k, float | np.generic | np.ndarray) for k in kinds):
             # Left to itself, numpy would force the values into one type.
             values = np.fromiter(values, object, len(values))
     array: NDArray[Any] = np.asanyarray(values)
-    if array.ndim == 2:  # a row of scores, one for each class
+    if array.ndim == 2:  # Each row has a score for each class.
         return array[:, 0] if array.shape[1] == 1 else np.fromiter(array.tolist(), object)
     if array.dtype.kind in "UST":
         return (array.astype(str) if array.dtype.kind == "S" else array).astype(object)

@@ -15,7 +15,7 @@ from monitor.sources.files.sql import path_literal
 from monitor.sources.files.table import Columns, InputError, Table
 from monitor.sources.files.workspace import Workspace
 
-_MOST_NESTED_PATHS = 1000  # a map keyed by ids would have no end of them
+_MOST_NESTED_PATHS = 1000  # A map keyed by ids would have no end of paths.
 _BLOCK = 1 << 19
 _FETCH = 10_000
 _NOT_MESSAGES = dict.fromkeys((b"", b"[", b"]"), b"[]")
@@ -105,7 +105,7 @@ def _as_lines(file: Path, space: Workspace) -> Path:
         while rows := result.fetchmany(_FETCH):
             out.writelines(f"{text}\n" for (text,) in rows)
         return copy
-    return file  # perhaps only its first line is bad
+    return file  # Perhaps only the first line is bad.
 
 
 def _objects(lines: list[bytes]) -> Iterator[dict[str, Any]]:

@@ -21,7 +21,7 @@ from monitor.sources.files.times import at_time_of_day, with_odd_times, with_tim
 from monitor.sources.files.workspace import Workspace
 from monitor.stats.arrays import Ints, Mask
 
-_DATE_AND_TIME = "@date and time"  # the field in which two columns are joined by a tab
+_DATE_AND_TIME = "@date and time"  # Two columns are joined by a tab in this field.
 
 
 class _CsvRows(Json):

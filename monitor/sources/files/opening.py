@@ -26,7 +26,7 @@ else:
 
 _ENCODINGS = ("utf-8", "utf-16", "cp1252")  # UTF-16 decodes only with its BOM
 _BLOCK = 1 << 20
-_LONGEST_LINE = 32 << 20  # a line is read whole, in several copies, before it can be rejected
+_LONGEST_LINE = 32 << 20  # A line is read whole, in several copies, before it can be rejected.
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"\x28\xb5\x2f\xfd": zstd.open,
@@ -48,7 +48,7 @@ def open_table(
     """`wanted` holds the names by which a header is known, and `partitions` further columns."""
     name = "standard input" if path == STDIN else str(path)
     try:
-        if path == STDIN or not path.is_file():  # a pipe can be read only once
+        if path == STDIN or not path.is_file():  # A pipe can be read only once.
             with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as pipe:
                 path = _copy(pipe, space)
         for signature, unpack in _COMPRESSIONS.items():

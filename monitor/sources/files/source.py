@@ -40,7 +40,7 @@ class FileSource:
         self.table, self.columns, self._space = table, columns, space
         self.rejects = Rejects(table, columns)
         self.notes: list[str] = []
-        self.is_used = False  # whether a row has been good
+        self.is_used = False  # At least one row has been good.
         self.holds_messages = False
         with reading(table.name):
             if isinstance(table, CellTable) and not table.holds_messages(columns):
@@ -202,7 +202,8 @@ class FileSource:
         for batch, rows in fetched(
             self._space, staged, chosen, columns, self._names, spell, keyed, settings.live
         ):
-            if not settings.longest_wait:  # with nothing to join, a row without a score has lost it
+            # With nothing to join, a row without a score has lost it.
+            if not settings.longest_wait:
                 batch.kind[batch.kind == Kind.LABEL] = Kind.JOINED
             if len(columns.scores) > 1 and not self.holds_messages:
                 batch = fitted_to_classes(batch, settings)

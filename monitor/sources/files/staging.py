@@ -34,7 +34,7 @@ from monitor.sources.files.times import at_time_of_day, with_odd_times, with_tim
 from monitor.sources.files.workspace import Workspace
 from monitor.timespan import SECOND
 
-_TOTALS = ("Total", "TOTAL", "Grand Total")  # in the place of an id
+_TOTALS = ("Total", "TOTAL", "Grand Total")  # A row of totals has one of these as its id.
 
 
 class Staged(NamedTuple):
@@ -181,7 +181,7 @@ def _delay(cell: Cell, is_text: bool) -> str:
 
 def _kind(columns: Columns, scores: dict[str, Cell], cell: dict[str, Cell], is_text: bool) -> str:
     if not scores:
-        return f"if({is_blank('label')}, NULL, {Kind.LABEL})"  # not labelled yet
+        return f"if({is_blank('label')}, NULL, {Kind.LABEL})"  # A blank label has not come yet.
     if not columns.has("label"):
         return f"{Kind.PREDICTION}"
     unscored = " AND ".join(

@@ -29,20 +29,20 @@ class Spelling(NamedTuple):
 class Columns(NamedTuple):
     """A table's own names for its columns, or None where it has none."""
 
-    ids: tuple[str, ...] = ()  # several: the parts of a composite id
+    ids: tuple[str, ...] = ()  # A composite id has several parts.
     label: str | None = None
     model: str | None = None
     version: str | None = None
     time: str | None = None
-    time_of_day: str | None = None  # where `time` has only the date
+    time_of_day: str | None = None  # With this, `time` has only the date.
     label_delay: str | None = None
     missed_wait: str | None = None
     weight: str | None = None
     group: str | None = None
-    scores: tuple[str, ...] = ()  # several: one for each class; none in a file of labels
+    scores: tuple[str, ...] = ()  # There may be one for each class. A file of labels has none.
     segments: Mapping[str, str] = _NOTHING  # by segment field
     where: Where = _NOTHING
-    constants: Mapping[str, Scalar] = _NOTHING  # by field, for rows that have no value
+    constants: Mapping[str, Scalar] = _NOTHING  # These fill the fields in which a row has no value.
     row_suffix: str | None = None
 
     def has(self, field: str) -> bool:
@@ -62,7 +62,7 @@ def folded(name: str) -> str:
 class Table(ABC):
     """A file or a frame of any format, with named columns and rows that are numbered from 0."""
 
-    is_text = False  # whether values have no types, as in CSV
+    is_text = False  # In a text table, such as CSV, values have no types.
 
     def __init__(self, name: str, columns: list[str]) -> None:
         self.name = name

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from monitor.sources.files.table import InputError
 
 _THREADS = min(os.cpu_count() or 1, 4)
-_MEMORY = f"{100 + 50 * _THREADS}MB"  # beyond this, tables and sorts spill to the scratch directory
+# Beyond this, tables and sorts spill to the scratch directory.
+_MEMORY = f"{100 + 50 * _THREADS}MB"
 
 _REMEMBERED = 1 << 15  # Each function that SQL calls remembers so many distinct values.
 _SIGNAL_IN_PYTHON = re.compile("executing the UDF: (KeyboardInterrupt|SystemExit)")
@@ -131,5 +132,6 @@ def workspace() -> Iterator[Workspace]:
                 f"cannot work in {directory}: {error.strerror}; TMPDIR names another place"
             ) from None
         finally:
-            space.database.interrupt()  # or closing would wait for a query that a signal left
+            # Closing would otherwise wait for a query that a signal left running.
+            space.database.interrupt()
             space.database.close()

@@ -25,7 +25,7 @@ from monitor.sources.watermark import LOOKAHEAD, WITNESSES, arrivals, live_bound
 from monitor.stats.arrays import Ints
 from monitor.timespan import MILLISECOND, NEVER
 
-FEWEST_WANTED = 100  # rows; each partition that gives any has a fixed cost
+FEWEST_WANTED = 100  # Each partition that gives any rows has a fixed cost.
 _MESSAGE_OVERHEAD = 300  # bytes
 _DECODE_BYTES, _DECODE_MESSAGES = 1 << 20, 5000
 # These limits hold for all partitions and readers together.
@@ -43,9 +43,10 @@ class Backlog:
     def __init__(self, cursor: Cursor) -> None:
         position, self.arrival = cursor
         self.confirmed, self.ended = 0, False
-        self.held = 0  # rows that are decoded, and that the engine has not had
+        self.held = 0  # So many decoded rows have not reached the engine.
         self._topic_id, self._read_to = position.topic_id, position.offset
-        self._cut = position.offset, position.row  # a message, and how many of its rows were had
+        # The message at this offset has already given so many rows.
+        self._cut = position.offset, position.row
         self._messages: list[Message] = []
         self._about = np.empty(0, _MESSAGE)
         self._rows_each = 1  # The last messages had so many rows each.
@@ -108,7 +109,7 @@ class Backlog:
         rows["own"] = np.where(has_own_time(batch), batch.time, NEVER)
         np.copyto(batch.time, rows["arrival"], where=batch.kind >= Kind.REJECT)
         if 2 * len(batch) < counts.sum():
-            batch = batch[np.arange(len(batch))]  # a view would keep the rows that were cut off
+            batch = batch[np.arange(len(batch))]  # A view would keep the rows that were cut off.
         self._pieces.append(Piece(batch, rows, whole))
         self.held += len(rows)
         if len(rows) and message[-1] == whole:
@@ -209,7 +210,8 @@ def _decode(decoder: Decoder, waiting: deque[Backlog], room: Room) -> Unavailabl
                 batch = batch[rows:]
         if held_by:
             return held_by
-        waiting.extendleft(backlog for backlog, _ in reversed(chunks))  # they may want more
+        # These backlogs may want more.
+        waiting.extendleft(backlog for backlog, _ in reversed(chunks))
     return None
 
 

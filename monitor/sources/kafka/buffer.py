@@ -49,16 +49,18 @@ class PartitionBuffer:
         self.partition = partition
         self.topic = run_config.topics[partition.topic]
         self.position = position
-        self.timing = timing  # as of the position
+        self.timing = timing  # The timing is that of the rows before the position.
         self.first_offset = position.offset
-        self.confirmed = 0  # all that had reached the partition by this time has been received
-        self.is_all_here = False  # no more rows are to be waited for
-        self.after_loss: Opening | None = None  # where reading goes on, until the gap is told
-        self.cursor = Cursor(position, timing.arrival)  # after the last row
-        self.newest = 0, NEVER  # the arrival and own time of the last row that has an own time
+        self.confirmed = 0  # All that had reached the partition by this time has been received.
+        self.is_all_here = False  # No more rows are to be waited for.
+        # Reading goes on from here, once the gap has been reported.
+        self.after_loss: Opening | None = None
+        self.cursor = Cursor(position, timing.arrival)  # The cursor stands after the last row.
+        # These are the arrival and own time of the last row that has an own time.
+        self.newest = 0, NEVER
         self.batch = Batch.concat([])
         self.rows = np.empty(0, ROW)
-        self.learner = timing.learner  # as of the last row
+        self.learner = timing.learner  # This learner has seen every row that is laid out.
         self._run_config = run_config
         self._frontiers: Ints = np.empty(0, np.int64)
         self._queued: deque[Piece] = deque()
@@ -90,7 +92,7 @@ class PartitionBuffer:
         return times[0] if any(times) else None
 
     def skip_to(self, opening: Opening) -> None:
-        if untold := self.after_loss:  # retention has moved on again
+        if untold := self.after_loss:  # Retention has moved on again.
             lost = total_of([untold.offsets_lost, opening.offsets_lost])
             opening = opening._replace(offsets_lost=lost)
         self.after_loss = opening

@@ -21,7 +21,8 @@ from monitor.sources.kafka.records import bounded
 _NO_CAUSE = re.compile("not ready|Bootstrap failed|blocking the event loop|in the clear")
 _CLUTTER = re.compile(r"^<.*?>: |Connection failed: |KafkaConnectionError: | \(_ssl\.c:\d+\)")
 _THROTTLE = re.compile(r"throttled by broker \((\d+) ms\)")
-_THROTTLE_SHOWN_SECONDS = 10  # beyond its end, so that one after another show as one
+# A throttle shows for this long after its end, so that a series of them shows as one.
+_THROTTLE_SHOWN_SECONDS = 10
 
 
 class Clients(logging.Handler):
@@ -33,7 +34,7 @@ class Clients(logging.Handler):
         self._tokens: ClientCredentials | None = self._options.get(OAUTH)
         self._uses_tls = self._options["security_protocol"].endswith("SSL")
         if self._uses_tls:
-            self._tls()  # a bad file is a mistake in the config, not an outage
+            self._tls()  # A bad file is a mistake in the config, not an outage.
         self._complaints: deque[str] = deque(maxlen=100)
         self._throttled_until = 0.0
         logger = logging.getLogger("kafka")
@@ -92,9 +93,11 @@ class Clients(logging.Handler):
     def _connect(self, kind: Any) -> Any:
         self._complaints.clear()
         options = {key: value for key, value in self._options.items() if key in kind.DEFAULT_CONFIG}
-        if self._uses_tls:  # read again each time, so that renewed certificates are taken up
+        # The files are read each time, so that renewed certificates are taken up.
+        if self._uses_tls:
             options["ssl_context"] = self._tls()
-        if self._tokens:  # here it may take longer than it could on the client's I/O thread
+        # Fetching a token may take longer here than it could on the client's I/O thread.
+        if self._tokens:
             self._tokens.token(options["request_timeout_ms"] / 1000)
         # A client that fails to bootstrap leaves its I/O thread running, unless we close it.
         with ExitStack() as unfinished:

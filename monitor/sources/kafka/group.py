@@ -47,7 +47,7 @@ class GroupPublisher(Thread):
             except Exception as error:  # noqa: BLE001 - whatever it is, the monitor goes on
                 close(admin)
                 admin, failures = None, failures + 1
-                if failures == 3:  # a new cluster's coordinator takes a moment to appear
+                if failures == 3:  # A new cluster's coordinator takes a moment to appear.
                     log.warning(
                         "Cannot publish offsets to group %r, so lag tools will not see them: %s",
                         self._group_id,

@@ -17,8 +17,8 @@ from monitor.sources.kafka.positions import Timing, Timings
 from monitor.sources.watermark import LOOKAHEAD
 from monitor.timespan import DAY, HOUR, NEVER, SECOND
 
-_BATCH = 80_000  # rows, over all partitions; each model has a fixed cost in a batch
-_IN_FLIGHT = 2 * SECOND  # live rows wait this long, so that they merge as they would in a backlog
+_BATCH = 80_000  # This counts the rows of all partitions. Each model has a fixed cost in a batch.
+_IN_FLIGHT = 2 * SECOND  # Live rows wait this long, so that they merge as they would in a backlog.
 _PROBATION = 10 * SECOND
 
 
@@ -50,11 +50,12 @@ class Merge:
         self._handover = handover
         self.watermark = watermark
         self.lateness = dict.fromkeys(run_config.topics, run_config.lateness)
-        self.current_at = 0  # the latest wall time that the watermark has caught up with
-        self.began = NEVER  # the first survey
-        self.schema_trouble = ""  # why a message cannot be decoded, beyond a short wait
+        self.current_at = 0  # The watermark has caught up with this wall time.
+        self.began = NEVER  # The first survey was at this time.
+        self.schema_trouble = ""  # This says why a message cannot be decoded, beyond a short wait.
         self._surveyed = 0
-        self._moving: set[PartitionBuffer] = set()  # rows came or went since the last request
+        # In these buffers, rows came or went since the last request.
+        self._moving: set[PartitionBuffer] = set()
         self._history_until = timings.history_until
         self._run_config = run_config
         self._on_reject = on_reject

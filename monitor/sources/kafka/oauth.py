@@ -18,7 +18,8 @@ from monitor.net import http
 from monitor.net.tls import tls_context
 from monitor.sources.kafka.background import in_background
 
-_RENEW_AT = 0.75  # of a token's life; kafka-python logs in again from 0.85 of it
+# A token is renewed at this share of its life, since kafka-python logs in again from 0.85.
+_RENEW_AT = 0.75
 _RETRY_SECONDS = 5
 _SOCKET_SECONDS = 30
 
@@ -42,7 +43,8 @@ class TokenError(Exception):
 
 class _Grant(Struct):
     access_token: Annotated[str, Meta(pattern=r"^[!-~]+\Z")]
-    expires_in: Annotated[float, Meta(gt=0)] = 60  # if it is not stated, assume a short life
+    # A life that is not stated is assumed to be short.
+    expires_in: Annotated[float, Meta(gt=0)] = 60
 
 
 class _TokenRefusal(Struct):

@@ -22,7 +22,7 @@ _TUNING = {
     "bootstrap_timeout_ms": 3000,
     "request_timeout_ms": 10_000,
     "reconnect_backoff_max_ms": 1000,
-    "fetch_max_wait_ms": 100,  # a resumed partition waits this long behind an idle one
+    "fetch_max_wait_ms": 100,  # A resumed partition waits this long behind an idle one.
     "fetch_max_bytes": 8 << 20,
     "metrics_enabled": False,
 }
@@ -37,7 +37,7 @@ _FIXED = {
     "key_deserializer": None,
     "value_deserializer": None,
 }
-_OBJECTS = {  # which YAML cannot spell
+_OBJECTS = {  # These options are objects, which YAML cannot spell.
     "default_offset_commit_callback",
     "kafka_client",
     "metric_reporters",
@@ -100,7 +100,8 @@ def _typed(name: str, value: Any) -> Any:
     except msgspec.ValidationError as error:
         if get_origin(kind) is Literal:
             problem = f"expected one of {', '.join(get_args(kind))}"
-        elif "unknown field" in str(error):  # unnamed, since it may be part of a secret
+        elif "unknown field" in str(error):
+            # The key is not named, since it may be part of a secret.
             problem = f"unknown key; the keys are {', '.join(kind.__struct_fields__)}"
         else:
             problem = re.sub("`str` matching regex .* - ", "a URL with no login in it ", str(error))

@@ -35,7 +35,7 @@ class Opening(NamedTuple):
     """Where the reading of a partition begins, or goes on after a loss."""
 
     position: Position
-    loss: str = ""  # why records before the position are missing
+    loss: str = ""  # This says why records before the position are missing.
     offsets_lost: int | None = None  # None means that the number is not known.
 
 
@@ -63,11 +63,12 @@ class Delivery(NamedTuple):
     """What a round gives of one partition, and how that stands afterwards."""
 
     pieces: list[Piece]
-    skipped: dict[int, tuple[int | None, int]]  # batches, by offset: their messages and last time
+    # Each skipped batch's offset gives its number of messages and its last time.
+    skipped: dict[int, tuple[int | None, int]]
     cursor: Cursor
-    has_more: bool  # messages have been fetched that are yet to be decoded
-    ended: bool  # no more messages are to be waited for
-    confirmed: int  # all that had reached the partition by this time has been fetched
+    has_more: bool  # Messages have been fetched that are yet to be decoded.
+    ended: bool  # No more messages are to be waited for.
+    confirmed: int  # All that had reached the partition by this time has been fetched.
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,10 @@ class PollRequest:
     """What the merge tells the readers when it asks for a round."""
 
     now: int
-    held: dict[Partition, int]  # for every open partition, the rows that the engine has not had
-    is_behind: bool = False  # a backlog is being worked through, so nobody should wait long
+    held: dict[Partition, int]  # Each open partition has so many rows that the engine has not had.
+    is_behind: bool = False  # A backlog is being worked through, so nobody should wait long.
     watermark: int | None = None
-    imported_until: int | None = None  # at the first start after an import
+    imported_until: int | None = None  # This is set at the first start after an import.
 
 
 @dataclass
@@ -89,9 +90,9 @@ class Survey:
     closed: list[Partition] = field(default_factory=list)
     ends: dict[Partition, int] = field(default_factory=dict)
     open_transactions: set[Partition] = field(default_factory=set)
-    surveyed: int | None = None  # at this time there were no partitions but the known ones
+    surveyed: int | None = None  # At this time there were no partitions but the known ones.
     reachable: bool = True
-    throttled: bool = False  # by a quota, now or a moment ago
+    throttled: bool = False  # A quota holds back the reading, or did a moment ago.
     trouble: str = ""
 
 
@@ -104,7 +105,8 @@ class Fetched:
     read_to: dict[Partition, int] = field(default_factory=dict)
     # Everything that had reached the partition by this time has been fetched.
     confirmed: dict[Partition, int] = field(default_factory=dict)
-    exhausted: set[Partition] = field(default_factory=set)  # nothing more comes until reopened
+    # Nothing more comes from these partitions until they are reopened.
+    exhausted: set[Partition] = field(default_factory=set)
 
 
 @dataclass
@@ -113,7 +115,7 @@ class PollResult:
 
     survey: Survey
     deliveries: dict[Partition, Delivery] = field(default_factory=dict)
-    schema_trouble: str = ""  # why a message cannot be decoded, beyond a short wait
+    schema_trouble: str = ""  # This says why a message cannot be decoded, beyond a short wait.
 
     def include(self, other: "PollResult") -> None:
         """Add what another reader had of the same round. Both must have succeeded."""

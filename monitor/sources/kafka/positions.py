@@ -44,7 +44,7 @@ class Timings(Struct):
     partitions: dict[Partition, Timing] = field(default_factory=dict)
     # Until the first catching up: events from before the first message are history, and not late.
     history_until: int = 0
-    proven_time: int = 0  # the latest wall time that was believed
+    proven_time: int = 0  # This is the latest wall time that was believed.
 
 
 def load_positions(store: Store) -> dict[Partition, Position]:

@@ -31,7 +31,8 @@ from monitor.timespan import MILLISECOND
 _ROUND_SECONDS = 0.25
 _ROUND_MESSAGES = 20_000
 _ROUND_BYTES = 8 << 20
-_ROUND_PARTITIONS, _LONGEST_ROUND = 50, 4  # beyond so many, a round grows, up to so many times
+# Beyond so many partitions a round grows, by up to this factor.
+_ROUND_PARTITIONS, _LONGEST_ROUND = 50, 4
 _OVERLAP = 100  # offsets
 
 
@@ -52,7 +53,8 @@ class _Progress:
 
     topic_id: str
     offset: int
-    goal: tuple[int, int] | None = None  # an end offset, and the wall time before it was asked for
+    # The goal is an end offset, with the wall time before it was asked for.
+    goal: tuple[int, int] | None = None
     out_of_range: bool = False
 
 
@@ -110,7 +112,7 @@ class Reader:
         survey.ends = self._offsets(readable, LATEST)
         for partition, progress in readable.items():
             progress.goal = progress.goal or (survey.ends[partition], now)
-        if self._progress:  # there may be more readers than partitions
+        if self._progress:  # There may be more readers than partitions.
             self._poll(readable, full, request.is_behind, fetched)
         # Fetches name a topic and not its id, so what came may be from a successor.
         if fetched.messages and any(layout.get(p, id) != id for p, id in self._layout().items()):
@@ -226,7 +228,7 @@ class Reader:
                 readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += size_of(messages)
-            if not polled and (count or is_behind or full):  # a full one may soon be wanted
+            if not polled and (count or is_behind or full):  # A full partition may soon be wanted.
                 break
         for partition in wanted:
             # Transaction markers and aborted records move the position without being delivered.

@@ -21,8 +21,9 @@ from monitor.sources.kafka import inflating
 from monitor.sources.kafka.inflating import TooLarge
 
 POLL_BYTES = 1 << 20
-_OBJECT_BYTES = 100  # what a message or a header takes in memory, however short it is
-_SHORT = [(n >> 1) ^ -(n & 1) for n in range(1 << 14)]  # the varints of one or two bytes
+_OBJECT_BYTES = 100  # A message or a header takes this much memory, however short it is.
+# This table decodes the varints of one or two bytes.
+_SHORT = [(n >> 1) ^ -(n & 1) for n in range(1 << 14)]
 
 
 def bounded(consumer: KafkaConsumer) -> KafkaConsumer:

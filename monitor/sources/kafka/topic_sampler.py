@@ -37,7 +37,8 @@ class TopicSampler:
     """Finds the extent of topics and reads parts of them, for `check`."""
 
     def __init__(self, clients: Clients) -> None:
-        self.unfinished: dict[Partition, range] = {}  # what the latest reading did not get through
+        # The latest reading did not get through these stretches.
+        self.unfinished: dict[Partition, range] = {}
         self._clients = clients
         self._admin = clients.admin()
         self._consumer: Any = None
@@ -73,7 +74,8 @@ class TopicSampler:
     def watch(self, extent: Stretches, seconds: float) -> Iterator[Read]:
         """The messages that come from now on."""
         self._assign(dict.fromkeys(extent, range(1 << 62)))
-        self._seek(self._offsets(extent, LATEST))  # only now, or connecting would pass for delay
+        # The ends are found after connecting, which would otherwise pass for delay.
+        self._seek(self._offsets(extent, LATEST))
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             for read in self._poll():
@@ -104,7 +106,7 @@ class TopicSampler:
     def _poll(self) -> Iterator[Read]:
         try:
             polled = self._consumer.poll(timeout_ms=50, max_records=POLL_BYTES)
-        except OffsetOutOfRangeError as error:  # retention has just deleted them
+        except OffsetOutOfRangeError as error:  # Retention has just deleted them.
             self._seek(self._offsets(error.args[0], EARLIEST))
             return
         now = time.time_ns() // 1000

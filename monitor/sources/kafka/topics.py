@@ -11,7 +11,7 @@ from monitor.sources.kafka.poll import Partition
 from monitor.timespan import MILLISECOND
 
 EARLIEST, LATEST = -2, -1
-_NO_LIMIT = 2**63 - 1  # the other way to write -1
+_NO_LIMIT = 2**63 - 1  # Kafka takes this to mean the same as -1.
 
 
 class TopicMissing(Exception):
