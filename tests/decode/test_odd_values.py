@@ -13,6 +13,8 @@ from monitor.sources.files.workspace import workspace
         ("13.03.2024 6:05:07 PM", "2024-03-13T18:05:07"),
         ("13.03.2024 12:59:59,25 AM -08:00", "2024-03-13T08:59:59.25"),
         ("13.03.2024 18:05:07.1234567", "2024-03-13T18:05:07.123456"),
+        ("13-MAR-24 06.05.07.5 PM", "2024-03-13T18:05:07.5"),
+        ("20240313T180507Z", "2024-03-13T18:05:07"),
         ("31.03.2024 24:00 Europe/Berlin", "2024-03-31T22:00"),
         # These clocks go back by half an hour, so the hour does not run evenly.
         ("7.4.2024 01:15 Australia/Lord_Howe", "2024-04-06T14:15"),

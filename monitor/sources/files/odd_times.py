@@ -52,15 +52,15 @@ def read_time(text: str, order: str) -> int | None:
 
 
 def start_of_hour(before: str, after: str, order: str) -> int | None:
-    """Read the text around a time's minutes and seconds, so that those can be added to it.
+    """Read the text around a time's minutes, so that the minutes and seconds can be added to it.
 
     The answer is None unless the hour runs evenly, which it does not if clocks change within it.
 
-    >>> start_of_hour("1/1/1970 1", " AM", "month-first")
+    >>> start_of_hour("1/1/1970 1:", ":00 AM", "month-first")
     3600000000
     """
-    first = read_time(f"{before}:00{after}", order)
-    last = read_time(f"{before}:59{after}", order)
+    first = read_time(f"{before}00{after}", order)
+    last = read_time(f"{before}59{after}", order)
     return first if first is not None and last == first + 59 * MINUTE else None
 
 

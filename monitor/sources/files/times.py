@@ -19,7 +19,12 @@ EARLIEST, LATEST = -62_135_510_400 * SECOND, 253_402_300_799 * SECOND  # the yea
 IS_POSSIBLE = f"time BETWEEN {EARLIEST} AND {LATEST}"
 
 TIME_FORMATS = (*ORDERS, "excel", "epoch")
-_AROUND_MINUTES = r"^(.*?\d,?[ T:]\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?([^\d:].*)?$"
+# This finds the minutes and seconds of 6:05:07, of 06.05.07 and of 20240313T060507.
+_AROUND_MINUTES = (
+    r"^(\d{8}[ T_]\d\d|.*?\d,?[ T:]\d\d?[:.])([0-5]\d)"
+    r"(?:([:.]?)([0-5]\d)(?:[.,](\d+))?)?([^\d:].*)?$"
+)
+_PARTS = ["before", "minute", "mark", "second", "fraction", "tail"]
 _MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00(?::00)?)?$"
 _EXCEL_EPOCH = -25569 * DAY
 _SAMPLE = 1000
@@ -91,12 +96,10 @@ def _with_other_spellings(space: Workspace, relation: str, format: str | None, p
         return relation
     # Nearly every time is distinct, but few hours are. So Python reads each hour once, and the
     # minutes and seconds are added here.
-    parts = ["before", "minute", "second", "fraction", "after"]
+    parts = f"regexp_extract(if(time IS NULL, odd_time, NULL), '{_AROUND_MINUTES}', {_PARTS})"
     parted = space.new_table(f"""
-        SELECT *, unnest(regexp_extract(
-            if(time IS NULL, odd_time, NULL), {literal(_AROUND_MINUTES)}, {parts}
-        ))
-        FROM {relation}""")
+        SELECT *, if(second = '', tail, mark || '00' || tail) AS after
+        FROM (SELECT *, unnest({parts}) FROM {relation})""")
     order = literal(format if format in ORDERS else _order(_unclear_dates(space, parted), place))
     hour = space.in_python(odd_times.start_of_hour, "BIGINT", "before", "after", order)
     seconds = "minute::BIGINT * 60 + ('0' || second)::BIGINT"
@@ -106,8 +109,8 @@ def _with_other_spellings(space: Workspace, relation: str, format: str | None, p
         if(before != '', {hour} + ({seconds}) * {SECOND} + rpad(fraction, 6, '0')::BIGINT, NULL),
         if(odd_time != '', {whole}, NULL)
     )"""
-    read = f"SELECT * EXCLUDE ({', '.join(parts)}) REPLACE ({time} AS time) FROM {parted}"
-    return f"({read})"
+    added = ", ".join([*_PARTS, "after"])
+    return f"(SELECT * EXCLUDE ({added}) REPLACE ({time} AS time) FROM {parted})"
 
 
 def _unclear_dates(space: Workspace, parted: str) -> dict[str, int]:
@@ -115,7 +118,7 @@ def _unclear_dates(space: Workspace, parted: str) -> dict[str, int]:
     firsts = space.rows(f"""
         SELECT {space.in_python(odd_times.date_in, "VARCHAR", "text")}, min(row)
         FROM (
-            SELECT row, if(before != '', before || ':00' || after, odd_time) AS text
+            SELECT row, if(before != '', before || '00' || after, odd_time) AS text
             FROM {parted} WHERE time IS NULL AND odd_time != ''
         )
         GROUP BY 1 ORDER BY 2""")
