@@ -11,7 +11,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Reason, Stamp
-from monitor.engine.join.handoff import Policies
+from monitor.engine.join.handoff import JoinPolicies
 from monitor.engine.join.index import Index, StoredIndex
 from monitor.engine.join.join import Join, JoinState
 from monitor.engine.model import reconcile
@@ -92,9 +92,12 @@ class Engine:
 
         Each round is bounded, so a caller that must stay responsive asks for one at a time.
         """
-        if batch is not None:
-            self.add(batch, watermark)
-        return all(self.settle() for _ in range(rounds))
+        if batch is not None or watermark is not None:
+            self.add(Batch.concat([]) if batch is None else batch, watermark)
+        has_more = True
+        while has_more and rounds:
+            has_more, rounds = self.settle(), rounds - 1
+        return has_more
 
     def add(self, batch: Batch, watermark: int | None = None) -> None:
         """Take rows in the order of their arrival, then move the watermark on.
@@ -107,6 +110,7 @@ class Engine:
         latest = int(events.time.max(initial=NOT_STARTED))
         if len(events):
             seen = np.maximum(np.maximum(events.time, events.watermark), state.watermark)
+            # From here on, the batch's `watermark` column is when each event is seen by the join.
             self._ahead.push(replace(events, watermark=seen))
             counts.behind_watermark += how_many(seen > events.time)
             counts.restamped_past += how_many(events.stamp == Stamp.PAST)
@@ -168,7 +172,7 @@ class Engine:
         self._join.rewind(watermark, [model.rewind(watermark) for model in self._models])
 
     def snapshot(self) -> Snapshot:
-        """Windows are brought up to date only here, which may put points on their lines too."""
+        """This brings the windows up to date, which may put points on their lines too."""
         state = self._state
         unmatched = state.counts.unmatched_labels + state.counts.labels_before_history
         models = sorted(self._models, key=lambda model: model.name)
@@ -202,7 +206,7 @@ class Engine:
         return changes
 
     @property
-    def _policies(self) -> Policies:
+    def _policies(self) -> JoinPolicies:
         return {model.serial: model.policy for model in self._models}
 
     def _serve_models(self) -> None:

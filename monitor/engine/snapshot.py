@@ -114,7 +114,7 @@ class Cause(Struct, frozen=True):
 class AlertView(Struct, frozen=True):
     kind: str
     state: AlertState
-    held: bool = False
+    held: bool = False  # The model is blind in a way that could hide a drop.
     transitions: dict[str, int] = field(default_factory=dict)  # by the state entered
     baseline: float | None = None
     detectable_drop: float | None = None
@@ -143,6 +143,15 @@ class StreamView(Struct, frozen=True):
     retired: int | None = None  # since when it has had no prediction, if a backtest still shows it
     shadow_pairs: int = 0  # of a version, that are not in the total
 
+    @property
+    def drop(self) -> AlertView:
+        return next(alert for alert in self.alerts if alert.kind == AUC_DROP)
+
+    @property
+    def label_change(self) -> LabelChange | None:
+        """While a total's `label_drift` fires."""
+        return next((alert.change for alert in self.alerts if alert.kind == LABEL_DRIFT), None)
+
 
 class WaitView(Struct, frozen=True):
     name: str
@@ -153,7 +162,7 @@ class WaitView(Struct, frozen=True):
     blind: Blindness | None
     settled: Settled
     coverage: float | None
-    held: int = 0  # pairs of a burst that may not be over
+    in_burst: int = 0  # pairs of a burst that may not be over
 
 
 class ModelView(Struct, frozen=True):

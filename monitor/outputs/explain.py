@@ -47,8 +47,8 @@ def why_no_auc(model: ModelView, clock: int) -> str:
             "second class" if fullest.classes else "negative" if fullest.positives else "positive"
         )
         reasons.append(f"{fullest.pairs:,} pairs are counted, but no {missing}")
-    elif wait.held:
-        reasons.append(f"{wait.held:,} pairs of a batch are held until it has ended")
+    elif wait.in_burst:
+        reasons.append(f"{wait.in_burst:,} pairs of a batch are held until it has ended")
     elif settled.labelled or settled.assumed_negative:
         reasons.append("its pairs are older than its windows")
     elif settled.unlabelled:

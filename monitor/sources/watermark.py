@@ -55,11 +55,6 @@ class Arrivals(NamedTuple):
     known: Mask  # Elsewhere, `arrival` is only a lower bound.
     latest: Ints  # The message's rows can have no later own time.
 
-    @property
-    def seen(self) -> Ints:
-        """The name by which `check` reads `arrival`."""
-        return self.arrival
-
 
 def arrivals(timestamps: Ints, absent_at: Ints, read_at: Ints, before: int) -> Arrivals:
     """When each message came, if the one before them came at `before`.

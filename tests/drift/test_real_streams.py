@@ -12,6 +12,7 @@ from benchmarks.alerts.watching import LEARNED, TIMED, alarms, blocks_of, episod
 from monitor.drift.blocks import OpenBlock
 from monitor.drift.drop import DropTest
 from monitor.drift.growth import Growth
+from monitor.drift.tuning import TUNING
 from monitor.engine.storage import encode
 from monitor.timespan import DAY
 from tests.support.batches import rows
@@ -82,12 +83,13 @@ def test_a_new_version_with_small_blocks_is_no_drop_beside_a_total_with_large_on
     assert version.state == "firing"
 
 
-def test_the_false_alarm_budget_is_in_time():
+def test_the_false_alarm_budget_is_in_time(monkeypatch):
     """A busy stream is looked at more often in a year, so each look must be surer."""
+    monkeypatch.setattr(TUNING, "unseen_cycle", 0)
     stream, limits = untidy.steady(default_rng(100)), []
     for step in (1000, 1000 * stream.step):
         test = DropTest()
-        episodes(blocks_of(stream.pairs, step), TIMED._replace(unseen_cycle=0), test)
+        episodes(blocks_of(stream.pairs, step), TIMED, test)
         limits.append(test.detector.usual.limits.limit(4))
     assert limits[0] > 1.5 * limits[1]
 

@@ -104,7 +104,7 @@ def test_steady_traffic_after_one_batch_is_held_for_half_an_hour_at_most():
     scores = rng.normal(labels)
     steady = rows(micros(3600) + np.arange(2000) * 10**6, scores[2000:], labels[2000:])
     rig = Rig(windows=[500]).add(rows(micros(0), scores[:2000], labels[:2000])).add(steady[:1700])
-    assert (rig.stream().pairs, rig.model().waits[0].held) == (2000, 1700)
+    assert (rig.stream().pairs, rig.model().waits[0].in_burst) == (2000, 1700)
     assert rig.add(steady[1700:]).figures().auc == pytest.approx(
         roc_auc_score(labels[-500:], scores[-500:])
     )

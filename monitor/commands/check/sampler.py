@@ -240,7 +240,7 @@ class Sampler:
             topic.decoding.note(partition, messages, batch, rows)
             times, watched_at = batch.time[events[firsts]], read_at if just_arrived else None
             topic.clocks.note(times, timestamps[eventful], came.latest[eventful], watched_at)
-        arrived = np.where(came.seen > 0, came.seen, read_at)[source]
+        arrived = np.where(came.arrival > 0, came.arrival, read_at)[source]
         is_own = stamps_of(batch.time, came.latest[source]) == Stamp.OWN
         batch = replace(batch, time=np.where(is_own, batch.time, arrived))
         decoder = self._run_config.topics[partition.topic].decoder

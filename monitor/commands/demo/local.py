@@ -63,7 +63,7 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
 def _summary(snapshot: Snapshot, clock: int) -> str:
     [model] = snapshot.models
     total = model.streams[0]
-    figures, state = total.windows[0].figures, total.alerts[0].state
+    figures, state = total.windows[0].figures, total.drop.state
     if figures.auc is None:
         return why_no_auc(model, clock)
     alert = "ALERT FIRING" if state is AlertState.FIRING else state.replace("_", " ")

@@ -32,7 +32,7 @@ def _model(model: ModelView, clock: int) -> Iterator[str]:
     if model.blind:
         yield f"  {why_blind(model)}"
     for stream in model.streams:
-        window, baseline = stream.windows[0], stream.alerts[0].baseline
+        window, baseline = stream.windows[0], stream.drop.baseline
         if stream.name.is_total and window.figures.auc is not None:
             wait = f", wait {stream.name.wait}" if stream.name.wait else ""
             usual = "no baseline yet" if baseline is None else f"baseline {baseline:.3f}"

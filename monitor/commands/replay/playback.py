@@ -51,7 +51,7 @@ def play(
             done += len(batch)
             request.on_progress("Replaying", done / total)
         until = last if request.until is None else request.until
-        engine.advance(Batch.concat([]), until + 1 + endless)
+        engine.advance(None, until + 1 + endless)
         engine.flush()
         snapshot = engine.snapshot()
     return structs.replace(snapshot, clock=snapshot.clock and snapshot.clock - endless)

@@ -8,7 +8,14 @@ from collections.abc import Hashable, Iterable
 from monitor.decode.advice import ADVICE
 from monitor.drift.detector import AlertState
 from monitor.engine.batch import Reason
-from monitor.engine.snapshot import AUC_DROP, LABEL_DRIFT, AlertChange, ModelView, Snapshot
+from monitor.engine.snapshot import (
+    AUC_DROP,
+    LABEL_DRIFT,
+    SCORE_DRIFT,
+    AlertChange,
+    ModelView,
+    Snapshot,
+)
 from monitor.outputs.explain import describe, why_no_auc
 from monitor.outputs.explain_cause import cause_in_words
 from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
@@ -38,8 +45,10 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
             )
         elif change.after is AlertState.FIRING and change.kind == LABEL_DRIFT:
             log.warning("Firing: %s: %s", subject, labels)
-        elif change.after is AlertState.FIRING:
+        elif change.after is AlertState.FIRING and change.kind == SCORE_DRIFT:
             log.warning("Firing: %s. Its scores are no longer spread as they were", subject)
+        elif change.after is AlertState.FIRING:
+            log.warning("Firing: %s", subject)
         elif change.after is None:
             log.info("Ended: %s, which has retired", subject)
         elif change.before is AlertState.FIRING:

@@ -79,12 +79,12 @@ class Bursts:
         return len(self._kept)
 
     @property
-    def held(self) -> int:
+    def buffered(self) -> int:
         return self.kept if self._state.mode is Mode.HOLD else 0
 
     @property
-    def held_since(self) -> int:
-        return self._state.run.first_time if self.held and self._state.run else NEVER
+    def buffered_since(self) -> int:
+        return self._state.run.first_time if self.buffered and self._state.run else NEVER
 
     def is_due(self, until: int) -> bool:
         run = self._state.run
@@ -121,7 +121,7 @@ class Bursts:
         run.last_seen, run.last_time = rows["seen"].item(-1), rows["time"].item(-1)
         run.rows += len(rows)
         if state.mode is not Mode.PASS and not run.may_be_burst:
-            if self.held:
+            if self.buffered:
                 yield Passed(self._kept.all_rows())
             self._go_on(Mode.PASS)
         if state.mode is not Mode.PASS:
@@ -134,7 +134,7 @@ class Bursts:
         if run := state.run:
             state.run, is_burst = None, run.rows >= _FEWEST and run.may_be_burst
             state.expected = is_burst if run.rows >= _FEWEST else state.expected
-            if self.held:
+            if self.buffered:
                 yield Passed(
                     _shuffled(self._kept.all_rows()) if is_burst else self._kept.all_rows()
                 )

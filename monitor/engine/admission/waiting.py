@@ -49,11 +49,16 @@ class WaitingQueue(Queue):
         self._write(choices, kept.rows(kept.start, kept.end), kept.start)
 
     def due(
-        self, wait: int, start: int, before: int, most: int, choose: Callable[[int, Keys], Choices]
+        self,
+        wait_index: int,
+        start: int,
+        before: int,
+        most: int,
+        choose: Callable[[int, Keys], Choices],
     ) -> tuple[Rows, Mask]:
         """The rows from `start` on that were seen before a time, and which are a shadow's.
 
-        They have the labels that were chosen for the wait of this place among the model's.
+        They have the labels that were chosen for one of the model's waits.
         """
         rows, kept = self.seen_before(before, start, most), self._choices
         old = min(max(kept.start - start, 0), len(rows))
@@ -62,10 +67,13 @@ class WaitingQueue(Queue):
             self._write(choose(start, keys_in(rows[:old])), choices, start)
         if old < len(rows):
             choices = concat([choices, kept.rows(start + old, start + len(rows))])
-        rows["label"], rows["origin"] = choices["label"][:, wait], choices["origin"][:, wait]
-        return rows, choices["is_shadow"][:, wait]
+        rows["label"], rows["origin"] = (
+            choices["label"][:, wait_index],
+            choices["origin"][:, wait_index],
+        )
+        return rows, choices["is_shadow"][:, wait_index]
 
-    def time_of(self, row: int) -> int:
+    def seen_of(self, row: int) -> int:
         """When a prediction was seen. That is long ago if it has gone, and NEVER if to come."""
         if row < self.start:
             return -NEVER

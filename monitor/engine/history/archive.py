@@ -1,6 +1,6 @@
 """A model's lines and episodes, which are saved with the state."""
 
-from collections.abc import Collection
+from collections.abc import Set
 
 from monitor.engine.history.episodes import with_change
 from monitor.engine.history.lines import NO_POINTS, extended
@@ -26,8 +26,10 @@ class Archive:
             self.lines[name] = extended(self.lines.get(name, NO_POINTS), point)
             self._storage.put(self._lines_key, [*self.lines.items()])
 
-    def keep_lines(self, names: Collection[LineName]) -> None:
-        self.lines = {name: line for name, line in self.lines.items() if name in names}
+    def keep_lines(self, names: Set[LineName]) -> None:
+        if self.lines.keys() - names:
+            self.lines = {name: line for name, line in self.lines.items() if name in names}
+            self._storage.put(self._lines_key, [*self.lines.items()])
 
     def note(self, change: AlertChange) -> None:
         episodes = with_change(self.episodes, change, self._bounded)

@@ -50,7 +50,7 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
 def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
     """In order. A drop that goes on has the figures that the metrics show."""
     now, found = {episode.alert: episode for episode in _still_firing(model)}, []
-    changes = {s.name: s.alerts[1].change for s in model.streams if s.name.is_total}
+    changes = {s.name: s.label_change for s in model.streams if s.name.is_total}
     for episode in episodes:
         latest = None if episode.ended else now.pop(episode.alert, None)
         if latest:
@@ -74,7 +74,7 @@ def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
 def _still_firing(model: ModelView) -> Iterator[Episode]:
     """A state from before history was kept has alerts that no change has announced."""
     for stream in (stream for stream in model.streams if stream.retired is None):
-        alert = stream.alerts[0]
+        alert = stream.drop
         for of_class, part in alert.classes.items() or [("", alert)]:
             if part.drop_began is not None:
                 yield replace(

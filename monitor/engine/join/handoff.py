@@ -35,14 +35,14 @@ class ModelEvents(NamedTuple):
     repeats: Repeats | None
 
 
-class Policy(NamedTuple):
+class JoinPolicy(NamedTuple):
     """What the join needs to know of a model in order to choose its labels."""
 
     holds: Sequence[Hold]
     ranks: Ranks
 
 
-Policies = Mapping[int, Policy]  # by the model's serial
+JoinPolicies = Mapping[int, JoinPolicy]  # by the model's serial
 
 
 class Choices(NamedTuple):
@@ -65,7 +65,7 @@ class Decided(NamedTuple):
 class JoinFacts(NamedTuple):
     """What a model may read of the join when its predictions fall due."""
 
-    choose_again: Callable[[int, Policy, int, Keys], Choices]  # for rows from before a restart
+    choose_again: Callable[[int, JoinPolicy, int, Keys], Choices]  # for rows from before a restart
     sources: Sequence[str]
     unmatched_times: list[Period]  # of the labels that found no prediction
     overtaken: Tally  # labels that came too far behind the watermark to find one

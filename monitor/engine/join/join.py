@@ -28,9 +28,9 @@ from monitor.engine.join.handoff import (
     Choices,
     Decided,
     JoinFacts,
+    JoinPolicies,
+    JoinPolicy,
     ModelEvents,
-    Policies,
-    Policy,
     Repeats,
 )
 from monitor.engine.join.holds import held
@@ -144,7 +144,7 @@ class Join:
         }
         return events, matched
 
-    def decide(self, matched: Matched, policies: Policies) -> Decided:
+    def decide(self, matched: Matched, policies: JoinPolicies) -> Decided:
         _, keys, records, places, matches = matched
         entries, is_new = records.entries, places != OLD
         matches = self._in_reach(entries, matches, policies)
@@ -161,12 +161,14 @@ class Join:
             self._choices(records, matches, deciding, policies), last_unreadable, sampled
         )
 
-    def expire_labels(self, watermark: int, most: int, policies: Policies) -> int:
+    def expire_labels(self, watermark: int, most: int, policies: JoinPolicies) -> int:
         """Count the labels that have waited for a prediction in vain, and say how many waited."""
 
         def find(keys: Keys) -> tuple[Rows, Mask]:
             records, matches = self._read(keys, policies)
-            return records.entries, _served(records, matches.where(matches.classes != NO_LABEL))
+            return records.entries, _are_matched(
+                records, matches.where(matches.classes != NO_LABEL)
+            )
 
         return self._unmatched.expire(watermark, most, find)
 
@@ -174,7 +176,7 @@ class Join:
         self._state.unmatched.history_began = until
 
     def forget(self, watermark: int, first_waiting: int) -> None:
-        """Nothing may be due when this is called."""
+        """Call only once every prediction that is due has been counted."""
         self._oldest = min(watermark - self._longest_wait, first_waiting) - self._longest_wait
         self._index.forget(watermark, watermark - self._oldest)
 
@@ -255,15 +257,15 @@ class Join:
             before = self._state.events - len(batch)
             for label in self._unmatched.explain(batch, entries, places, readable, before):
                 sampled.append((label.model, batch.watermark.item(label.place), label.delay))
-        unserved = (places != OLD) & (entries["model"] == LABEL) & ~_served(records, readable)
-        unexplained = unserved & (entries["unmatched"] == WhyUnmatched.NONE)
+        unmatched = (places != OLD) & (entries["model"] == LABEL) & ~_are_matched(records, readable)
+        unexplained = unmatched & (entries["unmatched"] == WhyUnmatched.NONE)
         entries["unmatched"][unexplained] = WhyUnmatched.NOT_SAMPLED
-        if unserved.any():
-            self._unmatched.await_predictions(batch[np.sort(places[unserved])])
+        if unmatched.any():
+            self._unmatched.await_predictions(batch[np.sort(places[unmatched])])
         return sampled
 
     def _choices(
-        self, records: Records, matches: Matches, deciding: list[Ints], policies: Policies
+        self, records: Records, matches: Matches, deciding: list[Ints], policies: JoinPolicies
     ) -> dict[int, Choices]:
         entries = records.entries
         is_first = np.diff(matches.predictions, prepend=-1) != 0
@@ -284,7 +286,7 @@ class Join:
             )
         return choices
 
-    def _choose_again(self, model: int, policy: Policy, first_row: int, keys: Keys) -> Choices:
+    def _choose_again(self, model: int, policy: JoinPolicy, first_row: int, keys: Keys) -> Choices:
         """The choices for some rows of a model's queue, read from the records of their ids."""
         records = self._find(distinct(keys)[0])
         records = records.where(np.isin(records.entries["model"], [LABEL, model]))
@@ -308,12 +310,12 @@ class Join:
         known = np.isin(records.entries["model"], [LABEL, *self._models], kind="table")
         return records.where(known & (records.entries["seen"] >= self._oldest))
 
-    def _read(self, keys: Keys, policies: Policies) -> tuple[Records, Matches]:
+    def _read(self, keys: Keys, policies: JoinPolicies) -> tuple[Records, Matches]:
         records = self._find(distinct(keys)[0])
         matches = matching.match(records, self._rules)
         return records, self._in_reach(records.entries, matches, policies)
 
-    def _in_reach(self, entries: Rows, matches: Matches, policies: Policies) -> Matches:
+    def _in_reach(self, entries: Rows, matches: Matches, policies: JoinPolicies) -> Matches:
         """A hold excuses late labels, and keeps expired ones in reach. Other expired ones go."""
         waits = self._rules.longest[matches.models]
         late = np.flatnonzero(np.maximum(matches.delays, matches.waited) > waits)
@@ -325,7 +327,7 @@ class Join:
             predicted, labelled = seen[matches.predictions[own]], seen[matches.labels[own]]
             own = own[held(policies[serial].holds, predicted, labelled, wait)]
             kept[own] = True
-            matches.excused[own] = ~matches.past_wait[own]
+            matches.excused[own] = ~matches.inexcusable[own]
         return matches.where(kept)
 
 
@@ -358,7 +360,7 @@ def _needed(records: Records, deciding: Iterable[Ints]) -> Mask:
     return needed
 
 
-def _served(records: Records, readable: Matches) -> Mask:
-    served = np.zeros(len(records.owners), bool)
-    served[readable.labels] = True
-    return served
+def _are_matched(records: Records, readable: Matches) -> Mask:
+    are_matched = np.zeros(len(records.owners), bool)
+    are_matched[readable.labels] = True
+    return are_matched

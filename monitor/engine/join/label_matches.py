@@ -28,7 +28,7 @@ class LabelMatches(NamedTuple):
     delays: Ints
     waited: Ints
     expired: Mask
-    past_wait: Mask
+    inexcusable: Mask
     pace: Floats  # of the join so far, in events a microsecond
     guessed: Mask  # the label's time is not known
 
@@ -81,7 +81,7 @@ def label_matches_of(
         delays=matches.delays[booked],
         waited=matches.waited[booked],
         expired=expired(matches, rules)[booked],
-        past_wait=matches.past_wait[booked],
+        inexcusable=matches.inexcusable[booked],
         pace=paces[places[last]],
         guessed=is_guessed[places[last]],
     )

@@ -13,8 +13,8 @@ from monitor.engine.batch import EVERY_MODEL, name_hash
 from monitor.engine.join.records import LABEL, Records, spans
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import LONGEST_HOLD, ModelRules
-from monitor.stats.arrays import Ints, Mask, steps
-from monitor.timespan import MINUTE, NEVER
+from monitor.stats.arrays import Ints, Mask, Rows, steps
+from monitor.timespan import MINUTE
 
 Classes = NDArray[np.int16]
 
@@ -44,7 +44,7 @@ class Matches(NamedTuple):
     classes: Classes  # NO_LABEL where the model cannot read the label
     delays: Ints  # by their own times
     waited: Ints  # by the watermark
-    past_wait: Mask  # by a time that says when the label was known, and not when it was sent
+    inexcusable: Mask  # The label is past the wait by a time that says when it became known.
     excused: Mask  # late, but for a prediction that was held for it
 
     def where(self, chosen: Mask) -> "Matches":
@@ -83,8 +83,7 @@ def repeats(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
     if not len(places):
         return places, places
     entries = records.entries.take(places)
-    # Complex numbers sort by their real part first, which keeps each series apart.
-    times = np.maximum.accumulate(series + 1j * (entries["time"] - entries["time"].min()))
+    times = np.maximum.accumulate(_by_group(series, entries["time"] - entries["time"].min()))
     following = times.searchsorted(times + 1j * rules.repeat_within[entries["model"]], "right")
     firsts = np.diff(series, prepend=-1, append=-1) != 0
     stands, latest = np.zeros(len(places), bool), np.flatnonzero(firsts[:-1])
@@ -122,26 +121,44 @@ def match(records: Records, rules: RuleTables) -> Matches:
     models = prediction["model"].astype(np.int64)
     wait = rules.longest[models]
     delays, waited = label["time"] - prediction["time"], label["seen"] - prediction["seen"]
-    serves = (label["name"] == FOR_EVERY_MODEL) | (label["name"] == rules.names[models])
-    serves &= (delays >= -wait) & (waited >= -rules.longest_of_all)
-    serves &= (delays <= 2 * wait + LONGEST_HOLD) & (
-        waited <= 2 * rules.longest_of_all + LONGEST_HOLD
+    is_for_model = (label["name"] == FOR_EVERY_MODEL) | (label["name"] == rules.names[models])
+    is_too_early = (delays < -wait) | (waited < -rules.longest_of_all)
+    is_past_any_hold = delays > 2 * wait + LONGEST_HOLD
+    is_past_any_hold |= waited > 2 * rules.longest_of_all + LONGEST_HOLD
+    is_for_scoring = np.where(
+        rules.each[models], delays >= 0, _is_for_this_scoring(records, rules, ours, theirs)
     )
-    is_next = ~(prediction["strict"] & ((delays < 0) | (delays == 0) & (theirs < ours)))
+    # A hold can excuse only a label that was sent late, and not one that became known late.
+    has_own_time = label["strict"] | (label["time"] < label["seen"])
+    matches = Matches(
+        predictions=ours,
+        labels=theirs,
+        models=models,
+        classes=rules.classes[models, label["value"]],
+        delays=delays,
+        waited=waited,
+        inexcusable=(delays > wait) & has_own_time,
+        excused=np.zeros(len(ours), bool),
+    )
+    return matches.where(is_for_model & is_for_scoring & ~is_too_early & ~is_past_any_hold)
+
+
+def _is_for_this_scoring(records: Records, rules: RuleTables, ours: Ints, theirs: Ints) -> Mask:
+    """Where an id is scored again after the wait, each label is for the scoring before it."""
+    time, seen = records.entries["time"], records.entries["seen"]
+    is_for_it = np.ones(len(ours), bool)
+    later = np.flatnonzero(records.entries["strict"][ours])  # These follow an earlier scoring.
+    delays = time[theirs[later]] - time[ours[later]]
+    is_for_it[later] = (delays > 0) | (delays == 0) & (theirs[later] > ours[later])
     places, series = _series(records)
     if len(places):
-        # Unless every scoring counts, each label of a recurring id is for the prediction before it.
-        time, again = records.entries["time"], np.flatnonzero(series[1:] == series[:-1])
-        following = np.full(len(time), len(time))
-        following[places[again]] = places[again + 1]
-        following = following[ours]
-        is_next &= (theirs < following) | (time[theirs] < time.take(following, mode="clip"))
-        is_next &= waited <= _reach(records, rules)[ours]
-    serves &= np.where(rules.each[models], delays >= 0, is_next)
-    classes = rules.classes[models, label["value"]]
-    past_wait = (delays > wait) & (label["strict"] | (label["time"] < label["seen"]))
-    excused = np.zeros(len(ours), bool)
-    return Matches(ours, theirs, models, classes, delays, waited, past_wait, excused).where(serves)
+        again = np.flatnonzero(series[1:] == series[:-1])
+        next_scoring = np.full(len(time), len(time))
+        next_scoring[places[again]] = places[again + 1]
+        following = next_scoring[ours]
+        is_for_it &= (theirs < following) | (time[theirs] < time.take(following, mode="clip"))
+        is_for_it &= seen[theirs] - seen[ours] <= _reach(records, rules)[ours]
+    return is_for_it
 
 
 def expired(matches: Matches, rules: RuleTables) -> Mask:
@@ -164,13 +181,19 @@ def deciding(matches: Matches, rules: RuleTables) -> list[Ints]:
     if (same & (matches.delays[1:] < matches.delays[:-1])).any():
         order = np.lexsort((matches.delays, matches.predictions))
     distance = np.maximum(np.abs(matches.delays), matches.waited)
-    distance[matches.excused] = rules.longest[matches.models[matches.excused]]
-    distance[matches.classes == NO_LABEL] = NEVER
+    is_readable = matches.classes != NO_LABEL
     found = []
     for waits in rules.waits.T:
-        in_time = order[(distance <= waits[matches.models])[order]]
+        is_excused = matches.excused & (waits == rules.longest)[matches.models]
+        counts = is_readable & ((distance <= waits[matches.models]) | is_excused)
+        in_time = order[counts[order]]
         found.append(in_time[np.diff(matches.predictions[in_time], append=-1) != 0])
     return found
+
+
+def _by_group(groups: Ints, times: Ints) -> Rows:
+    """Keys that sort by group and then by time, as complex numbers do. Add 1j times a span."""
+    return groups + 1j * times
 
 
 def _series(records: Records, by_score: Mask | None = None) -> tuple[Ints, Ints]:
@@ -214,7 +237,7 @@ def _candidates(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
         of_each = _news_after(records, ours[in_order], theirs)
         ours, starts, counts = ours[~in_order], starts[~in_order], counts[~in_order]
     if counts.sum() > 4 * len(owners):  # Some id recurs, so look only at the labels nearby.
-        order = owners + 1j * entries["seen"]
+        order = _by_group(owners, entries["seen"])
         starts = order[theirs].searchsorted(order[ours] - 1j * rules.longest_of_all)
         ends = order[theirs].searchsorted(order[ours] + 1j * _reach(records, rules)[ours], "right")
         counts = ends - starts

@@ -10,6 +10,7 @@ from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
 LABEL, LEFT_OUT = 0, -1  # in the place of a model's serial
 OLD = -1  # in the place of an entry's row in the batch
+# Predictions and labels share one layout, so four fields mean one thing for each.
 ENTRY = np.dtype(
     [
         ("time", "<i8"),

@@ -92,7 +92,7 @@ class LabelFeed:
             given_up = self._given_up(pause.overdue, pause.is_alone)
             longest = Hold(pause.overdue - wait, given_up, pause.bound)
             counts = held([longest], seen - waited, seen, wait) | (waited <= wait)
-            counts &= ~labels.past_wait & (seen > pause.overdue)
+            counts &= ~labels.inexcusable & (seen > pause.overdue)
             if pause.ends >= seen.item(0) and counts.any():
                 own = np.array(names)[labels.sources[counts]] == pause.source
                 pause.catch_up(
@@ -122,7 +122,7 @@ class LabelFeed:
         return found
 
     def release(self, now: int) -> None:
-        """No more labels will come, so only the holds stay that keep predictions from harm."""
+        """No more labels will come, so end each hold but those of sources that are still silent."""
         costly = self.costly(now)
         for pause in self.pauses:
             if pause.resumed != NEVER or pause not in costly:
@@ -166,7 +166,7 @@ class LabelFeed:
             return False
         has_changed = source.missed_from == NEVER
         if has_changed:
-            source.missed_from = max(self._waiting.time_of(source.missed_row), source.last - wait)
+            source.missed_from = max(self._waiting.seen_of(source.missed_row), source.last - wait)
             if source.missed_from == NEVER:
                 return False
             if self._rules.counts_each:  # Outcomes then come with time, and not with predictions.

@@ -65,9 +65,9 @@ class LabelLedger:
         is_late = np.maximum(labels.delays, labels.waited) > wait
         if how_many(is_late):
             is_held = held(holds, labels.seen - labels.waited, labels.seen, wait)
-            is_in_reach = is_held & ~(labels.past_wait & self._rules.counts_each)
+            is_in_reach = is_held & ~(labels.inexcusable & self._rules.counts_each)
             kept = np.flatnonzero(is_in_reach | ~labels.expired)
-            labels, is_late = labels.at(kept), (is_late & (labels.past_wait | ~is_held))[kept]
+            labels, is_late = labels.at(kept), (is_late & (labels.inexcusable | ~is_held))[kept]
         self._count_meanings(labels, is_late)
         news = np.flatnonzero(labels.news)
         if len(news):

@@ -23,7 +23,7 @@ class ModelContext(NamedTuple):
     by: str | None  # the periods that a backtest is to be told in
     window_pairs: int
     dtype: np.dtype[Any]  # of its rows
-    slices: Mapping[int, SliceKey]
+    slice_names: Mapping[int, SliceKey]
     sources: Collection[str]  # of its labels, in the order of their first ones
     archive: Archive
     chart_step: Callable[[], int]

@@ -65,10 +65,18 @@ class Horizon:
         self.slices = Slices(model, self._name, wait, state.slices, self.is_biased, self.labels)
         self._comparisons: dict[tuple[Window, Window], tuple[object, Comparison | None]] = {}
 
+    def note_due(self, rows: Rows, left_out: Mask, is_shadow: Mask, why: Blindness | None) -> None:
+        """Move past rows of the queue. `why` says why the last of them is left out, if it is."""
+        state = self.state
+        state.cursor, state.short = state.cursor + len(rows), why
+        state.settled.in_gap += how_many(left_out & ~is_shadow)
+        state.coverage.note((rows["label"] != NO_LABEL)[~left_out & ~is_shadow])
+
     def count(self, rows: Rows, until: int) -> Iterator[tuple[Passed, Mask]]:
         """Take rows that have fallen due. All that were seen before `until` have now been given.
 
-        Yields the pairs that are counted, and which of them are fit to learn from.
+        Yields the pairs that are counted, and which of them are fit to learn from. The counting
+        happens as the caller iterates, so it must take all that is yielded.
         """
         self._model.document.touch()
         if len(rows):  # A row that came late goes into time windows with its neighbours.
@@ -82,7 +90,7 @@ class Horizon:
             done = 0
             for place, stretch in enumerate(self._stretches(due)):
                 pairs = self._paired(stretch, Settled() if again else self.state.settled)
-                so_far = min(until, self.bursts.held_since)
+                so_far = min(until, self.bursts.buffered_since)
                 done += len(stretch)
                 if done < len(due):
                     so_far = min(so_far, due["time"].item(done))
@@ -115,7 +123,7 @@ class Horizon:
         self._comparisons.clear()
 
     def slide(self, until: int, shown: Iterable[int]) -> None:
-        self.slices.slide(min(until, self.bursts.held_since), shown)
+        self.slices.slide(min(until, self.bursts.buffered_since), shown)
 
     def is_biased(self, window: Window) -> bool:
         return window.is_biased or self.labels.biases(window.rows["time"])

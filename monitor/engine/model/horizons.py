@@ -36,7 +36,10 @@ class Horizons:
 
     @property
     def main(self) -> Horizon:
-        """That of the longest wait, unless all the model's events have come joined."""
+        """That of the longest wait, unless all the model's events have come joined.
+
+        A model without a wait gets its one horizon here, if its first row has not yet opened that.
+        """
         if self.of_waits and (self._waiting.end or not self.of_joined):
             return self.of_waits[-1]
         return self.open_joined()
@@ -80,5 +83,5 @@ class Horizons:
         return counted_at(self._holds_at(length), predicted, length)
 
     def _holds_at(self, wait: int) -> Sequence[Hold]:
-        """Early looks hold nothing."""
+        """Only the longest wait keeps predictions for overdue labels. A shorter one never does."""
         return self._holds() if wait == self._model.rules.longest_wait else []

@@ -12,7 +12,7 @@ from monitor.engine.admission.slice_registry import NO_ROOM, SliceRegistry
 from monitor.engine.admission.waiting import WaitingQueue, keys_in
 from monitor.engine.batch import Batch, Gap, Keys, Kind
 from monitor.engine.history.archive import Archive
-from monitor.engine.join.handoff import Choices, JoinFacts, ModelEvents, Policy
+from monitor.engine.join.handoff import Choices, JoinFacts, JoinPolicy, ModelEvents
 from monitor.engine.labels.feed import LabelFeed
 from monitor.engine.labels.gaps import Gaps
 from monitor.engine.labels.ledger import LabelLedger
@@ -21,7 +21,7 @@ from monitor.engine.model.horizon import Horizon
 from monitor.engine.model.horizons import Horizons
 from monitor.engine.model.score_monitor import ScoreMonitor
 from monitor.engine.model.state import ModelState, model_name, waiting_name
-from monitor.engine.rows import NO_LABEL, TOTAL, oriented, row_dtype, versions_of, with_shadows
+from monitor.engine.rows import TOTAL, oriented, row_dtype, versions_of, with_shadows
 from monitor.engine.settings import LONGEST_HOLD, NO_WAIT, Settings
 from monitor.engine.snapshot import SCORE_DRIFT, AlertChange
 from monitor.engine.storage import Document, Storage
@@ -54,7 +54,7 @@ class Model:
         sources, queue = state.health.feed.sources.keys(), waiting_name(state.serial)
         waits = [wait.micros for wait in rules.waits]
 
-        self.slices = SliceRegistry(
+        self.slice_registry = SliceRegistry(
             state.slices, settings.limits, rules, state.counts, settings.live
         )
         self.waiting = WaitingQueue(document, queue, dtype, state.waiting, waits, sources)
@@ -72,7 +72,7 @@ class Model:
             by=settings.by,
             window_pairs=settings.limits.window_pairs if settings.live else NEVER,
             dtype=dtype,
-            slices=self.slices.names,
+            slice_names=self.slice_registry.names,
             sources=sources,
             archive=self.archive,
             chart_step=chart_step,
@@ -86,8 +86,8 @@ class Model:
         self.archive.keep_lines({(s.text, window.name) for s in spans for window in rules.windows})
 
     @property
-    def policy(self) -> Policy:
-        return Policy(self.feed.holds, self.slices.ranks)
+    def policy(self) -> JoinPolicy:
+        return JoinPolicy(self.feed.holds, self.slice_registry.ranks)
 
     @property
     def first_waiting(self) -> int:
@@ -155,7 +155,7 @@ class Model:
         return done
 
     def end_bursts(self, watermark: int) -> int:
-        """Count the bursts that are over, and say how many rows they had. Nothing may be due."""
+        """Call once `settle` is through. Counts the bursts that are over, and gives their rows."""
         rows = self.scores.end_burst(watermark)
         for horizon in self.horizons:
             until = NEVER if watermark == NEVER else self.horizons.counted_until(horizon, watermark)
@@ -165,28 +165,32 @@ class Model:
         return rows
 
     def tidy(self, watermark: int) -> None:
-        """Let go of retired slices and past trouble. Nothing may be due, and no burst over."""
+        """Call once `settle` and `end_bursts` are through. Drops retired slices and old trouble."""
         main = self.horizons.main
-        counted_until = min(self.horizons.counted_until(main, watermark), main.bursts.held_since)
+        counted_until = min(
+            self.horizons.counted_until(main, watermark), main.bursts.buffered_since
+        )
         self.feed.tidy(counted_until)
         self.gaps.tidy(counted_until)
         if self.first_waiting < watermark - main.wait.micros:
             return  # The predictions that are held keep their slices.
-        for number in self.slices.take_retired(watermark):
+        for number in self.slice_registry.take_retired(watermark):
             for horizon in self.horizons:
                 horizon.drop(number)
             self.scores.drop(number)
-            self.slices.forget(number)
+            self.slice_registry.forget(number)
             self._document.touch()
 
     def flush(self, watermark: int) -> None:
         """At the end of a backtest, which has kept the slices that a monitor would have dropped."""
         self._count_joined(self._joined.due(NEVER))
         self.end_bursts(NEVER)
-        self._end_alerts(n for n, retired in self.slices.shown(watermark).items() if retired)
+        self._end_alerts(
+            n for n, retired in self.slice_registry.shown(watermark).items() if retired
+        )
 
     def retire(self) -> None:
-        self._end_alerts([TOTAL, *self.slices.names])
+        self._end_alerts([TOTAL, *self.slice_registry.names])
 
     def rewind(self, watermark: int) -> Keys:
         """Bring all times back to the watermark. Gives the ids whose records must follow."""
@@ -194,7 +198,7 @@ class Model:
         self.state.predictions.rewind(watermark)
         self.state.last_admitted = min(self.state.last_admitted, watermark)
         self.ledger.forget_lateness()
-        for part in (self._joined, self.slices, self.feed, self.gaps, self.scores):
+        for part in (self._joined, self.slice_registry, self.feed, self.gaps, self.scores):
             part.rewind(watermark)
         for horizon in self.horizons:
             horizon.rewind(watermark)
@@ -205,11 +209,11 @@ class Model:
         if not len(places):
             return np.empty(0, self._dtype)
         state, batch = self.state, batch if len(places) == len(batch) else batch[places]
-        slices = self.slices.admit(batch, max(state.last_admitted, state.predictions.last))
+        slices = self.slice_registry.admit(batch, max(state.last_admitted, state.predictions.last))
         state.last_admitted = batch.watermark.item(-1)
         state.counts.predictions += len(batch)
         # A shadow alone must not keep a total that has stopped from being told as such.
-        state.predictions.tick(batch.watermark[~self.slices.are_shadows(slices[0])])
+        state.predictions.tick(batch.watermark[~self.slice_registry.are_shadows(slices[0])])
         rows = packed(batch, slices, self.rules, self._dtype)
         self.scores.add(
             oriented(chosen(rows, slices[0] != NO_ROOM), self.rules), state.last_admitted
@@ -220,23 +224,22 @@ class Model:
         horizon = self.horizons.open_joined()
         if how_many(set_origins(rows, delays, self.rules)):
             horizon.labels.note_assumed_negatives()
-        self._count_joined(self._joined.add(rows, self.slices.ranks_of(versions_of(rows))))
+        self._count_joined(self._joined.add(rows, self.slice_registry.ranks_of(versions_of(rows))))
 
     def _count_joined(self, parts: Iterable[tuple[Rows, Mask]]) -> None:
         for rows, is_shadow in parts:
             until = rows["seen"].item(-1)
-            rows = with_shadows(rows, is_shadow | self.slices.are_shadows(versions_of(rows)))
+            rows = with_shadows(
+                rows, is_shadow | self.slice_registry.are_shadows(versions_of(rows))
+            )
             self._count(self.horizons.open_joined(), rows, until)
 
     def _count_due(
         self, horizon: Horizon, rows: Rows, is_shadow: Mask, watermark: int, join: JoinFacts
     ) -> None:
-        state = horizon.state
-        left_out, state.short = self.gaps.left_out(rows, horizon.wait.micros, join.unmatched_times)
-        is_shadow = is_shadow | self.slices.are_shadows(versions_of(rows))
-        state.cursor += len(rows)
-        state.settled.in_gap += how_many(left_out & ~is_shadow)
-        state.coverage.note((rows["label"] != NO_LABEL)[~left_out & ~is_shadow])
+        left_out, why = self.gaps.left_out(rows, horizon.wait.micros, join.unmatched_times)
+        is_shadow = is_shadow | self.slice_registry.are_shadows(versions_of(rows))
+        horizon.note_due(rows, left_out, is_shadow, why)
         self.waiting.drop_before(min(each.state.cursor for each in self.horizons.of_waits))
         rows = with_shadows(chosen(rows, ~left_out), is_shadow[~left_out])
         self._count(horizon, rows, self.horizons.counted_until(horizon, watermark))

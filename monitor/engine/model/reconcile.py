@@ -163,4 +163,4 @@ def _learn_from(model: Model, time: int) -> None:
     model.ledger.forget_pairing()
     for horizon in model.horizons:
         if horizon.state.last_time >= time:
-            horizon.learn_from(time, model.slices.sole_version)
+            horizon.learn_from(time, model.slice_registry.sole_version)

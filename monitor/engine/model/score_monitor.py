@@ -70,7 +70,7 @@ class ScoreMonitor:
         for passed, again in self._bursts.take(rows, until):
             times = np.sort(passed["seen"], kind="stable")
             for number, places in grouped(passed["slices"][:, 0]):
-                if number == _UNNAMED or number in self._model.slices:
+                if number == _UNNAMED or number in self._model.slice_names:
                     before = self._state.versions.get(number)
                     if again and before:
                         self.drop(number)
@@ -197,7 +197,7 @@ class ScoreMonitor:
 
     def _name(self, number: int) -> StreamName:
         model = self._model
-        version = model.slices[number].version if number else ""
+        version = model.slice_names[number].version if number else ""
         return StreamName(model.name, version, "", self._wait().text)
 
     def _changed(self, number: int, before: AlertState, count: int, time: int) -> None:

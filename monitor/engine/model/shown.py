@@ -12,7 +12,7 @@ from monitor.engine.model.model import Model
 
 def fair_share(models: Collection[Model], windows: int) -> int:
     """The most windows that each model may show, so that together they show no more than given."""
-    wanted = [len(model.slices.names) * _windows_each(model) for model in models]
+    wanted = [len(model.slice_registry.names) * _windows_each(model) for model in models]
     if sum(wanted) <= windows:
         return windows
     return bisect_right(range(windows), windows, key=lambda n: sum(min(n, w) for w in wanted)) - 1
@@ -24,7 +24,7 @@ def foremost(model: Model, slices: dict[int, int | None], windows: int) -> dict[
     def rank(number: int) -> tuple[bool, bool, int, int]:
         found = [*filter(None, (h.slices.by_number.get(number) for h in model.horizons.shown))]
         fires = any(each.alert.state is AlertState.FIRING for each in found)
-        is_segment = bool(model.slices.names[number].segment)
+        is_segment = bool(model.slice_registry.names[number].segment)
         pairs = sum(each.pairs.end for each in found) if is_segment else 0
         return not fires, is_segment, -pairs, number
 

@@ -144,7 +144,7 @@ class Slices:
         yield TOTAL, np.flatnonzero(are_served(rows))
         for column in (versions_of(rows), *rows["slices"].T[1:]):
             # A slice is unknown if its field has left the config.
-            yield from (each for each in grouped(column) if each[0] in self._model.slices)
+            yield from (each for each in grouped(column) if each[0] in self._model.slice_names)
 
     def _add_to(
         self, number: int, pairs: Rows, versions: Ints, places: Ints, until: int, round: _Round
@@ -187,7 +187,7 @@ class Slices:
         model, total, now = self._model, self.total.alert, round.rows["time"].item(place)
         began, target = total.drop_began(column) or 0, model.rules.targets[column]
         baseline = total.baseline_of(column) or 0.5
-        cause = self._causes.explain(began, now, column, target, baseline, model.slices)
+        cause = self._causes.explain(began, now, column, target, baseline, model.slice_names)
         drifted = model.archive.scores_drifted(began - (now - began), now)
         return replace(cause, score_drift=drifted, labels=self._labels.change)
 
@@ -203,7 +203,7 @@ class Slices:
 
     def _open(self, number: int, is_stored: bool) -> None:
         model, rules = self._model, self._model.rules
-        version, segment = SliceKey() if number == TOTAL else model.slices[number]
+        version, segment = SliceKey() if number == TOTAL else model.slice_names[number]
         learns = segment or 0 < self._wait.micros < rules.longest_wait or not rules.baselines
         given: Iterable[float | None] = [None] * len(rules.targets) if learns else rules.baselines
         baselines = Baselines(

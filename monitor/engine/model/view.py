@@ -47,7 +47,7 @@ class ModelViewer:
     def view(self, room: int) -> ModelView:
         """`room` is for the windows of the model's versions and segments."""
         model, predictions = self._model, self._predictions
-        every = model.slices.shown(self._watermark)
+        every = model.slice_registry.shown(self._watermark)
         slices = foremost(model, every, room)
         streams: list[StreamView] = []
         waits: list[WaitView] = []
@@ -171,5 +171,5 @@ class ModelViewer:
             blind=blind,
             settled=copy(horizon.state.settled),
             coverage=horizon.state.coverage.share,
-            held=horizon.bursts.held,
+            in_burst=horizon.bursts.buffered,
         )

@@ -124,7 +124,7 @@ class DropAlert:
         if self._state.groups:
             for end, block in self._state.groups.close(self._pairs, self._rules):
                 yield ClosedBlock(end - before - 1, self._columns, end, block)
-        trusted = ~pairs["biased"] & self._have_weight(pairs)
+        trusted = self._are_trusted(pairs)
         places = np.flatnonzero(trusted)
         for last, column, block in self._cut(chosen(pairs, trusted), chosen(versions, trusted)):
             yield ClosedBlock(places.item(last), column, before + places.item(last) + 1, block)
@@ -154,7 +154,7 @@ class DropAlert:
     def learn_again(self, since: int, version: int) -> Iterator[AlertChange]:
         """From the pairs that the slice's windows still hold."""
         pairs = self._pairs.all_rows()
-        pairs = pairs[(pairs["time"] >= since) & self._have_weight(pairs)]
+        pairs = pairs[(pairs["time"] >= since) & self._are_trusted(pairs)]
         before = self._pairs.end - len(pairs)
         for last, column, block in self._cut(pairs, np.full(len(pairs), version)):
             if change := self.weigh(ClosedBlock(last, column, before + last + 1, block)):
@@ -248,8 +248,9 @@ class DropAlert:
         if self.state is not was:
             self._state.transitions[self.state] = self._state.transitions.get(self.state, 0) + 1
 
-    def _have_weight(self, pairs: Rows) -> Mask | bool:
-        return np.greater(pairs["weight"], 0) if self._rules.weighted else True
+    def _are_trusted(self, pairs: Rows) -> Mask:
+        trusted: Mask = ~pairs["biased"]
+        return trusted & (pairs["weight"] > 0) if self._rules.weighted else trusted
 
     def _cut(self, pairs: Rows, versions: Ints) -> Iterator[tuple[int, int, Block[Pool]]]:
         """Each block that closes, after the place of its last pair and its column."""

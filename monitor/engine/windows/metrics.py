@@ -1,4 +1,4 @@
-"""The figures of a window. They take a pass, so they are worked out only for a snapshot."""
+"""The figures of a window. They take a pass, so they are worked out only when they are shown."""
 
 import math
 from collections.abc import Sequence

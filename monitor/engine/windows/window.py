@@ -42,7 +42,7 @@ class Window:
         return bool(self.rule.span) and self.end - self.start >= self._most
 
     def skip(self, until: int) -> None:
-        """Ranks are updated only for a snapshot. Once all ranked pairs have left, start empty."""
+        """Ranks are updated only by `slide`. Once all ranked pairs have left, start empty."""
         start = self._first(until)
         if start >= max(self.end, self.start + 1):
             self.start = self.end = start

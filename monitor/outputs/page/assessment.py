@@ -70,7 +70,7 @@ class Assessment:
     @property
     def alert(self) -> str:
         """Give the state of the total's drop test alone."""
-        return state_of((self._firing_total or self.stream).alerts[0])
+        return state_of((self._firing_total or self.stream).drop)
 
     @cached_property
     def state(self) -> State:
@@ -91,7 +91,7 @@ class Assessment:
 
     @property
     def cause(self) -> str | None:
-        cause = self._firing_total and self._firing_total.alerts[0].cause
+        cause = self._firing_total and self._firing_total.drop.cause
         return cause_in_words(cause) if cause else None
 
     @property
@@ -103,7 +103,7 @@ class Assessment:
             stream, window = _first_with_auc(
                 [total for total in self._totals if total.name.wait == worst.name.wait]
             )
-            fallen = {n: _drop(a) for n, a in worst.alerts[0].classes.items() if a.drop_began}
+            fallen = {n: _drop(a) for n, a in worst.drop.classes.items() if a.drop_began}
         of_class = max(fallen, key=fallen.__getitem__, default=None)
         return {"wait": stream.name.wait, "window": window.name, "class": of_class}
 
@@ -120,10 +120,10 @@ class Assessment:
             text = auc_in_words(window.figures) + _if_early(stream)
         firing = stream if _fires(stream) else self._firing_total
         if firing:
-            text += f"; {drop_in_words(firing.alerts[0], self._when)}"
+            text += f"; {drop_in_words(firing.drop, self._when)}"
             if firing is not stream:
                 text += _if_early(firing) or " after the full wait"
-            if change := firing.alerts[1].change:
+            if change := firing.label_change:
                 text += f". The labels have changed too: {change_in_words(change, self._when)}"
         return f"{text}."
 
@@ -150,7 +150,7 @@ class Assessment:
         if self._is_silent and not (blind and blind.reason is BlindReason.STALLED):
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
-        change = self._totals[0].alerts[1].change
+        change = self._totals[0].label_change
         if change and not (blind and blind.change):
             yield f"Its labels have changed: {change_in_words(change, when)}."
         for source, since in model.silent_sources.items():
@@ -186,9 +186,9 @@ class Assessment:
             if not stream.name.is_total:
                 parts.setdefault(slice_name(stream.name), stream)
         drops = [
-            f"{name}{_if_early(part)}: down {_drop(part.alerts[0]):.2f} since"
-            f" {self._when(_began(part.alerts[0]))}"
-            for name, part in sorted(parts.items(), key=lambda each: -_drop(each[1].alerts[0]))
+            f"{name}{_if_early(part)}: down {_drop(part.drop):.2f} since"
+            f" {self._when(_began(part.drop))}"
+            for name, part in sorted(parts.items(), key=lambda each: -_drop(each[1].drop))
         ]
         if drops:
             more = f"; and for {len(drops) - _MOST_NAMED} more" if len(drops) > _MOST_NAMED else ""
@@ -217,7 +217,7 @@ def _first_with_auc(totals: list[StreamView]) -> tuple[StreamView, WindowView]:
 
 
 def _fires(stream: StreamView) -> bool:
-    return stream.retired is None and stream.alerts[0].state is AlertState.FIRING
+    return stream.retired is None and stream.drop.state is AlertState.FIRING
 
 
 def _drop(alert: AlertView) -> float:

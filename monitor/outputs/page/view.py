@@ -139,7 +139,7 @@ class View:
         }
 
     def _window(self, assessment: Assessment, stream: StreamView, window: WindowView) -> Json:
-        alert, model = stream.alerts[0], assessment.model
+        alert, model = stream.drop, assessment.model
         blind = next(wait.blind for wait in model.waits if wait.name == stream.name.wait)
         shown: Json = {
             **asdict(stream.name),
