@@ -5,6 +5,7 @@ import random
 import pytest
 
 from monitor.engine.batch import GapKind
+from monitor.timespan import SECOND
 from tests.support.oracle import count_by_the_rule, pair_count_auc
 from tests.support.rig import Rig
 from tests.support.traffic import apart, joined
@@ -159,3 +160,47 @@ def test_rows_ahead_of_the_watermark_go_with_the_last_wait():
     ahead.append({"time": 10, "score": 0.5, "label": 0})
     rig = Rig(wait="1m").feed(ahead, until=6).restart(wait=None).feed(until=20)
     assert (rig.model().counts.predictions, rig.figures().negatives) == (1, 1)
+
+
+@pytest.fixture
+def broken():
+    rng = random.Random(1)
+    pairs = joined(rng, 5000, 0.9) + joined(rng, 2000, 0.5, 5000)
+    rig = Rig(wait="1m", windows=[500])
+    rig.engine.chart_step = 100 * SECOND
+    return rig.feed(apart(pairs, lambda _: 5), until=7100)
+
+
+def history(rig):
+    return rig.engine.snapshot().history["default"]
+
+
+@pytest.mark.parametrize(
+    ("change", "wait", "outcome"),
+    [
+        ({"wait": "2m"}, "1m", "retired"),
+        ({"missing_label": "negative"}, "1m", "retired"),
+        ({"wait": "60s"}, "60s", "firing"),
+        ({"windows": [100]}, "1m", "firing"),
+    ],
+)
+def test_an_episode_ends_only_if_its_alert_starts_afresh(broken, change, wait, outcome):
+    episodes = history(broken.restart(**change).restart()).episodes
+    drops = [(e.stream.wait, e.outcome) for e in episodes if e.kind == "auc_drop"]
+    assert drops == [(wait, outcome)]
+
+
+@pytest.mark.parametrize(
+    ("change", "line"),
+    [
+        ({"windows": ["1h"]}, ("1m", "1h")),
+        ({"wait": "60s"}, ("60s", "500")),
+        ({"wait": ["10s", "2m"], "windows": [100]}, ("2m", "100")),
+    ],
+)
+def test_a_new_line_goes_on_from_the_one_that_it_replaces(broken, change, line):
+    before = history(broken).lines["1m", "500"]
+    lines = history(broken.restart(**change).restart()).lines
+    assert [*lines] == [line]
+    assert len(before) > 50
+    assert lines[line][:, :2].tolist() == before[:, :2].tolist()

@@ -22,7 +22,7 @@ from monitor.engine.model.horizons import Horizons
 from monitor.engine.model.score_monitor import ScoreMonitor
 from monitor.engine.model.state import ModelState, model_name, waiting_name
 from monitor.engine.rows import TOTAL, oriented, row_dtype, versions_of, with_shadows
-from monitor.engine.settings import LONGEST_HOLD, NO_WAIT, Settings
+from monitor.engine.settings import LONGEST_HOLD, Settings
 from monitor.engine.snapshot import SCORE_DRIFT, AlertChange
 from monitor.engine.storage import Document, Storage
 from monitor.stats.arrays import Ints, Mask, Rows, chosen, how_many
@@ -82,8 +82,6 @@ class Model:
         self.horizons = Horizons(
             context, state, settings, self.waiting, self._joined, lambda: self.feed.holds
         )
-        spans = [NO_WAIT, *rules.waits]
-        self.archive.keep_lines({(s.text, window.name) for s in spans for window in rules.windows})
 
     @property
     def policy(self) -> JoinPolicy:

@@ -15,6 +15,7 @@ from monitor.engine.model.model import Model
 from monitor.engine.model.score_monitor import ScoreMonitorState
 from monitor.engine.model.state import Fingerprint, ModelState, model_name, waiting_name
 from monitor.engine.settings import NO_WAIT, ZEROS, Settings
+from monitor.engine.snapshot import LABEL_DRIFT, SCORE_DRIFT, Episode
 from monitor.engine.storage import Storage
 from monitor.stats.arrays import Mask
 from monitor.stats.estimate import Calibrator
@@ -136,6 +137,8 @@ def refit_slices(model: Model) -> Iterator[str]:
     """The changes to make once they are loaded."""
     old, new = model.state.fingerprint, Fingerprint.of(model.rules)
     model.state.fingerprint = new
+    model.archive.fit_to(model.rules.waits, new.windows)
+    model.archive.end_all_but(_firing(model), model.state.predictions.last)
     if not model.rules.waits:
         model.waiting.drop_before(model.waiting.end)
     for name in new.windows:
@@ -150,6 +153,17 @@ def refit_slices(model: Model) -> Iterator[str]:
     elif new.baselines and old.longest_wait != new.longest_wait:
         yield "its given baseline belongs to another wait now, so its alerts start afresh"
         _restart_alerts(model)
+
+
+def _firing(model: Model) -> Iterator[Episode]:
+    for name in model.scores.firing():
+        yield Episode(name, SCORE_DRIFT, None, None)
+    for horizon in model.horizons:
+        if horizon.labels.change:
+            yield Episode(horizon.slices.total.name, LABEL_DRIFT, None, None)
+        for each in horizon.slices:
+            for drop in each.alert.endings(None):
+                yield Episode(drop.stream, drop.kind, drop.of_class, None, measure=drop.measure)
 
 
 def _restart_alerts(model: Model) -> None:

@@ -114,6 +114,10 @@ class ScoreMonitor:
             self._model.document.storage.erase(scores_name(self._model.serial, number))
             del self._state.versions[number], self._scores[number]
 
+    def firing(self) -> list[StreamName]:
+        versions = self._state.versions.items()
+        return [self._name(n) for n, each in versions if each.drift.state is AlertState.FIRING]
+
     def end_alert(self, number: int) -> None:
         """Announces the end of a version's alert, if it fires."""
         version = self._state.versions.get(number)

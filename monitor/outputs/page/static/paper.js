@@ -11,7 +11,7 @@ const GLOSSARY = {
   "early look": "The AUC after a shorter wait. It lacks the slower labels, so it has no band.",
   "began, told":
     "When a drop is estimated to have begun, and when its alert would reach someone. An early look may tell sooner than the full wait.",
-  retired: "A version or segment that stopped making predictions. Its drop was not seen to end.",
+  retired: "A version or segment that stopped making predictions, or an alert that a new config started afresh. Its drop was not seen to end.",
 };
 
 const paperCharts = [];
