@@ -15,7 +15,7 @@ from monitor.engine.join.shadows import EARLIER, leads
 from monitor.engine.log import PagedLog, Queue
 from monitor.engine.rows import NO_ID
 from monitor.engine.storage import Document, Extent
-from monitor.stats.arrays import Ints, Mask, Rows, how_many
+from monitor.stats.arrays import Ints, Mask, Rows, how_many, steps
 from monitor.timespan import DAY, NEVER, SECOND
 
 _SCORING = np.dtype([("key", "<u8"), ("seen", "<i8"), ("rank", "<i4")])
@@ -27,7 +27,7 @@ _AT_ONCE = 200_000  # rows
 
 class JoinedQueueState(Struct):
     rows: Extent = field(default_factory=Extent)
-    scorings: Extent = field(default_factory=Extent)  # They are numbered as the rows are.
+    scorings: Extent = field(default_factory=Extent)  # The last of these are of the rows that wait.
     first_race: int = NEVER  # when a served row first came after its shadow
 
 
@@ -47,6 +47,10 @@ class JoinedQueue:
         self._scorings = PagedLog(owner, f"{name}/ids", _SCORING, state.scorings)
         self._lead = _LIVE_LEAD if live else _REACH
         self._memory = _LIVE_MEMORY if live else _BACKTEST_MEMORY
+        ranks = self._scorings.all_rows()["rank"]
+        changes = np.flatnonzero(ranks[1:] != ranks[:-1])
+        # All remembered rows after this one have the same rank.
+        self._last_change = self._scorings.start + int(changes.max(initial=-1))
         if not live:  # Waiting costs a backtest nothing.
             state.first_race = -NEVER
 
@@ -70,8 +74,7 @@ class JoinedQueue:
                 yield from self._take_until(log.end - self._memory)
                 log.drop_before(log.end - 2 * self._memory)
             count = self._memory - log.end % self._memory
-            self._extend(rows[:count], ranks[:count])
-            yield from self.due(rows["seen"][:count].item(-1))
+            yield from self._add(rows[:count], ranks[:count])
             rows, ranks = rows[count:], ranks[count:]
 
     def due(self, watermark: int) -> Iterator[tuple[Rows, Mask]]:
@@ -87,40 +90,58 @@ class JoinedQueue:
         scorings["seen"] = np.minimum(scorings["seen"], time)
         self._scorings.replace_last(scorings)
 
-    def _extend(self, rows: Rows, ranks: Ints) -> None:
-        scorings = np.empty(len(rows), _SCORING)
-        scorings["key"], scorings["seen"], scorings["rank"] = rows["key"], rows["seen"], ranks
-        self._rows.extend(rows)
-        self._scorings.extend(scorings)
-        if self._state.first_race == NEVER:
-            places, lead = self._leads(rows["key"])
+    def _add(self, rows: Rows, ranks: Ints) -> Iterator[tuple[Rows, Mask]]:
+        state, first = self._state, self._scorings.end
+        self._remember(rows, ranks)
+        if state.first_race == NEVER:
+            numbers, lead = self._leads(rows["key"])
             raced = (lead != EARLIER) & (lead <= self._lead)
-            seen = self._scorings.all_rows()["seen"]
-            served_at = seen[places[raced] - self._scorings.start] + lead[raced]
-            self._state.first_race = int(served_at.min(initial=NEVER))
+            if not raced.any():
+                yield rows, _of_rows(numbers, lead, first, len(rows)) == EARLIER
+                return
+            seen = self._scorings.all_rows()["seen"][numbers[raced] - self._scorings.start]
+            state.first_race = int((seen + lead[raced]).min())
+        self._rows.extend(rows)
+        yield from self.due(rows["seen"].item(-1))
+
+    def _remember(self, rows: Rows, ranks: Ints) -> None:
+        log, scorings = self._scorings, np.empty(len(rows), _SCORING)
+        scorings["key"], scorings["seen"], scorings["rank"] = rows["key"], rows["seen"], ranks
+        before = log.all_rows()["rank"].item(-1) if len(log) else ranks.item(0)
+        changes = np.flatnonzero(steps(ranks, before))
+        if len(changes):
+            self._last_change = log.end + changes.item(-1) - 1
+        log.extend(scorings)
 
     def _take_until(self, end: int) -> Iterator[tuple[Rows, Mask]]:
-        for start in range(self._rows.start, end, _AT_ONCE):
-            rows = self._rows.rows(start, min(end, start + _AT_ONCE))
-            self._rows.drop_before(start + len(rows))
-            places, lead = self._leads(rows["key"])
-            own = (places >= start) & (places < start + len(rows))
-            found = np.full(len(rows), NEVER)
-            found[places[own] - start] = lead[own]
+        """Give the rows that wait, up to the scoring of this number."""
+        queue = self._rows
+        for first in range(self._scorings.end - len(queue), end, _AT_ONCE):
+            rows = queue.rows(queue.start, queue.start + min(end - first, _AT_ONCE))
+            queue.drop_before(queue.start + len(rows))
+            lead = _of_rows(*self._leads(rows["key"]), first, len(rows))
             has_waited = rows["seen"] > self._state.first_race
-            yield rows, found <= np.where(has_waited, self._lead, EARLIER)
+            yield rows, lead <= np.where(has_waited, self._lead, EARLIER)
 
     def _leads(self, keys: Rows) -> tuple[Ints, Ints]:
         """The numbers of the remembered rows that may have these ids, and their leads."""
         log = self._scorings
-        scorings = log.all_rows()
-        if scorings["rank"].min() == scorings["rank"].max():
+        if self._last_change < log.start:
             return np.empty(0, np.int64), np.empty(0, np.int64)
+        scorings = log.all_rows()
         # A table of the keys' first bits rules out most rows far sooner than a search would.
         bits = len(keys).bit_length() + 5
         is_wanted, shift = np.zeros(1 << bits, bool), np.uint64(64 - bits)
-        is_wanted[keys >> shift] = True
-        places = np.flatnonzero(is_wanted[scorings["key"] >> shift] & (scorings["key"] != NO_ID))
+        is_wanted[keys[keys != NO_ID] >> shift] = True
+        places = np.flatnonzero(is_wanted.take((scorings["key"] >> shift).view(np.int64)))
+        places = places[scorings["key"][places] != NO_ID]
         places = places[scorings["key"][places].argsort(kind="stable")]
         found = scorings.take(places)
         return log.start + places, leads(found["key"], found["rank"], found["seen"], _REACH, True)
+
+
+def _of_rows(numbers: Ints, lead: Ints, first: int, count: int) -> Ints:
+    """The leads of so many rows from a number on."""
+    own, found = (numbers >= first) & (numbers < first + count), np.full(count, NEVER)
+    found[numbers[own] - first] = lead[own]
+    return found
