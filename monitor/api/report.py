@@ -4,16 +4,13 @@ import html
 import json
 from collections.abc import Collection
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 from typing import Any
-
-from rich.console import Console
 
 from monitor.api.arguments import FilePath, as_keywords
 from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.html import would_overwrite
-from monitor.commands.replay.report import build_report, print_report
+from monitor.commands.replay.report import build_report, report_as_text
 
 
 class Report:
@@ -43,10 +40,7 @@ class Report:
             [as_keywords(line, self._keywords) for line in lines]
             for lines in (self._outcome.notes, self._outcome.bad_rows)
         )
-        text = StringIO()
-        console = Console(file=text, width=200, force_jupyter=False, force_terminal=False)
-        print_report(replace(self._outcome, notes=notes, bad_rows=bad_rows), console)
-        return text.getvalue().rstrip()
+        return report_as_text(replace(self._outcome, notes=notes, bad_rows=bad_rows))
 
     def _repr_html_(self) -> str:
         """A frame keeps the page's scripts and styles apart from the notebook's."""

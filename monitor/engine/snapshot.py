@@ -52,6 +52,7 @@ class WindowMetrics(Struct, frozen=True):
     stderr: float | None = None
     lower: float | None = None
     upper: float | None = None
+    widened: float | None = None  # by how many times the interval is, for rows that are alike
     gini: float | None = None
     ks: float | None = None
     average_precision: float | None = None
@@ -262,6 +263,7 @@ class PeriodView(Struct, frozen=True):
     end: int
     figures: WindowMetrics
     biased: bool
+    partial: bool = False  # Only a part of the period has predictions that are counted.
 
 
 class Snapshot(Struct, frozen=True):

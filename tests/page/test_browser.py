@@ -197,3 +197,22 @@ def test_the_report_counts_bad_rows_and_never_replaces_its_input(cli, visit, tmp
     page = visit((tmp_path / "a.html").as_uri())
     expect(page.locator("#pipeline")).to_contain_text("1 rejected (bad_score)")
     expect(page.locator("#pipeline")).to_contain_text("line 4")
+
+
+def test_the_address_names_the_model_and_a_link_keeps_the_focus(serve, visit):
+    site = serve(Rig(windows=[100, 200])).feed(joined(Random(9), 300, 0.8, model="fraud"))
+    page = visit(site.url)
+    expect(page).to_have_url(f"{site.url}#model=fraud")
+    link = page.locator("#windows a").last
+    link.focus()
+    page.keyboard.press("Enter")
+    expect(link).to_have_attribute("aria-current", "true")
+    expect(link).to_be_focused()
+
+
+def test_a_canary_that_is_clearly_worse_is_not_called_healthy(serve, visit):
+    rng = Random(10)
+    events = joined(rng, 4000, 0.9, version="old") + joined(rng, 1500, 0.83, 2500.5, version="new")
+    page = visit(serve(Rig()).feed(in_time_order(events)).url)
+    row = page.locator("#tables tr", has=page.locator("td[data-heading=version]", has_text="new"))
+    expect(row.locator("td[data-heading=alert]")).to_have_text("worse")

@@ -167,3 +167,65 @@ def test_printing_from_a_wide_dark_window_loses_nothing(report, tmp_path):
     assert right <= 690
     assert end >= JANUARY + 178 * DAY
     assert grid > 200
+
+
+def test_the_first_screen_and_page_say_how_few_predictions_had_a_label(report, tmp_path):
+    rows = [pair | {"id": f"{n:04}"} for n, pair in enumerate(days(Random(2), 0, 10, 0.85))]
+    stripped = [row | {"id": int(row["id"])} for row in rows[:720]] + rows[720:]
+    scores = write_csv(tmp_path / "scores.csv", rows, ["id", "time", "score"])
+    page, _ = report(scores, "--labels", write_csv(tmp_path / "l.csv", stripped, ["id", "label"]))
+    said = "280 of 1,000 predictions are counted (28.0%): 720 had no label. 720 labels found no"
+    expect(page.locator("#notices")).to_contain_text(said)
+    page.emulate_media(media="print")
+    expect(page.locator("#paper .about").first).to_contain_text(said)
+
+
+def test_a_doubt_is_on_the_first_screen(report, tmp_path):
+    rows = [pair | {"score": int(pair["score"] > 1)} for pair in days(Random(2), 0, 10, 0.85)]
+    page, _ = report(write_csv(tmp_path / "rows.csv", rows, ["score", "label"]))
+    expect(page.locator("#notices")).to_contain_text("0 or 1")
+
+
+def test_the_menu_names_the_periods_below_it_and_a_short_one_is_marked(report, tmp_path):
+    rng = Random(3)
+    rows = [pair | {"shop": rng.choice("ABC")} for pair in days(rng, 3, 150, 0.85, a_day=60)]
+    path = write_csv(tmp_path / "rows.csv", rows, ["time", "score", "label", "shop"])
+    page, result = report(path, "--segment", "shop", "--by", "week")
+    totals = [period["partial"] for period in result["periods"] if not period["segment"]]
+    assert totals == [True, *[False] * 20, True]
+    menu, table = page.locator(".periods select"), page.locator(".periods table")
+    menu.select_option(label="shop=A")
+    page.locator(".periods").get_by_text("Show all").click()
+    expect(table.locator("tbody tr")).to_have_count(22)
+    expect(menu.locator("option:checked")).to_have_text("shop=A")
+    last = [period for period in result["periods"] if period["segment"] == "shop=A"][-1]
+    expect(table.locator("tbody tr").last).to_contain_text(f"{last['auc']:.3f}")
+    expect(table.get_by_text("in part")).to_have_count(2)
+
+
+def test_a_monthly_job_s_months_are_whole(replay, tmp_path):
+    rows = days(Random(4), 0, 5, 0.8)
+    rows = [pair | {"time": f"2025-0{1 + n % 5}-01"} for n, pair in enumerate(rows)]
+    result = replay(
+        write_csv(tmp_path / "r.csv", rows, ["time", "score", "label"]), "--by", "month"
+    )
+    assert [period["partial"] for period in result["periods"]] == [False] * 5
+
+
+def test_an_interval_that_is_widened_says_so(report, tmp_path):
+    rows = [p | {"user": n} for n, p in enumerate(days(Random(5), 0, 3, 0.8)) for _ in range(16)]
+    path = write_csv(tmp_path / "rows.csv", rows, ["score", "label", "user"])
+    page, result = report(path, "--group", "user")
+    assert result["windows"][0]["widened"] == pytest.approx(4, rel=0.05)
+    expect(page.locator("#tables")).to_contain_text("interval widened for alike rows4.")
+
+
+def test_it_has_figures_without_scripts_and_in_an_older_browser(report, browser, tmp_path):
+    path = write_csv(tmp_path / "rows.csv", days(Random(6), 0, 9, 0.8), ["time", "score", "label"])
+    page, result = report(path, "--by", "day", java_script_enabled=False)
+    expect(page.locator("#plain")).to_contain_text(f"{result['windows'][0]['auc']:.6f}")
+    with browser.new_page() as older:
+        older.add_init_script("delete Map.groupBy")
+        older.goto(page.url)
+        expect(older.locator(".periods tbody tr")).to_have_count(9)
+        expect(older.locator("#plain")).to_have_count(0)

@@ -12,6 +12,7 @@ import msgspec
 
 from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.reading import stem
+from monitor.commands.replay.report import counts_of
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection, listed
 from monitor.outputs.page.timescale import Timescale
@@ -22,6 +23,14 @@ _FLAGS = {"windows": "window", "segments": "segment"}
 _MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
 _WITH_COMMAS = ("classes", "baseline", "score", "id", "labels_id")
 _NO_WAIT = "none: every label counts, however late, and alerts are dated as if labels came at once"
+_UNCOUNTED = {
+    "unlabelled": "had no label",
+    "waiting": "have not reached the end of their wait",
+    "in_gap": "were left out because their labels were lost",
+    "duplicates": "are repeats",
+    "conflicting_duplicates": "repeat an id with another score",
+}
+_MANY_UNCOUNTED = 0.05
 _RULES = (*ModelSection.__struct_fields__, "models", "only_models", "ignore_models", "limits")
 
 
@@ -36,7 +45,8 @@ def about(request: Request, outcome: Outcome, now: int) -> dict[str, str]:
         "predictions": "\n".join(files[: len(request.predictions)]),
         "labels": "\n".join(files[len(request.predictions) :]) or "with the predictions",
         "period": "not known: the rows have no times, and are taken in their order",
-        "cut": "none: every row counts",
+        "counted": counted_in_words(outcome),
+        "cut": "none",
         "wait": ", ".join(waits) or _NO_WAIT,
         "flags": shlex.join(_flags(request)) or "none",
         "rules from the config": _rules(request.config),
@@ -48,9 +58,28 @@ def about(request: Request, outcome: Outcome, now: int) -> dict[str, str]:
         facts["period"] = f"predictions from {when(first)} to {when(last)}"
     if request.until is not None:
         facts["cut"] = f"--until {when(request.until)}: later rows, labels too, are left out"
-    if waiting := sum(model.waits[-1].waiting for model in models):
-        facts["period"] += f"; the last {waiting:,} are not counted, as their wait is not over"
     return facts
+
+
+def counted_in_words(outcome: Outcome) -> str:
+    counts, total = counts_of(outcome), _predictions(outcome)
+    if counts["pairs"] == total:
+        return f"All {total:,} predictions are counted."
+    reasons = [f"{counts[key]:,} {why}" for key, why in _UNCOUNTED.items() if counts[key]]
+    if unmatched := counts["unmatched_labels"]:
+        reasons[-1] += f". {unmatched:,} labels found no prediction"
+    share = counts["pairs"] / total
+    counted = f"{counts['pairs']:,} of {total:,} predictions are counted ({share:.1%})"
+    return f"{counted}: {', '.join(reasons)}."
+
+
+def has_many_uncounted(outcome: Outcome) -> bool:
+    return bool(counts_of(outcome)["pairs"] < (1 - _MANY_UNCOUNTED) * _predictions(outcome))
+
+
+def _predictions(outcome: Outcome) -> int:
+    counts = counts_of(outcome)
+    return int(sum(counts[key] for key in ("pairs", *_UNCOUNTED)))
 
 
 def rejects_in_words(request: Request, outcome: Outcome) -> str:

@@ -7,8 +7,16 @@ from pathlib import Path
 
 from msgspec import UNSET, structs
 
-from monitor.commands.replay.about import about, name_of, rejects_in_words, without_directories
+from monitor.commands.replay.about import (
+    about,
+    counted_in_words,
+    has_many_uncounted,
+    name_of,
+    rejects_in_words,
+    without_directories,
+)
 from monitor.commands.replay.backtest import Outcome, Request, replay
+from monitor.commands.replay.report import report_as_text
 from monitor.engine.snapshot import ModelView
 from monitor.outputs.page.document import document
 from monitor.outputs.page.timescale import Timescale
@@ -74,9 +82,12 @@ def _report(outcome: Outcome, request: Request) -> bytes:
         timescale=Timescale(None if outcome.timed else first - 1),
         about=about(request, outcome, status.taken_at),
         rejects=rejects_in_words(request, outcome),
+        uncounted=counted_in_words(outcome) if has_many_uncounted(outcome) else "",
+        doubts=outcome.doubts,
         redact=without_directories(request),
     )
-    return document(View(status, replayed).as_json())
+    plain = replayed.redact(report_as_text(outcome))
+    return document(View(status, replayed).as_json(), plain)
 
 
 def _without_sliding(model: ModelView) -> ModelView:

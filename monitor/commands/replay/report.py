@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from io import StringIO
 
 from msgspec import to_builtins
 from msgspec.structs import asdict
@@ -54,7 +55,7 @@ def build_report(outcome: Outcome) -> Json:
             if model.blind
         ],
         "baselines": [baseline._asdict() for baseline in baselines(outcome)],
-        "counts": _counts(outcome),
+        "counts": counts_of(outcome),
         "bad_rows": outcome.bad_rows,
         "notes": outcome.notes,
     }
@@ -81,7 +82,9 @@ def _window(stream: StreamView, window: WindowView) -> Json:
 def _period(period: PeriodView) -> Json:
     figures = {key: getattr(period.figures, key) for key in _OF_A_PERIOD}
     span = {"start": iso(period.start), "end": iso(period.end)}
-    return asdict(period.name) | span | figures | {"biased": period.biased}
+    return (
+        asdict(period.name) | span | figures | {"biased": period.biased, "partial": period.partial}
+    )
 
 
 def _episodes(outcome: Outcome) -> list[Json]:
@@ -125,7 +128,7 @@ def _cause(cause: Cause) -> Json:
     }
 
 
-def _counts(outcome: Outcome) -> Json:
+def counts_of(outcome: Outcome) -> Json:
     engine = outcome.snapshot.counts
     counts = Counter(dict.fromkeys(("pairs", "waiting", "unlabelled", "in_gap"), 0))
     for model in outcome.snapshot.models:
@@ -153,9 +156,19 @@ def print_report(outcome: Outcome, console: Console) -> None:
     periods = [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"]]
     if periods:
         console.print()
-        console.print(_table(periods, "period", "", lambda p: "biased" if p["biased"] else ""))
+        console.print(_table(periods, "period", "", _caveats))
     for line in (*_notes(outcome, report), *baselines_in_words(outcome)):
         console.print(Text(line), soft_wrap=True)
+
+
+def report_as_text(outcome: Outcome) -> str:
+    text = StringIO()
+    print_report(outcome, Console(file=text, width=200, force_jupyter=False, force_terminal=False))
+    return text.getvalue().rstrip()
+
+
+def _caveats(period: Json) -> str:
+    return ", ".join(caveat for caveat in ("biased", "partial") if period[caveat])
 
 
 def _band(window: Json) -> str:
@@ -192,6 +205,8 @@ def _details(snapshot: Snapshot) -> Iterator[str]:
         for stream in model.streams:
             for window in stream.windows:
                 lines = list(figures_in_words(window.figures)) if stream.name.is_total else []
+                if stream.name.is_total and (widened := window.figures.widened):
+                    lines.append(f"the interval is {widened:.1f} times as wide, as rows are alike")
                 if window.comparison:
                     lines.append(comparison_in_words(window.comparison))
                 if lines:

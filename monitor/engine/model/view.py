@@ -24,6 +24,7 @@ from monitor.timespan import DAY, MINUTE
 
 STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
 _FEWEST_UNLABELLED = 100
+_PERIOD_PARTS = 20  # A period that lacks less than one of these is whole.
 
 
 class ModelViewer:
@@ -95,7 +96,15 @@ class ModelViewer:
     def periods(self) -> Iterator[PeriodView]:
         for horizon in self._model.horizons:
             if calendar := horizon.slices.calendar:
-                yield from calendar.views(partial(self._is_period_biased, horizon))
+                for period in calendar.views(partial(self._is_period_biased, horizon)):
+                    yield replace(period, partial=self._is_partial(horizon, period))
+
+    def _is_partial(self, horizon: Horizon, period: PeriodView) -> bool:
+        """A monthly job's one day is a whole month, so the usual pause is allowed at either end."""
+        predictions = self._predictions
+        margin = predictions.usual_gap + (period.end - period.start) // _PERIOD_PARTS
+        is_cut = predictions.first - margin > period.start or predictions.last + margin < period.end
+        return is_cut or self._model.horizons.first_waiting(horizon) < period.end
 
     def _is_period_biased(self, horizon: Horizon, times: Ints) -> bool:
         is_late = within(times, self._diagnosis.late_spells).mean() > MOST_BIASED

@@ -17,6 +17,7 @@ from monitor.stats.clusters import Uncertainty
 from monitor.stats.groups import group_areas
 from monitor.stats.ranking import Ranking, Side
 
+_NOTABLY_WIDER = 1.2
 _USUAL_THRESHOLD = 0.5  # for probabilities
 _MOST_IN_RUNS = 50_000  # rows; of more, evenly spaced ones stand in
 
@@ -124,13 +125,14 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
     auc = fmean(ranking.auc for ranking in rankings)
     rarest = min(rankings, key=lambda ranking: ranking.positives.effective_size)
     sizes = rarest.positives.effective_size, rarest.negatives.effective_size
-    spread = _spread(rankings[0], pairs, rules)
+    spread, independent = _spread(rankings[0], pairs, rules)
     lower, upper = delong.interval(auc, spread.for_interval, *sizes)
     found = {
         "auc": auc,
         "stderr": defined(math.sqrt(spread.variance)),
         "lower": lower,
         "upper": upper,
+        "widened": _widening(spread.for_interval, independent),
         "gini": 2 * auc - 1,
         "average_precision": fmean(map(thresholds.average_precision, rankings)),
     }
@@ -144,24 +146,32 @@ def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> di
     return found
 
 
-def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> Uncertainty:
-    """By clusters, or else DeLong's, with an interval that widens for rows in runs."""
+def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> tuple[Uncertainty, float]:
+    """By clusters, or else DeLong's, with an interval that widens for rows in runs.
+
+    Also gives the variance that independent rows would have.
+    """
     needs_all = bool(rules.classes) or rules.weighted or rules.grouped or rules.counts_each
     if not needs_all and len(pairs) < clusters.FEWEST_ROWS:
         variance = delong.variance(ranking)
-        return Uncertainty(variance, variance)
+        return Uncertainty(variance, variance), variance
     sample = PairColumns.of(
         pairs if needs_all else pairs[:: len(pairs) // _MOST_IN_RUNS + 1], rules
     )
     terms = sample.influence(rules).rows
     of_sample = influence.variance(sample.labels, terms)
     if sample.clusters is not None:
-        return clusters.of_groups(terms, sample.clusters, of_sample)
+        return clusters.of_groups(terms, sample.clusters, of_sample), of_sample
     variance = of_sample if needs_all else delong.variance(ranking)
     excess = clusters.excess_of_runs(terms, of_sample)
-    return Uncertainty(
-        variance, variance + (0 if not excess or clusters.is_sorted(sample.scores) else excess)
-    )
+    if excess and clusters.is_sorted(sample.scores):
+        excess = 0
+    return Uncertainty(variance, variance + excess), variance
+
+
+def _widening(variance: float, independent: float) -> float | None:
+    factor = math.sqrt(variance / independent) if independent > 0 else 1
+    return factor if factor >= _NOTABLY_WIDER else None
 
 
 def _calibration(found: calibration.Calibration | None) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from hashlib import sha256
+from html import escape
 from importlib.resources import files
 from string import Template
 
@@ -22,8 +23,11 @@ _MODULES = (
 )
 
 
-def document(report: Json | None = None) -> bytes:
-    """With a report, the page shows that. Without one, it keeps asking `api/status`."""
+def document(report: Json | None = None, plain: str = "This page needs JavaScript.") -> bytes:
+    """With a report, the page shows that. Without one, it keeps asking `api/status`.
+
+    `plain` is shown where scripts do not run, as in a preview of a mail.
+    """
     style, library = _read("page.css"), _read(_LIBRARY)
     script = "\n".join(map(_read, _MODULES))
     policy = [
@@ -38,6 +42,7 @@ def document(report: Json | None = None) -> bytes:
     page = Template(_read("page.html")).substitute(
         policy="; ".join(policy),
         style=style,
+        plain=escape(plain),
         library=library,
         script=script,
         # Only a "<" can end the script element that holds the data.

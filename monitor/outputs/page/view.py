@@ -32,6 +32,8 @@ class Replayed(NamedTuple):
     timescale: Timescale
     about: dict[str, str]
     rejects: str
+    uncounted: str  # how many predictions are in no figure and why, if they are many
+    doubts: list[str]
     redact: Callable[[str], str]  # takes out of a sentence what is not for the reader
 
 
@@ -59,7 +61,11 @@ class View:
         }
         if replayed := self._replayed:
             facts = {"file": replayed.file, "about": replayed.about, "rejects": replayed.rejects}
-            shown["replay"] = facts | {"notes": [*map(self._redact, replayed.notes)]}
+            shown["replay"] = facts | {
+                "uncounted": replayed.uncounted,
+                "doubts": [*map(self._redact, replayed.doubts)],
+                "notes": [*map(self._redact, replayed.notes)],
+            }
         return shown
 
     def _model(self, assessment: Assessment, detail: str | None) -> Json:
@@ -194,7 +200,12 @@ class View:
     def _period(self, period: PeriodView) -> Json:
         span = {"start": self._time(period.start), "end": self._time(period.end)}
         figures = {name: getattr(period.figures, name) for name in _OF_A_PERIOD}
-        return asdict(period.name) | span | figures | {"biased": period.biased}
+        return (
+            asdict(period.name)
+            | span
+            | figures
+            | {"biased": period.biased, "partial": period.partial}
+        )
 
     def _model_pipeline(self, model: ModelView) -> Json:
         counts = asdict(model.counts)

@@ -22,9 +22,20 @@ function patchChildren(present, wanted) {
     const old = present.childNodes[place];
     if (!old) present.append(node);
     else if (old.isEqualNode(node)) return;
-    else if (old.cloneNode().isEqualNode(node.cloneNode())) patchChildren(old, node);
+    else if (old.tagName && old.tagName === node.tagName) patchElement(old, node);
     else old.replaceWith(node);
   });
+}
+
+function patchElement(present, wanted) {
+  const chosen = wanted.selectedIndex;
+  for (const name of present.getAttributeNames()) {
+    if (!wanted.hasAttribute(name)) present.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) present.setAttribute(name, value);
+  patchChildren(present, wanted);
+  // A menu that the reader has used no longer follows its options' attributes.
+  if (present.tagName === "SELECT") present.selectedIndex = chosen;
 }
 
 // A name from an event, kept from changing the direction of the text around it.

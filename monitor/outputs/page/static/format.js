@@ -18,6 +18,7 @@ const ALERT_TONES = {
   silent: "warn",
   held: "warn",
   warning: "warn",
+  worse: "warn",
   healthy: "good",
 };
 const ALERT_KINDS = { auc_drop: "AUC drop", score_drift: "Score drift", label_drift: "Label drift" };
@@ -31,6 +32,15 @@ const percent = (share) => (share === null ? "" : `${(100 * share).toFixed(1)}%`
 const brief = (value) => String(Number(value.toPrecision(3)));
 const interval = ({ lower, upper }) => (lower === null ? "" : `${fixed(lower)} to ${fixed(upper)}`);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
+    groups.get(keyOf(item)).push(item);
+  }
+  return groups;
+}
 
 const bandBadge = (band) => badge(BAND_TONES[band] ?? "plain", band ?? "early look");
 const alertBadge = (state) => badge(ALERT_TONES[state] ?? "plain", state.replace("_", " "));

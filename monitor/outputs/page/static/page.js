@@ -9,17 +9,20 @@ const RANGES = { hour: HOUR, day: DAY, week: 7 * DAY, month: 30 * DAY };
 const report = JSON.parse(byId("report").textContent);
 let status = report;
 let unreachable = false;
-let firstShown; // stays while nothing is chosen, so that the page does not jump as ranks change
 let asked = 0;
 let timer;
 
 // None if the link names a model that is not there.
 function chosenModel() {
-  const find = (name) => status.models.find((model) => model.name === name);
-  if (choices().model) return find(choices().model);
-  const model = find(firstShown) ?? status.models[0];
-  firstShown ??= model?.name;
-  return model;
+  const { model: name } = choices();
+  return name ? status.models.find((model) => model.name === name) : status.models[0];
+}
+
+// The address names the model on show, so that it stays as ranks change and a copied link opens it.
+function pinModel(model) {
+  if (report || !model || choices().model) return;
+  const choice = new URLSearchParams({ ...choices(), model: model.name });
+  history.replaceState(null, "", `#${choice}`);
 }
 
 // What the link asks for, or else the view in which the model's trouble shows.
@@ -40,6 +43,7 @@ function render() {
   document.body.classList.toggle("stale", unreachable || isFrozen(status));
   if (!status) return fill("notices", unreachable && notice("bad", "The monitor does not answer."));
   const model = chosenModel();
+  pinModel(model);
   const view = model?.detail && chosenView(model);
   fill("notices", notices(status, unreachable), linkNotices(model, view));
   renderHeader();
@@ -157,6 +161,7 @@ async function refresh() {
   render();
 }
 
+byId("plain").remove();
 const update = report ? render : refresh;
 addEventListener("hashchange", () => {
   render(); // at once, since the monitor may be slow to answer

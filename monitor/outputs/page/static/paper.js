@@ -6,7 +6,8 @@ const SMALL = { width: 335, height: 200 };
 const SHARP_UP_TO = 30; // models; the canvases of more would take too much memory
 const GLOSSARY = {
   AUC: "The chance that a random positive outranks a random negative. A tie counts half.",
-  "95% interval": "How far sampling alone could have moved the AUC. It leaves out any bias in the labels.",
+  "95% interval":
+    "How far chance could have moved the AUC. It is widened where rows are alike, as those of one user or one hour are, and More figures then says by how much. It leaves out any bias in the labels.",
   pair: "A prediction with the latest label that it had within the wait.",
   "early look": "The AUC after a shorter wait. It lacks the slower labels, so it has no band.",
   "began, told":

@@ -3,7 +3,7 @@
 const MOST_PERIODS = 16; // before the table is folded
 const PERIODS_ACROSS = 6; // on paper
 const CSV_NAMES = ["model", "version", "segment", "wait"];
-const CSV_FIGURES = ["positives", "negatives", "auc", "lower", "upper", "biased"];
+const CSV_FIGURES = ["positives", "negatives", "auc", "lower", "upper", "biased", "partial"];
 const MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
 // What a spreadsheet might take for a formula, a number, a truth value or a date.
 const LOOKS_LIKE_A_VALUE = new RegExp(
@@ -21,12 +21,13 @@ const PERIOD_COLUMNS = {
   positives: (period) => count(period.positives),
   negatives: (period) => count(period.negatives),
   labels: (period) => period.biased && badge("warn", "biased"),
+  counted: (period) => period.partial && badge("warn", "in part"),
 };
 
 function periodsTable({ name, detail }, wait) {
   const periods = detail.periods.filter((period) => period.wait === wait);
   if (!periods.length) return null;
-  const parts = Map.groupBy(periods, partName);
+  const parts = groupBy(periods, partName);
   const chosen = parts.has(choices().part) && !isOnPaper() ? choices().part : "";
   const option = (part) => {
     const value = new URLSearchParams({ ...choices(), model: name, part });
@@ -54,7 +55,7 @@ function periodsTable({ name, detail }, wait) {
 
 // Paper has no menu, so there each version and segment is a row, with a few periods across.
 function sideBySide(periods) {
-  const starts = [...Map.groupBy(periods, (period) => period.start)].sort(([a], [b]) => a - b);
+  const starts = [...groupBy(periods, (period) => period.start)].sort(([a], [b]) => a - b);
   const tables = [];
   while (starts.length) {
     const some = starts.splice(0, PERIODS_ACROSS);
@@ -65,11 +66,12 @@ function sideBySide(periods) {
         return period && [
           fixed(period.auc) || "none",
           period.biased && quiet(" biased"),
+          period.partial && quiet(" in part"),
           below(unbroken(interval(period))),
         ];
       },
     ]);
-    const rows = Map.groupBy(some.flatMap(([, alike]) => alike), partName);
+    const rows = groupBy(some.flatMap(([, alike]) => alike), partName);
     const names = { "version or segment": ([part]) => named(part) };
     tables.push(table([...rows].sort(), { ...names, ...Object.fromEntries(columns) }));
   }

@@ -74,6 +74,8 @@ function notices(status, unreachable) {
       ),
     pipeline.gap_ends !== null &&
       notice("warn", "Labels are missing from Kafka, so some predictions are left out."),
+    replay?.uncounted && notice("warn", replay.uncounted),
+    replay?.doubts.map((doubt) => notice("warn", doubt)),
     rejectsNotice(status),
     !models.length &&
       notice("plain", `No AUC${replay ? "." : " yet: waiting for the first prediction."}`),

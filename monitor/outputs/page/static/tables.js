@@ -10,10 +10,12 @@ function worstFirst(a, b) {
 }
 
 // "Healthy" would say too much of a stream that is watched in vain, or that was never any good.
-function streamState({ alert, band, blind, retired }) {
+function streamState({ alert, band, blind, retired, canary }) {
   if (retired !== null) return "retired";
   if (alert !== "healthy") return alert;
-  return blind ? "blind" : band in BAND_TONES && BAND_TONES[band] !== "good" ? "no drop" : alert;
+  if (blind) return "blind";
+  if (canary && canary.upper < 0) return "worse";
+  return band in BAND_TONES && BAND_TONES[band] !== "good" ? "no drop" : alert;
 }
 
 const STREAM_COLUMNS = {
@@ -61,6 +63,7 @@ function otherFigures(total) {
     "majority accuracy": total.accuracy !== null && fixed(total.majority_accuracy),
     "Brier score": fixed(total.brier),
     "log loss": fixed(total.log_loss),
+    "interval widened for alike rows": total.widened && `${total.widened.toFixed(1)} times`,
   });
   return total.auc !== null && card("More figures", figures);
 }
