@@ -125,3 +125,10 @@ def test_a_named_shadow_that_is_left_alone_is_no_sign_of_life():
     pairs = joined(rng, 2000, 0.8, step=100, version="old")
     pairs += joined(rng, 500, 0.8, 200_000, step=100, version="new")
     assert Rig(shadow="new").feed(pairs).blind() == "stalled"
+
+
+def test_a_named_shadow_that_scores_first_keeps_no_joined_row_waiting():
+    rng = random.Random(7)
+    served = production(rng, 300)
+    copies = shadow(rng, served[50:], lambda: -0.1)
+    assert_is_of(Rig(shadow="next").feed(in_time_order(served + copies)).figures(), served)

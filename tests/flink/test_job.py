@@ -167,7 +167,7 @@ def test_it_counts_as_the_monitor_does_through_a_restart(kafka, monitors, job_of
             for value in (*BAD_MESSAGES, {})
         )
 
-    shared = {"windows": [100_000], "segments": ["country"]}
+    shared = {"windows": [100_000], "segments": ["country"], "shadow": ["3"]}
     rules = {"wait": "10s", "positive": AWKWARD, "ignore_models": ["test-*"], **shared}
     rules["models"] = {
         "clicks": {"missing_label": "negative"},
@@ -218,7 +218,8 @@ def test_it_counts_as_the_monitor_does_through_a_restart(kafka, monitors, job_of
     told_late = sum(sample.value for sample in scrapes[1].select("labels_total", outcome="late"))
     assert told_late == late.total()
     for model in ("fraud", "clicks"):
-        pairs = [(r[2], r[1]) for r in expected.elements() if r[4] == model and r[2] is not None]
+        served = [r for r in expected.elements() if r[4] == model and r[5] != "3"]
+        pairs = [(r[2], r[1]) for r in served if r[2] is not None]
         assert theirs["auc", model, "", ""] == pytest.approx(pair_count_auc(pairs), abs=1e-12)
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from monitor.engine.join.shadows import EARLIER, leads
 from monitor.engine.log import PagedLog, Queue
-from monitor.engine.rows import NO_ID
+from monitor.engine.rows import NO_ID, versions_of
 from monitor.engine.storage import Document, Extent
 from monitor.stats.arrays import Ints, Mask, Rows, how_many, steps
 from monitor.timespan import DAY, NEVER, SECOND
@@ -59,14 +59,15 @@ class JoinedQueue:
         """Of the rows that wait, or NEVER."""
         return self._rows.seen_at(self._rows.start)
 
-    def add(self, rows: Rows, ranks: Ints) -> Iterator[tuple[Rows, Mask]]:
-        log = self._scorings
+    def add(self, rows: Rows, is_named: Mask) -> Iterator[tuple[Rows, Mask]]:
+        """The config names some rows' versions as shadows. Those neither serve nor need finding."""
+        log, keys = self._scorings, np.where(is_named, np.uint64(NO_ID), rows["key"])
         if not log.end:  # Nothing need be remembered until a row has a version and an id.
             has_both = (rows["slices"][:, 0] > 0) & (rows["key"] != NO_ID)
             first = int(has_both.argmax()) if how_many(has_both) else len(rows)
             if first:
                 yield rows[:first], np.zeros(first, bool)
-            rows, ranks = rows[first:], ranks[first:]
+            rows, keys = rows[first:], keys[first:]
         # Rows are forgotten at fixed counts, so that the batches make no difference.
         while len(rows):
             if log.end % self._memory == 0:
@@ -74,8 +75,8 @@ class JoinedQueue:
                 yield from self._take_until(log.end - self._memory)
                 log.drop_before(log.end - 2 * self._memory)
             count = self._memory - log.end % self._memory
-            yield from self._add(rows[:count], ranks[:count])
-            rows, ranks = rows[count:], ranks[count:]
+            yield from self._add(rows[:count], keys[:count])
+            rows, keys = rows[count:], keys[count:]
 
     def due(self, watermark: int) -> Iterator[tuple[Rows, Mask]]:
         if len(self._rows):
@@ -90,11 +91,11 @@ class JoinedQueue:
         scorings["seen"] = np.minimum(scorings["seen"], time)
         self._scorings.replace_last(scorings)
 
-    def _add(self, rows: Rows, ranks: Ints) -> Iterator[tuple[Rows, Mask]]:
+    def _add(self, rows: Rows, keys: Rows) -> Iterator[tuple[Rows, Mask]]:
         state, first = self._state, self._scorings.end
-        self._remember(rows, ranks)
+        self._remember(rows, keys)
         if state.first_race == NEVER:
-            numbers, lead = self._leads(rows["key"])
+            numbers, lead = self._leads(keys)
             raced = (lead != EARLIER) & (lead <= self._lead)
             if not raced.any():
                 yield rows, _of_rows(numbers, lead, first, len(rows)) == EARLIER
@@ -104,9 +105,10 @@ class JoinedQueue:
         self._rows.extend(rows)
         yield from self.due(rows["seen"].item(-1))
 
-    def _remember(self, rows: Rows, ranks: Ints) -> None:
-        log, scorings = self._scorings, np.empty(len(rows), _SCORING)
-        scorings["key"], scorings["seen"], scorings["rank"] = rows["key"], rows["seen"], ranks
+    def _remember(self, rows: Rows, keys: Rows) -> None:
+        """A version's rank is its number, so the oldest has the lowest."""
+        log, scorings, ranks = self._scorings, np.empty(len(rows), _SCORING), versions_of(rows)
+        scorings["key"], scorings["seen"], scorings["rank"] = keys, rows["seen"], ranks
         before = log.all_rows()["rank"].item(-1) if len(log) else ranks.item(0)
         changes = np.flatnonzero(steps(ranks, before))
         if len(changes):

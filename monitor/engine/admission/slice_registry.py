@@ -98,12 +98,8 @@ class SliceRegistry:
                 found[own] = self._rules.is_shadow(self.names.get(number, SliceKey()).version)
         return found
 
-    def ranks_of(self, versions: Ints) -> Ints:
-        """Of the versions that score an id, the one of the lowest rank has served it."""
-        return np.where(self.are_shadows(versions), _LAST_RANK, versions)
-
     def ranks(self, hashes: Keys) -> Ints:
-        """The same, by the hashes of the versions' names."""
+        """By the hashes of versions' names. Of those that score an id, the lowest has served it."""
         ages = {"": 0, **self._state.ages}
         ranks = {name_hash(name): n for name, n in ages.items() if not self._rules.is_shadow(name)}
         distinct, places = np.unique(hashes, return_inverse=True)

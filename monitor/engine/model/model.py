@@ -222,7 +222,8 @@ class Model:
         horizon = self.horizons.open_joined()
         if how_many(set_origins(rows, delays, self.rules)):
             horizon.labels.note_assumed_negatives()
-        self._count_joined(self._joined.add(rows, self.slice_registry.ranks_of(versions_of(rows))))
+        is_named = self.slice_registry.are_shadows(versions_of(rows))
+        self._count_joined(self._joined.add(rows, is_named))
 
     def _count_joined(self, parts: Iterable[tuple[Rows, Mask]]) -> None:
         for rows, is_shadow in parts:
