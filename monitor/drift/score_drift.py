@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from monitor.drift.detector import AlertState, Detector
 from monitor.drift.growth import Growth, block_end
 from monitor.drift.pyramid import Block, Chunk
-from monitor.stats.arrays import Floats, Ints
+from monitor.stats.arrays import Floats, Ints, Rows
 from monitor.stats.estimate import quantile_edges
 from monitor.timespan import DAY, MINUTE
 
@@ -25,6 +25,7 @@ _ENOUGH, _ENOUGH_TIME = 10_000, 28 * DAY
 _GROWTH = Growth(5000, 4000, 15 * MINUTE)
 _MOST_STEPS = _GROWTH.most // STEP  # in a block
 _LEAST_PSI = 0.25
+_CHANCE_PSI = 56  # Over n, two samples of n ids differ by more once in a thousand tries.
 _DECILES = [n / 10 for n in range(1, 10)]
 BINS = 2 * len(_DECILES) + 1  # at most: a common score has an edge on either side
 _TINY = 1e-300
@@ -97,6 +98,7 @@ class ShiftPolicy(NamedTuple):
 
     spread: ScoreHistogram
     timed: bool
+    ids: Rows | None = None  # of the latest rows, where one id has many; 0 for none
     given: float = 0.0
     unseen_cycle: float = 0.35
 
@@ -114,7 +116,10 @@ class ShiftPolicy(NamedTuple):
 
     def matters(self, value: float, blocks: int, level: float) -> bool:
         """On a busy stream there always is a shift, so it must also be a large one."""
-        return value**2 * min(blocks * STEP / RECENT, 1) >= _LEAST_PSI
+        by_chance = 0.0
+        if self.ids is not None and self.ids.all():
+            by_chance = _CHANCE_PSI / len(np.unique(self.ids))
+        return value**2 * min(blocks * STEP / RECENT, 1) >= max(_LEAST_PSI, by_chance)
 
 
 class ScoreDrift(Struct):
@@ -140,7 +145,12 @@ class ScoreDrift(Struct):
         )
 
     def weigh(
-        self, scores: Floats, times: Ints, timed: bool, weights: Floats | None = None
+        self,
+        scores: Floats,
+        times: Ints,
+        timed: bool,
+        weights: Floats | None = None,
+        ids: Rows | None = None,
     ) -> Iterator[tuple[int, AlertState]]:
         """Take a step for each time, and yield those that change the state, with the old state.
 
@@ -160,7 +170,9 @@ class ScoreDrift(Struct):
             self.run = (self.run if goes_on else 0) + (STEP if constant[step] else 0)
             if spread and counts is not None:
                 stuck = self.run and -self.run * math.log(spread.share_like(scores[start]))
-                state = self._test(counts[step], stuck >= _SURPRISE, time, spread, timed)
+                latest = None if ids is None else ids[: start + STEP][-WARM_UP:]
+                policy = ShiftPolicy(spread, timed, latest)
+                state = self._test(counts[step], stuck >= _SURPRISE, time, policy)
             else:
                 counts, end = None, start + STEP
                 state = self._warm_up(scores[:end], _part(weights, 0, end), time)
@@ -200,11 +212,9 @@ class ScoreDrift(Struct):
         )
         return AlertState.HEALTHY
 
-    def _test(
-        self, counts: Floats, stuck: bool, time: int, spread: ScoreHistogram, timed: bool
-    ) -> AlertState:
+    def _test(self, counts: Floats, stuck: bool, time: int, policy: ShiftPolicy) -> AlertState:
         self.steps += 1
-        policy, detector = ShiftPolicy(spread, timed), self.detector
+        detector = self.detector
         chunk = self.block = self.block or Chunk(0 * counts, 0.0, time, time)
         chunk.sample, chunk.ended = chunk.sample + counts, time
         is_last = self._block_end(chunk, np.array([time])) == 1
@@ -216,7 +226,7 @@ class ScoreDrift(Struct):
             detector.observe(Block(chunk, rows), policy)
             if stuck:
                 detector.fire(chunk, 1)
-            self._learn(chunk.sample, time, spread, timed)
+            self._learn(chunk.sample, time, policy.spread, policy.timed)
         if detector.state is not AlertState.FIRING:
             return AlertState.HEALTHY
         lasted, rows = time - self.since, detector.pyramid.blocks * STEP

@@ -87,3 +87,8 @@ def test_an_alert_from_before_a_restart_is_shown_and_can_end(serve):
     site.feed(joined(rng, 8000, 0.93, start=7000))
     [alert] = drops()
     assert alert["resolved_at"] > START + 7000
+
+
+def test_a_window_that_has_emptied_has_no_auc_now_and_not_yet(serve):
+    site = serve(Rig(windows=["1h"])).feed(joined(Random(0), 300, 0.8), until=20_000)
+    assert status(site)["models"][0]["summary"].startswith("No AUC now: its pairs are older")

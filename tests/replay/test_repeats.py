@@ -85,3 +85,15 @@ def test_outcomes_that_come_at_the_very_deadline_are_not_taken_for_lost():
     labels["time"] = month_ends[(labels["time"] - 1_600_000_000) // MONTH + 1].astype(str)
     counts = backtest(predictions, labels, wait="1mo", **RULES).to_dict()["counts"]
     assert counts["pairs"] + counts["waiting"] == len(predictions["id"])
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_a_small_fleet_s_scores_drift_only_by_more_than_its_few_machines_explain(shift):
+    drifts = []
+    for seed in range(4):
+        fleet = lives(seed, 40, 24 * 100, 1 / 24 / 30, 24 * 7, returns=True)
+        predictions, labels = tables(*fleet, HOUR)
+        predictions["score"][-20_000:] += shift
+        alerts = backtest(predictions, labels, wait="3d", **RULES).to_dict()["alerts"]
+        drifts.append(any(alert["kind"] == "score_drift" for alert in alerts))
+    assert drifts == [bool(shift)] * 4

@@ -14,7 +14,7 @@ from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
 from monitor.engine.admission.bursts import Bursts, BurstState
 from monitor.engine.log import PagedLog
 from monitor.engine.model.context import ModelContext
-from monitor.engine.rows import versions_of
+from monitor.engine.rows import ids_of, versions_of
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
     AlertChange,
@@ -61,7 +61,8 @@ class ScoreMonitor:
         self._model = model
         self._state = state
         weight = [("weight", "<f8")] if model.rules.weighted else []
-        self._dtype = np.dtype([("score", "<f8", (len(model.rules.targets),)), *weight])
+        key = [("key", "<u8")] if model.rules.counts_each else []
+        self._dtype = np.dtype([("score", "<f8", (len(model.rules.targets),)), *weight, *key])
         self._scores = {number: self._open_log(number) for number in state.versions}
         self._bursts = Bursts(model.document, f"scores/{model.serial}", model.dtype, state.bursts)
         self._estimates: dict[int, float | None] = {}
@@ -170,7 +171,9 @@ class ScoreMonitor:
             step_times = times[start + STEP - first - 1 :: STEP]
             recent = log.rows(max(start - WARM_UP, 0), end)
             weights, timed = self._weights(recent), self._model.timed
-            for step, before in version.drift.weigh(recent["score"], step_times, timed, weights):
+            ids = ids_of(recent) if self._model.rules.counts_each else None
+            changes = version.drift.weigh(recent["score"], step_times, timed, weights, ids)
+            for step, before in changes:
                 self._changed(number, before, start + (step + 1) * STEP, step_times.item(step))
         log.drop_before(log.end - RECENT)
         version.last_time = times.item(-1)

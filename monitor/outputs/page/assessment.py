@@ -115,7 +115,8 @@ class Assessment:
             if self.window.figures.auc is None:
                 waits = self.model.waits
             alone = replace(self.model, streams=[replace(stream, windows=[window])], waits=waits)
-            text = f"No AUC yet: {why_no_auc(alone, self._clock) or 'nothing has been counted'}"
+            when = "now" if stream.pairs > window.figures.pairs else "yet"
+            text = f"No AUC {when}: {why_no_auc(alone, self._clock) or 'nothing has been counted'}"
         else:
             text = auc_in_words(window.figures) + _if_early(stream)
         firing = stream if _fires(stream) else self._firing_total

@@ -90,7 +90,7 @@ function renderList(chosen) {
       { model: model.name },
       model === chosen,
       element("strong", {}, named(model.name)),
-      model.auc === null ? quiet("no AUC yet") : element("strong", {}, fixed(model.auc)),
+      model.auc === null ? quiet("no AUC") : element("strong", {}, fixed(model.auc)),
       element("span", { class: "badges" }, badges(model)),
       quiet(interval(model)),
     );
