@@ -52,7 +52,7 @@ class FileStore:
             yield dict(zip(part, self.read(part), strict=True))
 
 
-class _Run(NamedTuple):
+class _EntryRun(NamedTuple):
     """Entries in the order of their keys' first halves."""
 
     firsts: Keys
@@ -69,7 +69,7 @@ class SortedIndex:
     in_memory = 0
 
     def __init__(self) -> None:
-        self._runs: list[_Run] = []
+        self._runs: list[_EntryRun] = []
         self._memory = NEVER
 
     def find(self, keys: Keys) -> Records:
@@ -94,7 +94,7 @@ class SortedIndex:
         if not len(owners):
             return
         runs, seen = self._runs, entries["seen"]
-        run = _Run(
+        run = _EntryRun(
             keys[:, 0][owners], keys[:, 1][owners], entries, int(seen.min()), int(seen.max())
         )
         # Entries are forgotten by the run, so none spans more time than they are needed for.
@@ -127,15 +127,15 @@ class SortedIndex:
             yield stored_records(0, keys, records)
 
 
-def _merged(older: _Run, newer: _Run) -> _Run:
+def _merged(older: _EntryRun, newer: _EntryRun) -> _EntryRun:
     firsts = np.concatenate([older.firsts, newer.firsts])
     order = firsts.argsort(kind="stable")
     seconds = np.concatenate([older.seconds, newer.seconds])[order]
     entries = concat([older.entries, newer.entries]).take(order)
-    return _Run(firsts[order], seconds, entries, older.first_seen, newer.last_seen)
+    return _EntryRun(firsts[order], seconds, entries, older.first_seen, newer.last_seen)
 
 
-def _on_disk(run: _Run) -> _Run:
+def _on_disk(run: _EntryRun) -> _EntryRun:
     with TemporaryFile(prefix="auc-monitor-") as file:
         file.writelines([run.seconds.data, run.entries.view(np.uint8).data])
         file.flush()

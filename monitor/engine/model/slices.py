@@ -27,11 +27,11 @@ from monitor.timespan import Span
 _AFTER_ALL_SLICES = 1 << 62
 
 
-class _Step(NamedTuple):
+class _Task(NamedTuple):
     """Work that must be done in the order of the rows: weighing a block, or drawing a point."""
 
     place: int  # of the row after which it is due
-    rank: int  # among the steps of that row
+    rank: int  # among the tasks of that row
     run: Callable[[], None]
 
 
@@ -97,18 +97,18 @@ class Slices:
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
         )
-        steps: list[_Step] = []
+        tasks: list[_Task] = []
         served = are_served(rows)
         for number, places in self._members(rows):
             whole = len(places) == len(rows)
             own = (pairs, versions) if whole else (pairs.take(places), versions[places])
-            steps += self._add_to(number, *own, places, until, round)
+            tasks += self._add_to(number, *own, places, until, round)
             self.by_number[number].note_shadow_pairs(how_many(~served[places]))
             if self.calendar and periods is not None:
                 self.calendar.add(self.by_number[number].name, own[0], periods[places])
         # In the order of the pairs, because versions are weighed against the total's baseline.
-        for step in sorted(steps, key=lambda step: (step.place, step.rank)):
-            step.run()
+        for task in sorted(tasks, key=lambda task: (task.place, task.rank)):
+            task.run()
         self._sample(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
@@ -148,19 +148,19 @@ class Slices:
 
     def _add_to(
         self, number: int, pairs: Rows, versions: Ints, places: Ints, until: int, round: _Round
-    ) -> Iterator[_Step]:
+    ) -> Iterator[_Task]:
         """The total takes its pairs from one point of its lines to the next."""
         target, times = self._slice(number), pairs["time"]
         cuts = self.chart.cuts(times) if number == TOTAL else []
         for part, (start, end) in enumerate(pairwise([0, *cuts, len(pairs)])):
             if part:
                 before = places.item(start) - 1
-                yield from (_Step(before, _AFTER_ALL_SLICES, d) for d in self.chart.points(target))
+                yield from (_Task(before, _AFTER_ALL_SLICES, d) for d in self.chart.points(target))
             if start < end:
                 so_far = until if end == len(pairs) else times.item(end - 1)
                 for closed in target.add(pairs[start:end], versions[start:end], so_far):
                     place = places.item(start + closed.place)
-                    yield _Step(place, number, partial(self._weigh, target, round, place, closed))
+                    yield _Task(place, number, partial(self._weigh, target, round, place, closed))
                 if number == TOTAL:
                     self.chart.note(times.item(end - 1))
 
