@@ -139,8 +139,9 @@ class Engine:
         state, budget = self._state, _ROUND
         now, first_waiting = state.joined_until, NEVER
         budget -= self._join.expire_labels(now, budget, self._policies)
+        join = self._join.facts
         for model in self._models:
-            budget -= model.settle(now, budget, self._join.facts)
+            budget -= model.settle(now, budget, join)
             if not budget:
                 return True
             budget = max(budget - model.end_bursts(now), 0)

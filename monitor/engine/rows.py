@@ -70,6 +70,13 @@ def ids_of(pairs: Rows) -> Rows:
     return np.where(pairs["key"] == NO_ID, 0, pairs["key"])
 
 
+def clusters_of(pairs: Rows, rules: ModelRules) -> Rows | None:
+    """What makes pairs alike: their groups, or else their ids where every scoring counts."""
+    if rules.grouped:
+        return np.ascontiguousarray(pairs["group"])
+    return ids_of(pairs) if rules.counts_each else None
+
+
 def cases_of(pairs: Rows, rules: ModelRules) -> Rows | None:
     """Where every scoring counts, a hash that the pairs of one id share for a few waits.
 

@@ -122,7 +122,7 @@ class Settings:
         is_wanted = not self.only_models or _matches(model, self.only_models)
         return _matches(model, self.ignore_models) or not is_wanted
 
-    @property
+    @cached_property
     def all_rules(self) -> tuple[ModelRules, ...]:
         return self.default, *self.models.values()
 
@@ -130,19 +130,19 @@ class Settings:
     def longest_wait(self) -> int:
         return max(rules.longest_wait for rules in self.all_rules)
 
-    @property
+    @cached_property
     def counts_each(self) -> bool:
         """Some model does."""
         return any(rules.counts_each for rules in self.all_rules)
 
     @cached_property
     def known_labels(self) -> frozenset[str]:
-        return frozenset(self.default.labels).union(*(r.labels for r in self.models.values()))
+        return frozenset[str]().union(*(rules.labels for rules in self.all_rules))
 
     @cached_property
     def pending_labels(self) -> frozenset[str]:
         """The spellings that are pending for some model, and a class for none."""
-        pending = self.default.pending.union(*(r.pending for r in self.models.values()))
+        pending = frozenset[str]().union(*(rules.pending for rules in self.all_rules))
         return pending - self.known_labels
 
 

@@ -20,7 +20,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from monitor.config.run_config import LEAST_LATENESS
 from monitor.sources.bounds import TimeBounds
@@ -79,11 +78,6 @@ def arrivals(timestamps: Ints, absent_at: Ints, read_at: Ints, before: int) -> A
 
 def live_bounds(latest: Ints | int) -> TimeBounds:
     return TimeBounds(YEAR_2000, latest)
-
-
-def stamps_of(time: Ints, latest: Ints | int) -> NDArray[np.int8]:
-    """Say which of a topic's times are impossible, and in which way."""
-    return live_bounds(latest).stamps(time)
 
 
 def frontiers(own: Ints, arrival: Ints, lateness: Ints, least: int) -> Ints:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from monitor.commands.check.findings import Finding, counted, fact, portion, quantile, span, warning
 from monitor.engine.batch import Stamp
-from monitor.sources.watermark import MOST_LATENESS, stamps_of
+from monitor.sources.watermark import MOST_LATENESS, live_bounds
 from monitor.stats.arrays import Ints
 
 _MOST_KEPT = 20_000
@@ -26,7 +26,7 @@ class Clocks:
 
         `watched_at` is when they were read, if that was as they arrived.
         """
-        stamps = stamps_of(times, latest)
+        stamps = live_bounds(latest).stamps(times)
         ahead, dated = stamps == Stamp.FUTURE, stamps != Stamp.PAST
         self._messages += len(times)
         self._ancient += int((~dated).sum())

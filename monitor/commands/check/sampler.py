@@ -25,12 +25,12 @@ from monitor.commands.check.labels import Reach
 from monitor.commands.check.matching import Matching
 from monitor.config.run_config import RunConfig
 from monitor.decode.decoder import Decoder, Message, timestamps_of
-from monitor.engine.batch import Batch, Feed, Kind, Stamp
+from monitor.engine.batch import Batch, Feed, Kind
 from monitor.sources.kafka.gaps import trimmed_until
 from monitor.sources.kafka.poll import Partition
 from monitor.sources.kafka.topic_sampler import Read, Stretches, TopicSampler
 from monitor.sources.kafka.topics import Retention
-from monitor.sources.watermark import arrivals, stamps_of
+from monitor.sources.watermark import arrivals, live_bounds
 from monitor.stats.arrays import Ints
 from monitor.timespan import DAY, MILLISECOND, MINUTE
 
@@ -241,7 +241,7 @@ class Sampler:
             times, watched_at = batch.time[events[firsts]], read_at if just_arrived else None
             topic.clocks.note(times, timestamps[eventful], came.latest[eventful], watched_at)
         arrived = np.where(came.arrival > 0, came.arrival, read_at)[source]
-        is_own = stamps_of(batch.time, came.latest[source]) == Stamp.OWN
+        is_own = live_bounds(came.latest[source]).believes(batch.time)
         batch = replace(batch, time=np.where(is_own, batch.time, arrived))
         decoder = self._run_config.topics[partition.topic].decoder
         ids = partial(decoder.ids, [messages[place] for place in eventful])

@@ -62,7 +62,8 @@ def about(request: Request, outcome: Outcome, now: int) -> dict[str, str]:
 
 
 def counted_in_words(outcome: Outcome) -> str:
-    counts, total = counts_of(outcome), _predictions(outcome)
+    counts = counts_of(outcome)
+    total = _predictions(counts)
     if counts["pairs"] == total:
         return f"All {total:,} predictions are counted."
     reasons = [f"{counts[key]:,} {why}" for key, why in _UNCOUNTED.items() if counts[key]]
@@ -74,12 +75,12 @@ def counted_in_words(outcome: Outcome) -> str:
 
 
 def has_many_uncounted(outcome: Outcome) -> bool:
-    return bool(counts_of(outcome)["pairs"] < (1 - _MANY_UNCOUNTED) * _predictions(outcome))
-
-
-def _predictions(outcome: Outcome) -> int:
     counts = counts_of(outcome)
-    return int(sum(counts[key] for key in ("pairs", *_UNCOUNTED)))
+    return bool(counts["pairs"] < (1 - _MANY_UNCOUNTED) * _predictions(counts))
+
+
+def _predictions(counts: Mapping[str, int]) -> int:
+    return sum(counts[key] for key in ("pairs", *_UNCOUNTED))
 
 
 def rejects_in_words(request: Request, outcome: Outcome) -> str:

@@ -15,7 +15,7 @@ from monitor.engine.join.shadows import EARLIER, leads
 from monitor.engine.log import PagedLog, Queue
 from monitor.engine.rows import NO_ID, versions_of
 from monitor.engine.storage import Document, Extent
-from monitor.stats.arrays import Ints, Mask, Rows, how_many, steps
+from monitor.stats.arrays import Ints, Mask, Rows, how_many
 from monitor.timespan import DAY, NEVER, SECOND
 
 _SCORING = np.dtype([("key", "<u8"), ("seen", "<i8"), ("rank", "<i4")])
@@ -47,10 +47,8 @@ class JoinedQueue:
         self._scorings = PagedLog(owner, f"{name}/ids", _SCORING, state.scorings)
         self._lead = _LIVE_LEAD if live else _REACH
         self._memory = _LIVE_MEMORY if live else _BACKTEST_MEMORY
-        ranks = self._scorings.all_rows()["rank"]
-        changes = np.flatnonzero(ranks[1:] != ranks[:-1])
-        # All remembered rows after this one have the same rank.
-        self._last_change = self._scorings.start + int(changes.max(initial=-1))
+        self._last_change = -1  # All remembered rows after this one have the same rank.
+        self._find_last_change(self._scorings.start)
         if not live:  # Waiting costs a backtest nothing.
             state.first_race = -NEVER
 
@@ -107,13 +105,17 @@ class JoinedQueue:
 
     def _remember(self, rows: Rows, keys: Rows) -> None:
         """A version's rank is its number, so the oldest has the lowest."""
-        log, scorings, ranks = self._scorings, np.empty(len(rows), _SCORING), versions_of(rows)
-        scorings["key"], scorings["seen"], scorings["rank"] = keys, rows["seen"], ranks
-        before = log.all_rows()["rank"].item(-1) if len(log) else ranks.item(0)
-        changes = np.flatnonzero(steps(ranks, before))
-        if len(changes):
-            self._last_change = log.end + changes.item(-1) - 1
+        log, scorings = self._scorings, np.empty(len(rows), _SCORING)
+        scorings["key"], scorings["seen"], scorings["rank"] = keys, rows["seen"], versions_of(rows)
+        last_old = max(log.end - 1, log.start)
         log.extend(scorings)
+        self._find_last_change(last_old)
+
+    def _find_last_change(self, start: int) -> None:
+        ranks = self._scorings.rows(start, self._scorings.end)["rank"]
+        changes = np.flatnonzero(ranks[1:] != ranks[:-1])
+        if len(changes):
+            self._last_change = start + changes.item(-1)
 
     def _take_until(self, end: int) -> Iterator[tuple[Rows, Mask]]:
         """Give the rows that wait, up to the scoring of this number."""

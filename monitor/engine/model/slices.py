@@ -21,7 +21,7 @@ from monitor.engine.snapshot import Cause, StreamName
 from monitor.engine.windows.drop_alert import Baselines, ClosedBlock
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
-from monitor.stats.arrays import Ints, Mask, Rows, grouped, how_many
+from monitor.stats.arrays import Ints, Mask, Rows, grouped
 from monitor.timespan import Span
 
 _AFTER_ALL_SLICES = 1 << 62
@@ -99,13 +99,15 @@ class Slices:
         )
         tasks: list[_Task] = []
         served = are_served(rows)
-        for number, places in self._members(rows):
+        for number, places in self._members(rows, served, versions):
             whole = len(places) == len(rows)
             own = (pairs, versions) if whole else (pairs.take(places), versions[places])
             tasks += self._add_to(number, *own, places, until, round)
-            self.by_number[number].note_shadow_pairs(how_many(~served[places]))
             if self.calendar and periods is not None:
                 self.calendar.add(self.by_number[number].name, own[0], periods[places])
+        for number, own_shadows in grouped(versions[~served]):
+            if number in self._model.slice_names:
+                self.by_number[number].note_shadow_pairs(len(own_shadows))
         # In the order of the pairs, because versions are weighed against the total's baseline.
         for task in sorted(tasks, key=lambda task: (task.place, task.rank)):
             task.run()
@@ -140,9 +142,9 @@ class Slices:
             self.calendar.clear()
         self._slice(TOTAL)
 
-    def _members(self, rows: Rows) -> Iterator[tuple[int, Ints]]:
-        yield TOTAL, np.flatnonzero(are_served(rows))
-        for column in (versions_of(rows), *rows["slices"].T[1:]):
+    def _members(self, rows: Rows, served: Mask, versions: Ints) -> Iterator[tuple[int, Ints]]:
+        yield TOTAL, np.flatnonzero(served)
+        for column in (versions, *rows["slices"].T[1:]):
             # A slice is unknown if its field has left the config.
             yield from (each for each in grouped(column) if each[0] in self._model.slice_names)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.engine.rows import NO_ID, ids_of
+from monitor.engine.rows import NO_ID, clusters_of, concat
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import Comparison
 from monitor.engine.windows.metrics import PairColumns
@@ -53,10 +53,11 @@ def _spread(
     sides: Sequence[Rows], terms: Floats, independent: float, rules: ModelRules
 ) -> Uncertainty:
     """Both sides go into the same clusters, since they share users and hours."""
-    if rules.grouped or rules.counts_each:
-        groups = np.concatenate([r["group"] if rules.grouped else ids_of(r) for r in sides])
-        return clusters.of_groups(terms, groups, independent)
-    order = np.concatenate([rows["time"] for rows in sides]).argsort(kind="stable")
+    both = concat([*sides])
+    alike = clusters_of(both, rules)
+    if alike is not None:
+        return clusters.of_groups(terms, alike, independent)
+    order = both["time"].argsort(kind="stable")
     excess = clusters.excess_of_runs(terms[order], independent)
     return Uncertainty(
         independent, independent + (0 if clusters.is_sorted(sides[0]["score"]) else excess)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.engine.rows import ids_of
+from monitor.engine.rows import clusters_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import ClassMetrics, WindowMetrics
 from monitor.stats import calibration, clusters, delong, influence, thresholds
@@ -35,8 +35,8 @@ class PairColumns(NamedTuple):
     def of(cls, pairs: Rows, rules: ModelRules) -> "PairColumns":
         pairs = chosen(pairs, pairs["weight"] > 0) if rules.weighted else pairs
         weights = np.ascontiguousarray(pairs["weight"]) if rules.weighted else None
-        groups = np.ascontiguousarray(pairs["group"]) if rules.grouped else None
-        alike = ids_of(pairs) if rules.counts_each and groups is None else groups
+        alike = clusters_of(pairs, rules)
+        groups = alike if rules.grouped else None
         labels, scores = pairs["label"].astype(np.int64), np.ascontiguousarray(pairs["score"])
         return cls(labels, scores, weights, groups, alike)
 
