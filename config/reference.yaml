@@ -51,6 +51,11 @@ lateness: auto          # how long after its own time an event may reach Kafka: 
 state_dir: ./state      # from the working directory
 listen: 127.0.0.1:9630
 
+notify:                 # example; none by default. See docs/notify.md.
+  - url: https://127.0.0.1/hook  # required; a secret, so give it as a variable or a file
+    format: slack       # or json
+    severity: critical  # or warning, for all findings
+
 only_models: []         # names or patterns such as fraud-*; empty for all. Labels of the other
                         # models count as unmatched, unless they name their model.
 ignore_models: []       # likewise. The stored state of a model that is left out is deleted.

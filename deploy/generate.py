@@ -4,6 +4,7 @@ from pathlib import Path
 from textwrap import indent
 
 from deploy.grafana.dashboard import dashboard_json
+from deploy.prometheus.finding_rules import with_finding_rules
 from monitor.config.load import load_config
 from monitor.flink.job import flink_sql
 from monitor.flink.plan import Plan
@@ -21,11 +22,12 @@ spec:
 
 
 def derived_files() -> dict[Path, str]:
-    # Kustomize cannot put a plain YAML file inside a resource.
-    rules = indent((HERE / "prometheus" / "rules.yml").read_text(), "  ")
+    rules = with_finding_rules((HERE / "prometheus" / "rules.yml").read_text())
     return {
+        HERE / "prometheus" / "rules.yml": rules,
         HERE / "grafana" / "dashboards" / "auc-monitor.json": dashboard_json(),
-        HERE / "kubernetes" / "prometheusrule.yaml": _RULE_HEAD + rules,
+        # Kustomize cannot put a plain YAML file inside a resource.
+        HERE / "kubernetes" / "prometheusrule.yaml": _RULE_HEAD + indent(rules, "  "),
         HERE / "flink" / "job.sql": flink_sql(Plan.of(load_config(HERE / "flink" / "join.yaml"))),
     }
 

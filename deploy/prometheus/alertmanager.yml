@@ -20,11 +20,14 @@ inhibit_rules:
   - source_matchers: [alertname="ModelAUCDropped"]
     target_matchers: ['alertname=~"ModelInverted|ModelNoBetterThanRandom|ModelGAUCDropped"']
     equal: [namespace, job, model]
+  - source_matchers: [alertname="ModelInverted"]
+    target_matchers: [alertname="ModelNoBetterThanRandom"]
+    equal: [namespace, job, model]
   # The page about a model that cannot be watched adds nothing to one that says it has failed.
   - source_matchers: ['alertname=~"ModelAUCDropped|ModelPredictionsStopped"']
     target_matchers: [alertname="ModelBlindForHours"]
     equal: [namespace, job, model]
-  # Of these two, the first to fire is the page. The rules see to the other order.
+  # Of these two, the first to fire is the page. The monitor sees to the other order.
   - source_matchers: [alertname="ModelBlindForHours"]
     target_matchers: [alertname="ModelLabelsStopped"]
     equal: [namespace, job, model]
@@ -32,7 +35,10 @@ inhibit_rules:
     target_matchers: ['alertname=~"ModelBlind|ModelAUCUndefined"']
     equal: [namespace, job, model]
   - source_matchers: [alertname="ModelLabelsStopped"]
-    target_matchers: ['alertname=~"ModelLabelsLate|ModelLabelDrift"']
+    target_matchers: ['alertname=~"ModelLabelsLate|ModelLabelDrift|ModelLabelSourceSilent"']
+    equal: [namespace, job, model]
+  - source_matchers: ['alertname=~"ModelLabelsLate|ModelLabelDrift"']
+    target_matchers: [alertname="ModelBlind"]
     equal: [namespace, job, model]
   - source_matchers: [alertname="ModelBlind"]
     target_matchers: [alertname="ModelAUCUndefined"]

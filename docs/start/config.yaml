@@ -4,3 +4,5 @@ labels: {topic: labels}
 wait: 2d
 segments: [country]
 state_dir: state
+notify:
+  - url: ${SLACK_URL:-http://127.0.0.1:9631}

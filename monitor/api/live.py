@@ -120,6 +120,7 @@ class Monitor(Collector):
             self._posting = None
             engine.follow(now, clock)
             engine.advance(batch, clock - self._lateness)
+            engine.note_told(now if time is None else clock)
             if self._store:
                 self._store.write(engine.take_changes())
             changes = engine.take_alert_changes()

@@ -38,6 +38,8 @@ def _reworded(problem: str, key: str) -> str:
         hints = (get_type_hints(each).get(key) for each in (*Section.__subclasses__(), Config))
         choices = dict.fromkeys(choice for hint in hints for choice in _choices(hint))
         return f"{wrong[1]} is not one of the choices: {', '.join(choices)}"
+    if key == "url" and "matching regex" in problem:
+        return "it must be an address that begins with https:// or http://"
     return problem.replace("Object missing required field", "missing key")
 
 

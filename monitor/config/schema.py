@@ -54,6 +54,12 @@ class LimitsSection(Section):
     shown_windows: Count = Limits.shown_windows
 
 
+class NotifySection(Section):
+    url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+\S*$")]
+    format: Literal["slack", "json"] = "slack"
+    severity: Literal["critical", "warning"] = "critical"  # the least that is told
+
+
 class ModelSection(Section):
     """The keys that a model may override."""
 
@@ -85,6 +91,7 @@ class Config(ModelSection):
     only_models: list[str] = field(default_factory=list)
     ignore_models: list[str] = field(default_factory=list)
     limits: LimitsSection = field(default_factory=LimitsSection)
+    notify: NotifySection | list[NotifySection] | None = None
     state_dir: str = "./state"
     listen: str = DEFAULT_LISTEN
 

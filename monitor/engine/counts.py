@@ -81,6 +81,7 @@ class ModelCounts(Struct):
 
 class Counts(Struct):
     rejected: dict[str, int] = field(default_factory=dict)
+    last_rejected: dict[str, int] = field(default_factory=dict)  # when, by reason
     behind_watermark: int = 0
     restamped_past: int = 0
     restamped_future: int = 0

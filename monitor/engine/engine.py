@@ -11,6 +11,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Reason, Stamp
+from monitor.engine.findings.of_traffic import Reading
+from monitor.engine.findings.review import Review
 from monitor.engine.join.handoff import JoinPolicies
 from monitor.engine.join.index import Index, StoredIndex
 from monitor.engine.join.join import Join, JoinState
@@ -67,6 +69,7 @@ class Engine:
             settings, storage, state, self._alert_changes.append, lambda: self.chart_step
         )
         self.notes = self._models.notes
+        self._review = Review(storage, settings, self._read_counters)
         self._serve_models()
 
     @property
@@ -108,6 +111,7 @@ class Engine:
         is_event = batch.kind < Kind.REJECT
         events = batch if is_event.all() else batch[is_event]
         latest = int(events.time.max(initial=NOT_STARTED))
+        self._review.note_time(max(state.watermark, batch.time.item(0) if len(batch) else 0))
         if len(events):
             seen = np.maximum(np.maximum(events.time, events.watermark), state.watermark)
             # From here on, the batch's `watermark` column is when each event is seen by the join.
@@ -116,8 +120,11 @@ class Engine:
             counts.restamped_past += how_many(events.stamp == Stamp.PAST)
             counts.restamped_future += how_many(events.stamp > Stamp.PAST)
         state.watermark = max(state.watermark, latest if watermark is None else watermark)
-        for reason in batch.label[batch.kind == Kind.REJECT].tolist():
+        rejects = batch.kind == Kind.REJECT
+        reasons, times = batch.label[rejects].tolist(), batch.time[rejects].tolist()
+        for reason, time in zip(reasons, times, strict=True):
             counts.rejected[reason] = counts.rejected.get(reason, 0) + 1
+            counts.last_rejected[reason] = max(counts.last_rejected.get(reason, time), time)
             if reason == Reason.UNKNOWN_LABEL:
                 state.last_unknown_label = max(state.watermark, latest)
         self._join_next()
@@ -182,7 +189,7 @@ class Engine:
         join, now = self._join.facts, state.joined_until
         viewers = [ModelViewer(model, join, now, unmatched, live) for model in models]
         views = [viewer.view(room) for viewer in viewers]
-        return Snapshot(
+        snapshot = Snapshot(
             clock=None if self.watermark is None else state.joined_until,
             models=views,
             counts=deepcopy(state.counts),
@@ -191,6 +198,12 @@ class Engine:
             history={view.name: v.history(view) for v, view in zip(viewers, views, strict=True)},
             periods=[period for viewer in viewers for period in viewer.periods()],
         )
+        return replace(snapshot, findings=self._review.findings(snapshot))
+
+    def note_told(self, time: int) -> None:
+        """Call when the figures are current and on show, to record when alerts were really told."""
+        for model in self._models:
+            model.archive.note_told(time)
 
     def take_alert_changes(self) -> list[AlertChange]:
         changes = self._alert_changes.copy()
@@ -209,6 +222,10 @@ class Engine:
     @property
     def _policies(self) -> JoinPolicies:
         return {model.serial: model.policy for model in self._models}
+
+    def _read_counters(self, time: int) -> Reading:
+        models = {model.name: model.state.counts for model in self._models}
+        return Reading.of(time, self._state.counts, models)
 
     def _serve_models(self) -> None:
         self._join.serve({model.serial: (model.name, model.rules) for model in self._models})

@@ -1,6 +1,7 @@
 """What the engine gives back. Nothing in a snapshot changes after it is taken."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from monitor.engine.counts import Counts, ModelCounts, Settled
 from monitor.stats.arrays import Floats
 from monitor.stats.calibration import Bin
 from monitor.stats.curves import Curves
+from monitor.timespan import DAY, MINUTE
 
 AUC_DROP = "auc_drop"
 SCORE_DRIFT = "score_drift"
 LABEL_DRIFT = "label_drift"
 AUC, GAUC = "auc", "gauc"  # what an auc_drop is measured by
+STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
 
 
 def overall(states: Iterable[AlertState]) -> AlertState:
@@ -99,6 +102,7 @@ class WindowView(Struct, frozen=True):
     biased: bool = False  # by trouble with the labels or the times
     usual: tuple[float, float] | None = None  # the range of AUCs that is ordinary for its size
     cut_short: bool = False
+    began: int = 0  # the time of its first pair
 
 
 class Cause(Struct, frozen=True):
@@ -184,6 +188,32 @@ class ModelView(Struct, frozen=True):
     late_share: float | None
     late_labels: Blindness | None  # while too many are, whether or not that blinds it
     times_biased: int
+    is_live: bool = True  # In a backtest there is no present for a model to be silent in.
+
+    @property
+    def full_waits(self) -> list[WaitView]:
+        """All but the early looks: the longest, and that of events which come joined."""
+        return [wait for wait in self.waits if wait.length in (0, self.waits[-1].length)]
+
+    @property
+    def is_silent(self) -> bool:
+        return self.is_live and self.predictions_overdue > STALLED_AFTER
+
+    @property
+    def has_stopped(self) -> bool:
+        """It takes a day of predictions to know a model's rhythm."""
+        has_rhythm = self.last_prediction - self.first_prediction >= DAY
+        return self.is_silent and has_rhythm and not self.is_abandoned
+
+    @property
+    def is_abandoned(self) -> bool:
+        """After a day without predictions, whoever stopped it has meant to."""
+        return self.is_live and self.predictions_overdue >= DAY
+
+    @property
+    def is_retired(self) -> bool:
+        """It is abandoned, and its last predictions have been counted."""
+        return self.is_live and self.predictions_overdue - self.waits[-1].length >= DAY
 
     @property
     def blind(self) -> Blindness | None:
@@ -210,6 +240,7 @@ class AlertChange(Struct, frozen=True):
     cause: Cause | None = None
     measure: str = AUC
     told: int = 0  # when someone would have been: after the wait, and any hold
+    was_told: bool = False  # `told` is when a monitor that was caught up really showed it.
 
 
 class Episode(Struct, frozen=True):
@@ -266,6 +297,37 @@ class PeriodView(Struct, frozen=True):
     partial: bool = False  # Only a part of the period has predictions that are counted.
 
 
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    WARNING = "warning"
+
+
+class Finding(Struct, frozen=True):
+    """One thing that is wrong with a model, or with the monitor if `model` is empty.
+
+    The summary is a label of a metric too, so it holds no running count or duration.
+    """
+
+    name: str  # of its alert
+    severity: Severity
+    model: str
+    since: int
+    summary: str
+    advice: str
+    explained_by: str | None = None
+    version: str = ""
+    segment: str = ""
+    source: str = ""
+    reason: str = ""
+    limit: str = ""
+
+    @property
+    def key(self) -> str:
+        """The same for one incident in every snapshot, and on every replica."""
+        parts = self.version, self.segment, self.source, str(self.reason), self.limit
+        return repr((self.name, self.model, *parts))
+
+
 class Snapshot(Struct, frozen=True):
     clock: int | None
     models: list[ModelView]
@@ -274,6 +336,7 @@ class Snapshot(Struct, frozen=True):
     gap_ends: int | None  # while predictions are left out for a gap in the labels
     history: dict[str, History] = field(default_factory=dict)  # by model
     periods: list[PeriodView] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # worst first
 
     @property
     def streams(self) -> list[StreamView]:

@@ -3,6 +3,7 @@
 import logging
 import ssl
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 _LARGEST_REPLY = 8 << 20
 
@@ -18,6 +19,15 @@ def base_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def proxy_for(url: str) -> str | None:
+    """Only for https, so that a proxy never sees more than an encrypted tunnel."""
+    scheme, _, host, *_ = url.split("/")
+    proxy = getproxies().get("https")
+    if not proxy or scheme != "https:" or proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 def request(
     method: str,
     url: str,
@@ -27,7 +37,7 @@ def request(
     seconds: int = 10,
     **content: Any,
 ) -> tuple[int, bytes]:
-    """The status, and the body up to a limit. `content` is httpx's `auth`, `headers` or `data`."""
+    """The status, and the body up to a limit. `content` is `auth`, `headers`, `data` or `json`."""
     import httpx2  # At the top, this import would add 0.2 s to the start of every command.
 
     headers = {"User-Agent": "auc-monitor", "Accept-Encoding": "identity"}

@@ -1,4 +1,4 @@
-"""The findings, on samples whose answers are known. Times are in seconds."""
+"""The remarks, on samples whose answers are known. Times are in seconds."""
 
 import json
 import random
@@ -9,7 +9,7 @@ import pytest
 
 from monitor.commands.check.clocks import Clocks
 from monitor.commands.check.decoding import Decoding
-from monitor.commands.check.labels import Reach, join_findings, model_findings
+from monitor.commands.check.labels import Reach, join_remarks, model_remarks
 from monitor.commands.check.matching import Matching
 from monitor.config.rules import build_settings
 from monitor.config.run_config import RunConfig
@@ -25,8 +25,8 @@ from tests.support.rig import Rig, micros
 HOUR, DAY = 3600, 86_400
 
 
-def text_of(findings):
-    return "\n".join(f"{level}: {' '.join(text.split())}" for level, text in findings)
+def text_of(remarks):
+    return "\n".join(f"{level}: {' '.join(text.split())}" for level, text in remarks)
 
 
 def match(messages, id=None, **config):
@@ -45,8 +45,8 @@ def said(messages, until, **config):
     """Of a sample that is read at `until`."""
     matching = match([m for m in messages if m["time"] <= until], **config)
     reach = Reach(True, True, micros(until))
-    findings = [*join_findings(matching, reach), *model_findings(matching.models["default"], reach)]
-    return text_of(findings)
+    remarks = [*join_remarks(matching, reach), *model_remarks(matching.models["default"], reach)]
+    return text_of(remarks)
 
 
 def fraud(cleared=True):
@@ -177,7 +177,7 @@ def decoded(values, **sections):
     data = [value if isinstance(value, bytes) else json.dumps(value).encode() for value in values]
     messages = [Message(offset, micros(0) // 1000, value) for offset, value in enumerate(data)]
     decoding.note(Partition("t", 0), messages, *topic.decoder.decode(messages)[:2])
-    return text_of(decoding.findings())
+    return text_of(decoding.remarks())
 
 
 def test_rejects_show_the_fields_that_are_there_but_not_their_values():
@@ -276,5 +276,5 @@ def test_clock_skew(time, stamp, just_arrived, learns, words):
     time, stamp, now = (np.array([micros(seconds)]) for seconds in (time, stamp, 0))
     latest = arrivals(stamp, now * 0, now, 0).latest
     clocks.note(time, stamp, latest, micros(0) if just_arrived else None)
-    warnings = [text for level, text in clocks.findings() if level == "warning"]
+    warnings = [text for level, text in clocks.remarks() if level == "warning"]
     assert [words in text for text in warnings] == ([True] if words else [])

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from monitor.commands.check.findings import Level
-from monitor.commands.check.host import listen_findings, state_findings
+from monitor.commands.check.host import listen_remarks, state_remarks
+from monitor.commands.check.remarks import Level
 from monitor.config.rules import build_settings
 from monitor.config.schema import Config
 from monitor.state.rocks import FORMAT, RocksStore
@@ -14,7 +14,7 @@ from tests.support.rig import Rig
 
 
 def examine(directory, **config):
-    return list(state_findings(directory, build_settings(Config(**config))))
+    return list(state_remarks(directory, build_settings(Config(**config))))
 
 
 def contents(directory):
@@ -67,5 +67,5 @@ def test_a_state_that_run_would_refuse_is_an_error(state):
 def test_a_port_that_another_program_holds_is_an_error():
     with socket.socket() as other:
         other.bind(("127.0.0.1", 0))
-        [(level, text)] = listen_findings(*other.getsockname())
+        [(level, text)] = listen_remarks(*other.getsockname())
     assert (level, "already in use" in text) == (Level.ERROR, True)

@@ -97,8 +97,8 @@ def test_retention_and_compaction_are_held_against_the_wait(
     labels = kafka.topic("labels", configs={name: str(value) for name, value in configs.items()})
     config = run_config(monitors(kafka, kafka.topic("scores"), labels, wait=["1m", "4h"]))
     _, *found = dict(chapters(config, Budget(watch_seconds=0), False))[f"Topic {labels}"]
-    assert words in " ".join(finding.text for finding in found)
-    assert [finding.level for finding in found].count("warning") == warnings
+    assert words in " ".join(remark.text for remark in found)
+    assert [remark.level for remark in found].count("warning") == warnings
 
 
 def test_it_fails_when_run_would_not_work(kafka, monitors, check):

@@ -23,5 +23,5 @@ def test_a_sentinel_is_found_across_batches():
     for scores in ([n / 10 for n in range(10)], [-999, -999]):
         records = [{"score": score, "label": 1} for score in scores]
         shapes.note(records, decoder.from_values(records, [0] * len(records)))
-    [finding] = shapes.findings()
-    assert "The score -999 (2 of them)" in str(finding)
+    [remark] = shapes.remarks()
+    assert "The score -999 (2 of them)" in str(remark)

@@ -39,7 +39,7 @@ def test_one_page_for_a_collapse_and_then_its_resolution(kafka, monitors, tmp_pa
             return [note for note in received if "model" in note["groupLabels"]]
 
         traffic(10_000, 0.85)
-        await_query("model:auc_monitor_in_use:current", [1, 1])
+        await_query("instance:auc_monitor_current:bool == 1", [1, 1])
         traffic(4000, 0.5)
         [page] = wait_for(about_the_model, "the page")
         [alert] = page["alerts"]
@@ -56,7 +56,7 @@ def test_one_page_for_a_collapse_and_then_its_resolution(kafka, monitors, tmp_pa
             replica.process.terminate()
         await_query('ALERTS{alertname="AUCMonitorDown", alertstate="firing"}', [1])
         replicas[0].start()
-        await_query("model:auc_monitor_in_use:current", [1])
+        await_query("instance:auc_monitor_current:bool == 1", [1])
         assert prometheus.values(standing) == active_since
 
         traffic(10_000, 0.85)

@@ -6,6 +6,7 @@ from bisect import bisect_left
 import pytest
 from prometheus_client import generate_latest
 
+from monitor.engine.findings.kinds import LABELS_LATE
 from monitor.outputs.web.metrics import metric_families
 from monitor.status import SourceStatus, Status
 from tests.deploy.timeline import Timeline
@@ -100,8 +101,8 @@ def test_labels_that_are_all_too_late_name_the_wait_that_would_do(missing, tmp_p
     world = Payments(22, fraud=0.2)
     events = world.events({"labels": world.job(world.truth | (missing == "ignore"), 9, 10)})
     timeline = watch_payments(Rig(wait="2d", missing_label=missing), events, 20, 22)
-    summary = "100% of the labels of default miss its wait. A wait of 11d would do."
-    timeline.fires("ModelLabelsLate", 1440, summary, model="default")
+    summary = "100% of the labels of default missed the wait of 2d. A wait of 11d would do."
+    timeline.fires("ModelLabelsLate", 1440, summary, LABELS_LATE.advice, model="default")
     timeline.only("ModelLabelsLate", "ModelBlind", "ModelBlindForHours", "ModelAUCUndefined")
     timeline.check(tmp_path)
 

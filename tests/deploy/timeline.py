@@ -36,12 +36,13 @@ class Timeline:
                 self._series[selector(name, labels | target)][minute] = value
         self.end = max(self.end, minute)
 
-    def fires(self, name, minute, summary, **labels):
+    def fires(self, name, minute, summary, advice=None, **labels):
         """At that time, this is the one alert of that name."""
         rule = ALERTS[name]
+        words = {"summary": summary} | ({} if advice is None else {"advice": advice})
         alert = {
             "exp_labels": {"job": JOB, **rule["labels"], **labels},
-            "exp_annotations": rule["annotations"] | {"summary": summary},
+            "exp_annotations": rule["annotations"] | words,
         }
         self._alerts.append({"eval_time": f"{minute}m", "alertname": name, "exp_alerts": [alert]})
         return self

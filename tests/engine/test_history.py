@@ -12,7 +12,7 @@ from monitor.drift.detector import AlertState
 from monitor.engine.history.episodes import MOST_ENDED, with_change
 from monitor.engine.history.lines import MOST_POINTS, NO_POINTS, extended
 from monitor.engine.snapshot import AlertChange, StreamName
-from monitor.outputs.explain_cause import cause_in_words
+from monitor.engine.wording.causes import cause_in_words
 from monitor.timespan import DAY, MINUTE, iso
 from tests.support.batches import rows
 from tests.support.rig import Rig, micros

@@ -4,6 +4,7 @@ import math
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.oracle import count_by_the_rule, count_each_scoring, is_served, pair_count_auc
 from tests.support.rig import Rig, feed_in_pieces
@@ -91,6 +92,11 @@ def test_each_scoring_counts_with_the_latest_label_that_follows_it(seed):
             assert figures.auc == (None if math.isnan(expected) else expected)
 
 
+def undated(snapshot):
+    """A finding keeps the time that it had in the first snapshot to show it."""
+    return replace(snapshot, findings=[replace(each, since=0) for each in snapshot.findings])
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_batches_and_restarts_change_nothing(seed):
     """Every figure, count and alert, through a release, a drop, late labels and an outage."""
@@ -113,7 +119,7 @@ def test_batches_and_restarts_change_nothing(seed):
     config["missing_label"] = ["ignore", "negative"][seed % 2]
     whole = Rig(**config).feed(events, until=15_100)
     pieces = feed_in_pieces(Rig(**config), events, 15_100, rng, longest=700)
-    assert pieces.engine.snapshot() == whole.engine.snapshot()
+    assert undated(pieces.engine.snapshot()) == undated(whole.engine.snapshot())
     assert sorted(map(repr, pieces.alerts)) == sorted(map(repr, whole.alerts))
     assert sorted(map(repr, pieces.score_alerts)) == sorted(map(repr, whole.score_alerts))
     assert any(change.after == "firing" for change in whole.alerts)

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from monitor.decode.admission import renamed
 from monitor.engine.batch import ASSUMED, Batch, GapKind, Kind
-from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
+from monitor.engine.wording.labels import change_in_words
 from monitor.timespan import DAY, iso
 from tests.support.batches import rows
 from tests.support.payments import SECONDS, Job, Payments, day_of, play, run
@@ -75,7 +75,7 @@ def test_predictions_are_held_for_a_backfill(missing, nightly, own_times):
         "unknown",
         True,
     )
-    assert "from 'labels' are overdue since 2023-12-1" in why_blind(rig.model())
+    assert "from 'labels' are overdue since 2023-12-1" in rig.said()
     assert rig.scrape().value("blind", reason="labels_overdue") == 1
     run(rig.restart(), events, 34, 35.2, 0.4)
     assert (rig.blind(), band(rig)) == (None, "good")
@@ -297,7 +297,7 @@ def test_when_most_chargebacks_stop_it_warns_and_a_collapse_still_fires(missing)
         told = np.concatenate([job.ids for job in jobs.values()])
         jobs["clearing"] = world.job(~np.isin(world.ids, told), 24, 24, True, labels=0)
     rig = run(Rig(wait="32d", missing_label=missing), world.events(jobs), 0, 135)
-    assert re.search("'positive' labels from 'chargebacks' .*have thinned", why_blind(rig.model()))
+    assert re.search("'positive' labels from 'chargebacks' .*have thinned", rig.said())
     assert not fired(rig.alerts)
     [drop] = fired(run(rig, world.events(jobs), 135, 150).alerts)
     assert day_of(drop.time) > 105
@@ -317,7 +317,7 @@ def test_labels_that_hide_the_models_mistakes_never_become_normal():
     events = world.events(jobs | {"chargebacks": jobs["chargebacks"].losing(60)}, one_topic=True)
     rig = run(Rig(wait="32d"), events, 0, 160)
     assert (rig.blind(), band(rig), rig.stream().alerts[0].held) == ("label_drift", "unknown", True)
-    assert "may not show a drop" in why_blind(rig.model())
+    assert "may not show a drop" in rig.said()
 
 
 @pytest.mark.parametrize("collapse", [np.inf, 55])
@@ -389,7 +389,7 @@ def test_labels_later_than_twice_the_wait_are_told_from_wrong_ids(missing):
     events = world.events({"labels": world.job(world.truth | (missing == "ignore"), 9, 10)})
     rig = run(Rig(wait="2d", missing_label=missing), events, 0, 40, 10)
     assert rig.blind() == "late_labels"
-    assert why_blind(rig.model()).endswith("A wait of 11d would do.")
+    assert "A wait of 11d would do." in rig.said()
     assert rig.scrape().value("unmatched_labels_total", cause="unknown_id") == 0
     assert rig.scrape().value("unmatched_labels_total", cause="too_late") > 5000
 
@@ -425,7 +425,7 @@ def test_accounts_that_are_scored_monthly_under_one_id_are_in_doubt(missing, wai
     world.keys = world.keys[world.ids % 3000]
     rig = run(Rig(wait=wait, missing_label=missing), world.events(jobs), 0, 360, 90)
     assert (rig.blind(), band(rig)) == ("recurring_ids", "unknown")
-    assert "id: [account, month]" in why_blind(rig.model())
+    assert "id: [account, month]" in rig.said()
 
 
 def test_a_model_that_has_stopped_has_no_band():
@@ -499,7 +499,7 @@ def test_a_wait_that_is_too_short_shows_behind_another_join(missing):
     rig = run(Rig(), joined_elsewhere(world, quick_job(world, missing), 0.5, missing), 0, 20)
     assert (rig.blind(), band(rig)) == ("late_labels", "unknown")
     assert rig.scrape().value("biased_periods_total") >= 1
-    assert why_blind(rig.model()).endswith("A wait of 23h would do.")
+    assert "A wait of 23h would do." in rig.said()
 
 
 def test_late_positives_leave_a_band_but_name_the_wait_that_would_do():
@@ -507,7 +507,7 @@ def test_late_positives_leave_a_band_but_name_the_wait_that_would_do():
     events = world.events({"labels": quick_job(world, "negative")})
     rig = run(Rig(wait="18h", missing_label="negative"), events, 0, 20)
     assert rig.blind() is None
-    assert late_labels_note(rig.model()).endswith("A wait of 23h would do.")
+    assert "A wait of 23h would do." in rig.said("ModelLabelsLate")
     assert rig.scrape().value("sufficient_wait_seconds") == 23 * 3600
 
 

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from monitor.outputs.explain_labels import why_blind
 from tests.support.rig import Rig
 from tests.support.traffic import joined
 
@@ -39,7 +38,7 @@ def test_two_teams_with_ids_from_zero_have_no_band_until_their_labels_name_a_mod
             "clashing_sources",
             "unknown",
         )
-    assert '{topic: "churn", fields: {model: {constant: ' in why_blind(rig.model("a"))
+    assert '{topic: "churn", fields: {model: {constant: ' in rig.said(model="a")
     named = {"fraud": [e | {"model": "a"} for e in our_labels]}
     named["churn"] = [e | {"model": "b"} for e in their_labels]
     rig = run(ours + theirs, named)
@@ -86,5 +85,5 @@ def test_many_rescored_ids_take_the_band_until_the_config_says_which_count(share
     ]
     rig = run(again + scores * 2, {"labels": labels}, repeats=repeats)
     assert rig.blind("a") == reason
-    assert ("`repeats: each`" in why_blind(rig.model("a"))) == bool(reason)
+    assert not reason or "`repeats: each`" in rig.said(model="a")
     assert rig.figures(model="a").pairs == len(scores) * (2 if repeats == "each" else 1)

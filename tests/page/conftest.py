@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,10 +12,29 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = need("chromium", "apt-get install chromium")
+def browsers():
+    @cache
+    def launch(name):
+        if name == "chromium":
+            path = need("chromium", "apt-get install chromium")
+            return playwright.chromium.launch(executable_path=path)
+        path = need("firefox-esr", "apt-get install firefox-esr")
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield launch
+
+
+@pytest.fixture
+def browser(request, browsers):
+    return browsers(request.param)
+
+
+def pytest_generate_tests(metafunc):
+    if "browser" in metafunc.fixturenames:
+        is_limited = metafunc.definition.get_closest_marker("chromium_only")
+        names = ["chromium"] if is_limited else ["chromium", "firefox"]
+        metafunc.parametrize("browser", names, indirect=True)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The page and the report of a replay, in Chromium."""
+"""The page and the report of a replay, in Chromium and Firefox."""
 
 from random import Random
 
@@ -107,6 +107,7 @@ def test_the_policy_stops_a_script_that_is_not_the_page_s_own(serve, browser):
         assert page.evaluate("window.ran") is None
 
 
+@pytest.mark.chromium_only
 def test_dark_mode_reaches_the_charts(serve, visit):
     page = visit(serve(Rig()).feed(joined(Random(4), 100, 0.8)).url, color_scheme="light")
     expect(page.locator("#roc")).to_be_visible()

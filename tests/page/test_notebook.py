@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from monitor import backtest
+
+pytestmark = pytest.mark.xdist_group("browser")
 
 
 def test_a_report_draws_itself_in_a_notebook_and_its_links_stay_there(browser, tmp_path):

@@ -7,6 +7,7 @@ from datetime import datetime
 from hashlib import sha256
 from random import Random
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
@@ -97,7 +98,7 @@ def test_a_drop_has_its_cause_and_the_day_on_which_someone_would_have_been_told(
     early, full = (min(a["alerted_at"] for a in drops if a["wait"] == w) for w in ("1d", "14d"))
     gained = (datetime.fromisoformat(full) - datetime.fromisoformat(early)).days
     assert gained > 10
-    expect(page.locator(".cause")).to_contain_text("country=BR carries")
+    expect(page.locator("#verdict .finding")).to_contain_text("country=BR carries")
     expect(page.locator("#verdict")).to_contain_text("Its alert would have fired once.")
     expect(page.locator("#verdict")).to_contain_text(
         f"told at {minute(early)} UTC, by the early look after 1d, {gained}d sooner"
@@ -116,6 +117,7 @@ def test_a_version_that_retired_while_firing_is_not_resolved(report, tmp_path):
     assert "alert firing" in dict(datasets(page, "history"))
 
 
+@pytest.mark.chromium_only
 def test_periods_are_shown_and_saved_with_names_that_stay_text(report, tmp_path):
     odd = ["=1+1", "007", "1e5", "-2", "@x", "'q", "TRUE", "Mar-1"]
     plain, rng = ["v2", 'é "a", b', "marketing"], Random(4)
@@ -137,6 +139,7 @@ def test_periods_are_shown_and_saved_with_names_that_stay_text(report, tmp_path)
     ]
 
 
+@pytest.mark.chromium_only
 def test_printing_from_a_wide_dark_window_loses_nothing(report, tmp_path):
     pdftotext, rng = need("pdftotext", "apt-get install poppler-utils"), Random(5)
     pairs = [
@@ -176,7 +179,7 @@ def test_the_first_screen_and_page_say_how_few_predictions_had_a_label(report, t
     page, _ = report(scores, "--labels", write_csv(tmp_path / "l.csv", stripped, ["id", "label"]))
     said = "280 of 1,000 predictions are counted (28.0%): 720 had no label. 720 labels found no"
     expect(page.locator("#notices")).to_contain_text(said)
-    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
     expect(page.locator("#paper .about").first).to_contain_text(said)
 
 
@@ -220,6 +223,7 @@ def test_an_interval_that_is_widened_says_so(report, tmp_path):
     expect(page.locator("#tables")).to_contain_text("interval widened for alike rows4.")
 
 
+@pytest.mark.chromium_only
 def test_it_has_figures_without_scripts_and_in_an_older_browser(report, browser, tmp_path):
     path = write_csv(tmp_path / "rows.csv", days(Random(6), 0, 9, 0.8), ["time", "score", "label"])
     page, result = report(path, "--by", "day", java_script_enabled=False)
@@ -229,3 +233,54 @@ def test_it_has_figures_without_scripts_and_in_an_older_browser(report, browser,
         older.goto(page.url)
         expect(older.locator(".periods tbody tr")).to_have_count(9)
         expect(older.locator("#plain")).to_have_count(0)
+
+
+def test_several_classes_each_have_their_own_drop_and_periods(report, cli, tmp_path):
+    rng, classes = np.random.default_rng(7), ["a", "b", "c"]
+    labels, times = rng.integers(3, size=18_000), JANUARY + np.arange(18_000) * 864
+    margins = rng.normal(size=(18_000, 3)) + 1.8 * np.eye(3)[labels]
+    margins[9000:, 2] = rng.normal(size=9000)
+    margins[10_000:, 1] -= 0.4 * (labels[10_000:] == 1)
+    scores = np.exp(margins) / np.exp(margins).sum(axis=1, keepdims=True)
+    rows = [
+        {"time": time, "label": classes[label], **dict(zip(classes, own, strict=True))}
+        for time, label, own in zip(times, labels, scores, strict=True)
+    ]
+    path = write_csv(tmp_path / "rows.csv", rows, [*rows[0]])
+    words = path, "--classes", "a,b,c", "--score", "a,b,c", "--by", "month"
+    page, result = report(*words)
+    expect(page.locator("#verdict")).to_contain_text(re.compile(r"Down 0\.\d+ in class 'c'"))
+    expect(page.locator("#verdict .finding")).to_contain_text("dropped in class c from 0.9")
+
+    drawn = dict(datasets(page, "history"))
+    firing, before = drawn["alert firing"][:, 0], drawn["drop before the alert"][:, 0]
+    assert len(firing) == 5
+    assert before.max() <= firing.min()
+
+    june = times >= JANUARY + 151 * DAY
+    areas = [roc_auc_score(labels[june] == n, scores[june, n]) for n in range(3)]
+    assert [*result["periods"][-1]["class_auc"].values()] == pytest.approx(areas)
+    expect(page.locator(".periods td[data-heading='AUC of c']").last).to_have_text(
+        f"{areas[2]:.3f}"
+    )
+    expect(page.locator(".periods")).not_to_contain_text("positives")
+    said = cli("replay", *words).output
+    assert re.search(" +".join(f"{auc:.3f}" for auc in areas), said)
+    assert "the positives are the pairs of the rarest" in said
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator("#paper h3", has_text="Calibration")).to_have_count(1)
+
+
+def test_hourly_versions_keep_their_auc_and_do_not_fill_the_terminal(replay, cli, tmp_path):
+    pairs = days(Random(8), 0, 10, 0.85, a_day=1440)
+    rows = [pair | {"version": f"v{n // 60}"} for n, pair in enumerate(pairs)]
+    words = write_csv(tmp_path / "rows.csv", rows, [*rows[0]]), "--window", "12h"
+    shown = {window["version"]: window["auc"] for window in replay(*words)["windows"]}
+    for hour in range(240):
+        own = rows[60 * hour :][:60]
+        auc = roc_auc_score([p["label"] for p in own], [p["score"] for p in own])
+        assert shown[f"v{hour}"] == pytest.approx(auc)
+    said = cli("replay", *words).output
+    assert len(said.splitlines()) < 40
+    assert "v239" in said
+    assert "230 more versions" in said

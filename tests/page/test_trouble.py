@@ -61,12 +61,14 @@ def test_only_a_model_with_nothing_wrong_is_green_and_the_header_counts_the_rest
     page = visit(
         serve(Rig(wait="1m", segments=["country"], models=models)).feed(in_time_order(events)).url
     )
-    expect(page.locator("#tally")).to_have_text("5 models, 1 blind, 1 silent, 2 with a warning")
+    expect(page.locator("#tally")).to_have_text(
+        "5 models, 1 firing, 1 blind, 1 silent, 1 with a warning"
+    )
     said = {
-        "inverted": r"wrong way \(AUC 0\.\d+ on 500 pairs\)",
-        "split": r"dropped for country=BR: down 0\.\d+ since .* UTC",
+        "inverted": r"wrong way: its AUC is at most 0\.2",
+        "split": r"for country=BR dropped from 0\.[89]\d+ to 0\.[56]",
         "silent": "no prediction for 1?[0-9]+[mh]",
-        "late": "% of recent labels missed the wait",
+        "late": "% of the labels of late missed the wait",
     }
     for name, warning in said.items():
         page.locator("#models").get_by_text(name, exact=True).first.click()
@@ -133,12 +135,13 @@ def test_a_click_while_the_monitor_is_down_shows_no_other_model_s_figures(serve,
 def test_figures_frozen_by_an_outage_say_their_age(trouble, cause, serve, visit):
     site = serve(Rig()).feed(joined(Random(7), 100, 0.85))
     source = SourceStatus(ready=False, reachable=False, trouble=trouble, clock_lag=720_000_000)
-    site.holder.post(replace(site.rig.status(), source=source))
+    status = site.rig.status()
+    site.holder.post(replace(status, source=source, taken_at=status.taken_at + 720_000_000))
     page = visit(site.url)
     expect(page.locator("#notices")).to_have_text(
-        f"Cannot read from Kafka{cause}. These figures stopped at 2023-11-14 22:14 UTC, 12 min ago."
+        f"Cannot read from Kafka{cause}. These figures are of 2023-11-14 22:14:59 UTC, 12 min ago."
     )
-    expect(page.locator("#as-of")).to_have_text("Figures as of 2023-11-14 22:14 UTC")
+    expect(page.locator("#as-of")).to_have_text("Figures as of 2023-11-14 22:14:59 UTC, 12 min ago")
     expect(page.locator("#pipeline")).to_contain_text(trouble)
     assert not greens(page)
 

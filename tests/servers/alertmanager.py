@@ -27,15 +27,20 @@ class Alertmanager(Server):
 
 
 @contextmanager
-def webhook():
-    """Gives its URL and the list of the notifications so far."""
+def webhook(answers=()):
+    """Gives its URL and the posts that it has taken. It first fails with each of `answers`."""
     received = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
+            post = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if not answers:
+                received.append(post)
+            self.send_response(answers.pop(0) if answers else 200)
             self.end_headers()
+
+        def log_message(self, *args):
+            pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()

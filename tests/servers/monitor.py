@@ -24,6 +24,14 @@ right, error = time.time_ns, Path(__file__).with_name("clock-error")
 time.time_ns = lambda: right() + int(error.read_text()) * 10**6
 time.time = lambda: time.time_ns() / 1e9
 """
+_HURRIED = """
+from monitor import status
+from monitor.engine.findings.kinds import KINDS
+
+status.LITTLE_BEHIND //= 60
+for kind in KINDS.values():
+    vars(kind).update(wait=kind.wait // 60, linger=kind.linger // 60)
+"""
 
 
 class Monitor:
@@ -39,12 +47,20 @@ class Monitor:
 
     def set_clock(self, error_ms):
         """Make wall time wrong in the monitor's processes alone. Call it first before a start."""
-        (self.directory / "sitecustomize.py").write_text(_WRONG_CLOCK)
-        paths = filter(None, [str(self.directory), os.environ.get("PYTHONPATH")])
-        self._environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+        self._customize(_WRONG_CLOCK)
         (draft := self.directory / "draft").write_text(str(error_ms))
         draft.replace(self.directory / "clock-error")
         return self
+
+    def hurry(self):
+        """Make each minute that a finding waits a second."""
+        self._customize(_HURRIED)
+        return self
+
+    def _customize(self, code):
+        (self.directory / "sitecustomize.py").write_text(code)
+        paths = filter(None, [str(self.directory), os.environ.get("PYTHONPATH")])
+        self._environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
     def launch(self, **options):
         path = self.directory / "config.yaml"

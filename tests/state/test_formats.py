@@ -29,6 +29,7 @@ def unpacked(format, directory, name=""):
 
 def values(scrape, but=()):
     found = (sample for sample in scrape.samples if not sample.name.endswith(but))
+    found = (sample for sample in found if not sample.name.endswith("snapshot_timestamp_seconds"))
     # Those releases had no segment for rows without a value, so it starts at the upgrade.
     found = (sample for sample in found if not sample.labels.get("segment", "").endswith("(none)"))
     return {(sample.name, frozenset(sample.labels.items())): sample.value for sample in found}

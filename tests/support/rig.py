@@ -97,8 +97,14 @@ class Rig:
         """The reason, or None."""
         return (verdict := self.model(name).blind) and verdict.reason
 
+    def said(self, name="ModelBlind", model="default"):
+        """The summary and the advice of a finding."""
+        [finding] = [f for f in self.status().findings if (f.name, f.model) == (name, model)]
+        return f"{finding.summary} {finding.advice}"
+
     def status(self):
-        return Status(self.engine.snapshot(), SourceStatus(ready=True), micros(0))
+        snapshot = self.engine.snapshot()
+        return Status(snapshot, SourceStatus(ready=True), snapshot.clock or micros(0))
 
     def scrape(self):
         return Scrape(generate_latest(metric_families(self.status())).decode())

@@ -43,4 +43,18 @@ def panels() -> list[table.Panel]:
     for name, colours in {"band": BAND_COLOURS, "alert": STATE_COLOURS}.items():
         cell = {"mappings": named(colours), "custom.cellOptions": {"type": "color-background"}}
         panel.override_by_name(name, properties(cell | fixed("transparent")))
-    return [panel]
+    return [panel, _findings()]
+
+
+def _findings() -> table.Panel:
+    labels = ["severity", "name", "summary", "advice"]
+    found = gauge("finding_info", JOB, 'explained_by=""', by=", ".join(labels))
+    return (
+        tabulated(table.Panel(), labels, {"found": found})
+        .title("Findings")
+        .description("What is wrong now, and what to do. It leaves out what another explains.")
+        .no_value("Nothing is wrong.")
+        .span(24)
+        .height(5)
+        .override_by_name("found", properties({"custom.hidden": True}))
+    )

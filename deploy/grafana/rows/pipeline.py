@@ -18,10 +18,10 @@ def panels() -> list[Any]:
             {"no Kafka": "red", "catching up": "yellow", "ready": "green"},
         ).span(24),
         graph(
-            "Time behind",
-            "Figures trail wall time by the longest lateness, and by each replica's lag beyond it.",
+            "Age of the figures",
+            "They trail wall time by the longest lateness, and by a replica's lag beyond that.",
             {
-                "lag of {{instance}}": series("clock_lag_seconds", JOB),
+                "age in {{instance}}": f"time() - {series('clock_timestamp_seconds', JOB)}",
                 "lateness of {{topic}}": f"max by (topic) ({series('lateness_seconds', JOB)})",
             },
             "s",

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from monitor.commands.check.clashes import clash_findings
-from monitor.commands.check.findings import Chapter, Finding, counted, error, fact, quoted, warning
-from monitor.commands.check.host import listen_findings, state_findings
-from monitor.commands.check.labels import join_findings, model_findings, trimmed_findings
-from monitor.commands.check.retention import retention_findings
+from monitor.commands.check.clashes import clash_remarks
+from monitor.commands.check.host import listen_remarks, state_remarks
+from monitor.commands.check.labels import join_remarks, model_remarks, trimmed_remarks
+from monitor.commands.check.remarks import Chapter, Remark, counted, error, fact, quoted, warning
+from monitor.commands.check.retention import retention_remarks
 from monitor.commands.check.sampler import Budget, Sample, Sampler, TopicSample, size
-from monitor.commands.check.sizing import sizing_findings
+from monitor.commands.check.sizing import sizing_remarks
+from monitor.commands.check.webhooks import webhook_remarks
 from monitor.config.run_config import RunConfig
+from monitor.config.schema import listed
 from monitor.decode.decoder import Unavailable
 from monitor.engine.batch import Feed
 from monitor.engine.settings import Settings
-from monitor.sources.kafka.background import in_background
+from monitor.net.background import in_background
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.options import OAUTH
 from monitor.sources.kafka.readers import reader_count
@@ -25,13 +27,17 @@ _MOST_MODELS_SHOWN = 20
 _GRACE_SECONDS = 120  # for all but the labels, whose steps have shorter limits of their own
 
 
-def chapters(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[Chapter]:
+def chapters(
+    run_config: RunConfig, budget: Budget, offline: bool, notify: bool = False
+) -> Iterator[Chapter]:
     clients = Clients(run_config.kafka)
-    yield Chapter("Config", _config_findings(run_config))
+    yield Chapter("Config", _config_remarks(run_config))
+    if notify or run_config.config.notify:
+        yield Chapter("Notify", webhook_remarks(listed(run_config.config.notify), notify))
     if offline:
         return
-    state = state_findings(run_config.state_dir, run_config.settings)
-    yield Chapter("This machine", [*state, *listen_findings(*run_config.listen)])
+    state = state_remarks(run_config.state_dir, run_config.settings)
+    yield Chapter("This machine", [*state, *listen_remarks(*run_config.listen)])
 
     def take() -> Sample:
         with closing(TopicSampler(clients)) as source:
@@ -48,7 +54,7 @@ def chapters(run_config: RunConfig, budget: Budget, offline: bool) -> Iterator[C
         yield from _sample_chapters(sample, run_config)
 
 
-def _config_findings(run_config: RunConfig) -> Iterator[Finding]:
+def _config_remarks(run_config: RunConfig) -> Iterator[Remark]:
     yield fact("it is valid")
     for feed in Feed:
         if names := [name for name, topic in run_config.topics.items() if feed in topic.feeds]:
@@ -63,36 +69,36 @@ def _config_findings(run_config: RunConfig) -> Iterator[Finding]:
 def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Chapter]:
     settings = run_config.settings
     for name, topic in sample.topics.items():
-        kept = retention_findings(sample.retention[name], settings.longest_wait)
-        yield Chapter(f"Topic {name}", [*_topic_findings(topic), *kept])
+        kept = retention_remarks(sample.retention[name], settings.longest_wait)
+        yield Chapter(f"Topic {name}", [*_topic_remarks(topic), *kept])
     if settings.longest_wait:
-        join = join_findings(sample.matching, sample.reach)
-        clashes = clash_findings(sample.matching.models)
-        yield Chapter("Join", [*join, *clashes, *trimmed_findings(sample.left_out)])
+        join = join_remarks(sample.matching, sample.reach)
+        clashes = clash_remarks(sample.matching.models)
+        yield Chapter("Join", [*join, *clashes, *trimmed_remarks(sample.left_out)])
     seen = sample.matching.models
     names = [name for name in seen if not settings.ignores(name)]
     names.sort(key=lambda name: -seen[name].predictions)
     for name in names[:_MOST_MODELS_SHOWN]:
-        yield Chapter(f"Model {quoted(name)}", model_findings(seen[name], sample.reach))
+        yield Chapter(f"Model {quoted(name)}", model_remarks(seen[name], sample.reach))
     if others := list(_other_models(sample, settings, len(names))):
         yield Chapter("Other models", others)
     if sample.rate and names:
         readers = reader_count(run_config.kafka)
-        yield Chapter("Sizing", sizing_findings(seen, sample.rate, settings, readers))
+        yield Chapter("Sizing", sizing_remarks(seen, sample.rate, settings, readers))
 
 
-def _topic_findings(topic: TopicSample) -> Iterator[Finding]:
+def _topic_remarks(topic: TopicSample) -> Iterator[Remark]:
     partitions, sampled = counted(len(topic.extent), "partition"), topic.decoding.messages
     if not sampled:
         yield warning(f"{partitions} and no committed messages, so nothing can be checked")
         return
     total = max(sampled, size(topic.extent))
     yield fact(f"{partitions}; sampled {sampled:,} of about {counted(total, 'message')}")
-    yield from topic.decoding.findings()
-    yield from topic.clocks.findings()
+    yield from topic.decoding.remarks()
+    yield from topic.clocks.remarks()
 
 
-def _other_models(sample: Sample, settings: Settings, monitored: int) -> Iterator[Finding]:
+def _other_models(sample: Sample, settings: Settings, monitored: int) -> Iterator[Remark]:
     seen = sample.matching.models
     if monitored > _MOST_MODELS_SHOWN:
         yield fact(f"{counted(monitored - _MOST_MODELS_SHOWN, 'smaller model')} not shown")

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from monitor.commands.check.findings import Finding, warning
 from monitor.commands.check.matching import ModelSample
+from monitor.commands.check.remarks import Remark, warning
 from monitor.engine.labels.pairing import Opinion, clashing
 from monitor.engine.rows import NO_LABEL
-from monitor.outputs.explain_labels import clash_in_words
+from monitor.engine.wording.labels import clash_advice, clash_in_words
 from monitor.stats.ranking import Ranking, Side
 
 
-def clash_findings(models: Mapping[str, ModelSample]) -> Iterator[Finding]:
+def clash_remarks(models: Mapping[str, ModelSample]) -> Iterator[Remark]:
     sources = sorted({source for model in models.values() for source in _clashing(model)})
     if sources:
-        yield warning(clash_in_words({source: _owner(source, models) for source in sources}))
+        advice = clash_advice({source: _owner(source, models) for source in sources})
+        yield warning(f"{clash_in_words(sources)} {advice}")
 
 
 def _clashing(model: ModelSample) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from monitor.commands.check.findings import Finding, counted, fact, portion, quantile, span, warning
+from monitor.commands.check.remarks import Remark, counted, fact, portion, quantile, span, warning
 from monitor.engine.batch import Stamp
 from monitor.sources.watermark import MOST_LATENESS, live_bounds
 from monitor.stats.arrays import Ints
@@ -36,7 +36,7 @@ class Clocks:
         if watched_at is not None:
             self._before_reading += (watched_at - times[dated]).tolist()
 
-    def findings(self) -> Iterator[Finding]:
+    def remarks(self) -> Iterator[Remark]:
         if self._ancient:
             yield warning(
                 f"{portion(self._ancient, self._messages, 'message')} are dated before 2000,"
@@ -58,7 +58,7 @@ class Clocks:
         elif self._messages:
             yield fact("clock skew: no new message came, so a slow producer clock cannot be seen")
 
-    def _compare(self, lags: list[int], reference: str) -> Iterator[Finding]:
+    def _compare(self, lags: list[int], reference: str) -> Iterator[Remark]:
         low, median, high = (_offset(quantile(lags, percent)) for percent in (1, 50, 99))
         yield fact(f"clock skew: times are {median} ({low} to {high}) against {reference}")
         slowest = quantile(lags, 99)

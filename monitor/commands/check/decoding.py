@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.commands.check.findings import (
-    Finding,
+from monitor.commands.check.remarks import (
     Level,
+    Remark,
     counted,
     error,
     fact,
@@ -91,7 +91,7 @@ class Decoding:
         rows = self._rows[_KINDS[Kind.PREDICTION]] + self._rows[_KINDS[Kind.JOINED]]
         return rows / max(self.messages, 1)
 
-    def findings(self) -> Iterator[Finding]:
+    def remarks(self) -> Iterator[Remark]:
         decoded, rejected = self._rows.total(), self._rejects.total()
         if decoded:
             yield fact(f"decoded: {', '.join(counted(n, kind) for kind, n in self._rows.items())}")
@@ -107,7 +107,7 @@ class Decoding:
         if self._ungrouped:
             share = portion(self._ungrouped, decoded - self._rows["label"], "prediction")
             yield warning(f"no group: {share}; compare `fields.group` with the messages")
-        yield from self._shapes.findings()
+        yield from self._shapes.remarks()
         yield from self._failures(decoded, rejected)
 
     def _first_record(self, message: Message) -> Any:
@@ -115,14 +115,14 @@ class Decoding:
             value = message.value and self._topic.decoder.parse(message.value, message.headers)
             return value[0] if type(value) is list and value else value
 
-    def _failures(self, decoded: int, rejected: int) -> Iterator[Finding]:
+    def _failures(self, decoded: int, rejected: int) -> Iterator[Remark]:
         of_predictions = Feed.PREDICTIONS in self._topic.feeds
         if rejected and not decoded:
             yield error("nothing decodes; compare `fields` with the messages")
         elif self.messages and not decoded:
             # The labels that a filter looks for may just be rare.
             level = Level.ERROR if of_predictions else Level.WARNING
-            yield Finding(level, "every sampled message is skipped")
+            yield Remark(level, "every sampled message is skipped")
         elif rejected and of_predictions and decoded == self._rows["label"]:
             yield error("labels decode, but no prediction does")
         elif self._rejects[Reason.UNKNOWN_LABEL] and decoded == self._rows["prediction"]:

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from monitor.commands.check.findings import Finding, error, fact, warning
+from monitor.commands.check.remarks import Remark, error, fact, warning
 from monitor.engine.engine import Engine
 from monitor.engine.settings import Settings
 from monitor.engine.storage import StateError
@@ -17,7 +17,7 @@ from monitor.net import http
 from monitor.state.rocks import RocksStore
 
 
-def state_findings(directory: Path, settings: Settings) -> Iterator[Finding]:
+def state_remarks(directory: Path, settings: Settings) -> Iterator[Remark]:
     directory = directory.absolute()
     nearest = next(p for p in (directory / "db", *(directory / "db").parents) if os.path.lexists(p))
     if not (os.access(nearest, os.R_OK | os.W_OK | os.X_OK) and nearest.is_dir()):
@@ -28,7 +28,7 @@ def state_findings(directory: Path, settings: Settings) -> Iterator[Finding]:
         yield from _trial_open(directory, settings)
 
 
-def _trial_open(directory: Path, settings: Settings) -> Iterator[Finding]:
+def _trial_open(directory: Path, settings: Settings) -> Iterator[Remark]:
     """Opens a copy, since the original may be in use, and opening it would write to it."""
     before = _listing(directory)
     with TemporaryDirectory(prefix="auc-monitor-") as scratch:
@@ -67,7 +67,7 @@ def _listing(directory: Path) -> dict[Path, int]:
     return changed
 
 
-def listen_findings(host: str, port: int) -> Iterator[Finding]:
+def listen_remarks(host: str, port: int) -> Iterator[Remark]:
     try:
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from monitor.commands.check.findings import (
-    Finding,
+from monitor.commands.check.matching import Matching, ModelSample
+from monitor.commands.check.remarks import (
+    Remark,
     counted,
     fact,
     portion,
@@ -14,13 +15,12 @@ from monitor.commands.check.findings import (
     span,
     warning,
 )
-from monitor.commands.check.matching import Matching, ModelSample
 from monitor.engine.blindness import sufficient_wait
 from monitor.engine.labels.late import MOST_LATE
 from monitor.engine.labels.pairing import are_many_rescored
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import NEGATIVE
-from monitor.outputs.explain_labels import RESCORED_ADVICE
+from monitor.engine.wording.labels import RESCORED_ADVICE
 from monitor.timespan import iso, rounded_down
 
 _MOST_UNLABELLED = 0.05
@@ -35,7 +35,7 @@ class Reach(NamedTuple):
     labels_until: int  # every label up to this time was read
 
 
-def join_findings(matching: Matching, reach: Reach) -> Iterator[Finding]:
+def join_remarks(matching: Matching, reach: Reach) -> Iterator[Remark]:
     if not reach.all_predictions:
         yield fact("the sample is a slice of the predictions, and the labels from then on")
     if not reach.all_labels:
@@ -56,7 +56,7 @@ def join_findings(matching: Matching, reach: Reach) -> Iterator[Finding]:
         )
 
 
-def trimmed_findings(left_out: Mapping[str, range]) -> Iterator[Finding]:
+def trimmed_remarks(left_out: Mapping[str, range]) -> Iterator[Remark]:
     for topic, times in left_out.items():
         yield warning(
             f"topic {topic} was trimmed, and its labels reach back only to {iso(times.stop)}. A"
@@ -65,7 +65,7 @@ def trimmed_findings(left_out: Mapping[str, range]) -> Iterator[Finding]:
         )
 
 
-def model_findings(model: ModelSample, reach: Reach) -> Iterator[Finding]:
+def model_remarks(model: ModelSample, reach: Reach) -> Iterator[Remark]:
     classes = Counter({label: n for label, n in model.joined.items() if label != NO_LABEL})
     names = model.rules.class_names
     if model.joined:
@@ -88,7 +88,7 @@ def model_findings(model: ModelSample, reach: Reach) -> Iterator[Finding]:
     yield from _repeats(model)
 
 
-def _waiting(model: ModelSample, delays: dict[str, list[int]], reach: Reach) -> Iterator[Finding]:
+def _waiting(model: ModelSample, delays: dict[str, list[int]], reach: Reach) -> Iterator[Remark]:
     labelled = sum(bool(prediction.delays) for prediction in model.awaiting)
     yield fact(f"{portion(labelled, len(model.awaiting), 'prediction')} have a label")
     times = sorted(prediction.time for prediction in model.awaiting)
@@ -109,7 +109,7 @@ def _is_rescored(model: ModelSample) -> bool:
     return is_unsaid and are_many_rescored(model.conflicting, model.predictions)
 
 
-def _table(delays: dict[str, list[int]], wait: int) -> Iterator[Finding]:
+def _table(delays: dict[str, list[int]], wait: int) -> Iterator[Remark]:
     rows = [["label delay", "labels", *_PERCENTS, "after the wait"]]
     for name, ordered in delays.items():
         spans = [span(quantile(ordered, percent)) for percent in _PERCENTS.values()]
@@ -120,7 +120,7 @@ def _table(delays: dict[str, list[int]], wait: int) -> Iterator[Finding]:
         yield fact("  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
 
 
-def _timeliness(model: ModelSample, delays: list[int]) -> Iterator[Finding]:
+def _timeliness(model: ModelSample, delays: list[int]) -> Iterator[Remark]:
     wait = model.rules.waits[-1]
     if early := sum(delay < 0 for delay in delays):
         yield fact(
@@ -137,7 +137,7 @@ def _timeliness(model: ModelSample, delays: list[int]) -> Iterator[Finding]:
 
 def _suggestion(
     model: ModelSample, delays: dict[str, list[int]], median_time: int, followed_for: int
-) -> Finding:
+) -> Remark:
     """A sample shows only the labels that have come, so what it lacks can only add to the wait."""
     rules = model.rules
     slowest = max(quantile(ordered, 99) for ordered in delays.values())
@@ -155,7 +155,7 @@ def _suggestion(
     return fact(f"suggested wait: at least {wait} (the config has {rules.waits[-1].text}); {doubt}")
 
 
-def _repeats(model: ModelSample) -> Iterator[Finding]:
+def _repeats(model: ModelSample) -> Iterator[Remark]:
     if not model.repeated_id:
         yield fact("no id is scored more than once")
         return

@@ -6,11 +6,11 @@ lost volume has only the topics, and needs all of the last wait from them.
 
 from collections.abc import Iterator
 
-from monitor.commands.check.findings import Finding, fact, span, warning
+from monitor.commands.check.remarks import Remark, fact, span, warning
 from monitor.sources.kafka.topics import Retention
 
 
-def retention_findings(retention: Retention | None, wait: int) -> Iterator[Finding]:
+def retention_remarks(retention: Retention | None, wait: int) -> Iterator[Remark]:
     if retention is None:
         yield fact("retention: the brokers do not tell; reading it needs the right DescribeConfigs")
         return

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from monitor.commands.check.findings import Finding, warning
+from monitor.commands.check.remarks import Remark, warning
 from monitor.decode.advice import wrapping
 from monitor.decode.decoder import Decoder, Selection
 from monitor.decode.fields import LIKELY_WEIGHTS, FieldSource, getter, matcher, paths_of
@@ -71,7 +71,7 @@ class Shapes:
             for path in _needed(getattr(selection.fields, key) or key)
         ]
 
-    def findings(self) -> Iterator[Finding]:
+    def remarks(self) -> Iterator[Remark]:
         settings = self._decoder.settings
         texts = [*label_doubts(self._labels, settings.default)]
         for model, scores in self._scores.items():

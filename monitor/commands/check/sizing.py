@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from monitor.commands.check.findings import Finding, fact, quoted, span, warning
 from monitor.commands.check.matching import ModelSample
+from monitor.commands.check.remarks import Remark, fact, quoted, span, warning
 from monitor.engine.rows import pair_dtype, row_dtype
 from monitor.engine.settings import Settings, WindowRule
 from monitor.timespan import SECOND
@@ -14,9 +14,9 @@ _COPIES_ON_DISK = 2  # A pair is stored twice until compaction has caught up.
 _WAITS_OF_AN_ID = 4  # An id is kept for its epoch of two waits, and for the next.
 
 
-def sizing_findings(
+def sizing_remarks(
     models: Mapping[str, ModelSample], rate: float, settings: Settings, readers: int
-) -> Iterator[Finding]:
+) -> Iterator[Remark]:
     """`rate` is of all models' predictions, in a microsecond. Each is taken to get a label."""
     sampled = sum(model.predictions for model in models.values())
     most = settings.limits.window_pairs

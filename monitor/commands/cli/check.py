@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from monitor.commands.check.chapters import chapters
-from monitor.commands.check.findings import Level, counted
+from monitor.commands.check.remarks import Level, counted
 from monitor.commands.check.sampler import Budget
 from monitor.config.load import load_config
 from monitor.config.run_config import RunConfig
+from monitor.engine.wording.figures import printable
 
 _PREFIXES = {
     Level.FACT: "",
@@ -21,6 +22,7 @@ _PREFIXES = {
 @click.command("check")
 @click.option("--config", required=True, type=Path, metavar="FILE", help="The YAML config.")
 @click.option("--offline", is_flag=True, help="Check the file alone.")
+@click.option("--notify", is_flag=True, help="Send a test message to each webhook of `notify`.")
 @click.option(
     "--seconds",
     default=Budget.label_seconds,
@@ -29,23 +31,18 @@ _PREFIXES = {
     metavar="N",
     help="How long to read labels at most. Longer shows longer delays on a large topic.",
 )
-def check_command(config: Path, offline: bool, seconds: int) -> None:
+def check_command(config: Path, offline: bool, notify: bool, seconds: int) -> None:
     """Show what `run` would make of a config and its topics, changing nothing."""
     run_config = RunConfig.of(load_config(config))
     levels: Counter[Level] = Counter()
-    for title, findings in chapters(run_config, Budget(label_seconds=seconds), offline):
-        click.secho(_escaped(title), bold=True)
-        for level, text in findings:
+    for title, remarks in chapters(run_config, Budget(label_seconds=seconds), offline, notify):
+        click.secho(printable(title), bold=True)
+        for level, text in remarks:
             levels[level] += 1
-            click.echo(f"  {_PREFIXES[level]}{_escaped(text)}")
+            click.echo(f"  {_PREFIXES[level]}{printable(text)}")
         click.echo()
     warnings = counted(levels[Level.WARNING], "warning")
     if errors := levels[Level.ERROR]:
         click.echo(f"`run` would not work: {counted(errors, 'error')}, {warnings}.")
         raise SystemExit(1)
     click.echo(f"{'The file is valid' if offline else 'Ready to run'}, with {warnings}.")
-
-
-def _escaped(text: str) -> str:
-    """Text from messages and brokers must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

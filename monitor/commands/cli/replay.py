@@ -12,7 +12,8 @@ from rich.console import Console
 from monitor.commands.cli.files import file_flags, forgiving_output, requested
 from monitor.commands.replay.backtest import replay
 from monitor.commands.replay.html import replay_to_html
-from monitor.commands.replay.report import build_report, print_report
+from monitor.commands.replay.report import build_report
+from monitor.commands.replay.terminal import print_report
 from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config
 from monitor.engine.history.calendar import UNITS

@@ -11,7 +11,7 @@ from monitor.decode.fields import Fields
 from monitor.drift.detector import AlertState
 from monitor.engine.settings import ModelRules, Settings
 from monitor.engine.snapshot import Snapshot
-from monitor.outputs.explain import why_no_auc
+from monitor.engine.wording.figures import why_no_auc
 from monitor.outputs.web.server import serving
 from monitor.outputs.web.status_holder import StatusHolder
 from monitor.state.scratch import scratch_engine
@@ -28,7 +28,7 @@ _SCRIPT = Script(
     repeats_at=60 * MINUTE,
 )
 _SETTINGS = Settings(ModelRules(waits=(Span.parse("3m"),), segments=("country",)))
-_SOURCE = SourceStatus(ready=True)
+_SOURCE = SourceStatus(ready=True, simulated=True)
 
 
 def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0) -> None:
@@ -51,6 +51,7 @@ def run_demo(address: tuple[str, int], stop: Event, minute_seconds: float = 1.0)
                 clock += MINUTE
                 times, _, values = zip(*simulation.until(clock), strict=True)
                 engine.advance(decoder.from_values(values, times), clock)
+                engine.note_told(clock)
                 snapshot = engine.snapshot()
                 changes = engine.take_alert_changes()
                 holder.post(Status(snapshot, _SOURCE, time.time_ns() // 1000))

@@ -15,7 +15,7 @@ from monitor.commands.replay.reading import stem
 from monitor.commands.replay.report import counts_of
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection, listed
-from monitor.outputs.page.timescale import Timescale
+from monitor.engine.wording.timescale import Timescale
 from monitor.sources.files.table import STDIN
 from monitor.timespan import iso
 

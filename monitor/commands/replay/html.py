@@ -16,10 +16,10 @@ from monitor.commands.replay.about import (
     without_directories,
 )
 from monitor.commands.replay.backtest import Outcome, Request, replay
-from monitor.commands.replay.report import report_as_text
+from monitor.commands.replay.terminal import report_as_text
 from monitor.engine.snapshot import ModelView
+from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.document import document
-from monitor.outputs.page.timescale import Timescale
 from monitor.outputs.page.view import Replayed, View
 from monitor.sources.files.folders import files_of
 from monitor.sources.files.table import STDIN, InputError
@@ -74,12 +74,11 @@ def _report(outcome: Outcome, request: Request) -> bytes:
     counts = structs.replace(outcome.snapshot.counts, rejected=dict(outcome.rejected))
     snapshot = structs.replace(outcome.snapshot, counts=counts)
     status = Status(snapshot, SourceStatus(ready=True), time.time_ns() // 1000)
-    first = min((model.first_prediction for model in snapshot.models), default=0)
     file, others = name_of(request.predictions[0], request), len(request.predictions) - 1
     replayed = Replayed(
         file=f"{file} and {others} more" if others else file,
         notes=[*outcome.notes, *outcome.bad_rows],
-        timescale=Timescale(None if outcome.timed else first - 1),
+        timescale=Timescale.of(snapshot, outcome.timed),
         about=about(request, outcome, status.taken_at),
         rejects=rejects_in_words(request, outcome),
         uncounted=counted_in_words(outcome) if has_many_uncounted(outcome) else "",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from monitor.commands.replay.reading import Files
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import ModelView, Snapshot, StreamView
-from monitor.outputs.explain import describe
+from monitor.engine.wording.figures import describe
 from monitor.stats.bands import DEFAULT_EDGES
 
 INVERTED_BELOW = DEFAULT_EDGES[0]

@@ -20,7 +20,7 @@ from monitor.engine.batch import Kind
 from monitor.engine.blindness import BlindReason
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
-from monitor.outputs.explain_labels import why_blind
+from monitor.engine.wording.labels import blindness_advice, why_blind
 from monitor.sources.files.folders import files_of, partitions_of
 from monitor.sources.files.frame_table import FrameTable
 from monitor.sources.files.merge import Sorted, combined
@@ -155,7 +155,8 @@ class Files:
         """Refuses what shows only once all the rows have been counted."""
         for model in snapshot.models:
             if model.blind and model.blind.reason is BlindReason.RECURRING_IDS:
-                raise InputError(f"model {model.name!r} cannot be counted. {why_blind(model)}")
+                why = f"{why_blind(model.waits[-1])} {blindness_advice(model.blind)}"
+                raise InputError(f"model {model.name!r} cannot be counted. {why}")
         for feed in (self.predictions, self.labels):
             has_rows = any(file.is_used for file in feed)
             for file in feed:

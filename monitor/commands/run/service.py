@@ -8,10 +8,12 @@ from threading import Event
 
 from msgspec.structs import replace
 
+from monitor.commands.run.own_findings import OwnFindings
 from monitor.commands.run.status_logger import StatusLogger, tell_alerts
 from monitor.config.run_config import RunConfig
-from monitor.config.schema import ConfigError
+from monitor.config.schema import ConfigError, listed
 from monitor.engine.engine import Engine
+from monitor.outputs.notify.notifier import Notifier
 from monitor.outputs.web.server import serving
 from monitor.outputs.web.status_holder import StatusHolder
 from monitor.sources.kafka.clients import Clients
@@ -28,6 +30,7 @@ _MOST_CACHED_IDS = 50_000
 _SHOW_EVERY_SECONDS = 0.5
 _OLDEST_SECONDS = 4.0
 _RECONNECT_SECONDS = 10.0
+_LAST_POST_SECONDS = 1.0
 _FEW_ROWS, _LONGEST_REST_SECONDS = 2000, 1.0
 
 
@@ -45,6 +48,7 @@ def run(load: Callable[[], RunConfig], stop: Event, reload: Event) -> None:
                 reload.clear()
                 service.reload(load)
             service.step()
+        service.notifier.collect(_LAST_POST_SECONDS)
         service.save()
     log.info("Saved and stopped")
 
@@ -55,6 +59,8 @@ class Service:
     def __init__(self, run_config: RunConfig, clients: Clients, store: RocksStore) -> None:
         self._store = store
         self._clock = WallClock()
+        self._own = OwnFindings(self._clock.now())
+        self.notifier = Notifier(store)
         self._open(run_config, clients)
         self._busy = True
         self._show_at = self._stale_at = 0.0
@@ -68,13 +74,14 @@ class Service:
             log.warning("The config changed for %s", note)
         self._engine.follow(0, 0)
         self._logger = StatusLogger(run_config.lateness)
+        self.notifier.configure(listed(run_config.config.notify))
         self._source = self._open_source()
         self._publisher = None
         if run_config.kafka.group:
             self._publisher = GroupPublisher(clients, run_config.kafka.group)
             self._publisher.start()
         self._settling = True
-        self._loading = Loading(True, self._clock.now())
+        self._loading = Loading(self._clock.now())
 
     def reload(self, load: Callable[[], RunConfig]) -> None:
         """Restart all but the server. What was read ahead is read again from the last save."""
@@ -85,7 +92,7 @@ class Service:
             clients = Clients(run_config.kafka)
         except ConfigError as error:
             log.error("The config was not reloaded, and the old one stays in force: %s", error)
-            self._loading = self._loading._replace(succeeded=False)
+            self._loading = self._loading._replace(refused_at=self._clock.now())
             return
         self.save()
         self.close()
@@ -114,10 +121,13 @@ class Service:
 
     def save(self) -> None:
         """Write the state and positions at once. Only what is saved is logged or published."""
-        if self._engine.watermark is None:
-            return
-        self._store.write(self._engine.take_changes() | self._source.changes())
-        if self._publisher:
+        changes, has_begun = self.notifier.take_changes(), self._engine.watermark is not None
+        if has_begun:
+            changes |= self._engine.take_changes() | self._source.changes()
+        if changes:
+            self._store.write(changes)
+        self.notifier.send()
+        if self._publisher and has_begun:
             self._publisher.positions = self._source.merge.positions()
         tell_alerts(self._engine.take_alert_changes())
 
@@ -153,7 +163,10 @@ class Service:
 
     def _show(self) -> None:
         began = time.monotonic()
+        if self.holder.posting.status.source.is_current:
+            self._engine.note_told(self._clock.now())
         status = self._status()
+        self.notifier.follow(status)
         cost = time.monotonic() - began
         self.save()
         self.holder.post(status)
@@ -175,4 +188,6 @@ class Service:
             self._reconnects_by = 0.0
         elif time.monotonic() < self._reconnects_by:  # a reload is no reason to fail a probe
             source = self.holder.posting.status.source
-        return Status(snapshot, source, self._clock.now(), self._loading)
+        now, notifier = self._clock.now(), self.notifier
+        own = [*self._own.at(now, source, self._loading)]
+        return Status(snapshot, source, now, self._loading, own, notifier.raised, notifier.unsent)

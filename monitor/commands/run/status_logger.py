@@ -8,17 +8,18 @@ from collections.abc import Hashable, Iterable
 from monitor.decode.advice import ADVICE
 from monitor.drift.detector import AlertState
 from monitor.engine.batch import Reason
+from monitor.engine.findings.kinds import ending_of
 from monitor.engine.snapshot import (
     AUC_DROP,
     LABEL_DRIFT,
     SCORE_DRIFT,
     AlertChange,
+    Finding,
     ModelView,
-    Snapshot,
 )
-from monitor.outputs.explain import describe, why_no_auc
-from monitor.outputs.explain_cause import cause_in_words
-from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
+from monitor.engine.wording.causes import cause_in_words
+from monitor.engine.wording.figures import describe, finding_in_words, printable, why_no_auc
+from monitor.engine.wording.labels import change_in_words
 from monitor.sources.kafka.poll import Partition
 from monitor.status import SourceStatus, Status
 from monitor.timespan import SECOND, iso, rounded_up
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _REJECTS_A_MINUTE = 3  # for each reason
 _HELD_FOR = 10 * SECOND
+_GONE_SECONDS = 5
 
 
 def tell_alerts(changes: Iterable[AlertChange]) -> None:
@@ -47,8 +49,6 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
             log.warning("Firing: %s: %s", subject, labels)
         elif change.after is AlertState.FIRING and change.kind == SCORE_DRIFT:
             log.warning("Firing: %s. Its scores are no longer spread as they were", subject)
-        elif change.after is AlertState.FIRING:
-            log.warning("Firing: %s", subject)
         elif change.after is None:
             log.info("Ended: %s, which has retired", subject)
         elif change.before is AlertState.FIRING:
@@ -64,6 +64,7 @@ class StatusLogger:
     def __init__(self, least_lateness: int) -> None:
         self._least = least_lateness
         self._logged: dict[Hashable, tuple[object, float]] = {}
+        self._standing: dict[str, tuple[Finding, float]] = {}  # with when it was last seen
         self._rejects: Counter[Reason] = Counter()
         self._minute_began = time.monotonic()
 
@@ -77,12 +78,16 @@ class StatusLogger:
     def log_changes(self, status: Status) -> None:
         self._sum_up_rejects()
         self._source(status.source)
-        self._overflow(status.snapshot)
+        self._findings(status)
+        if self._is_news("retired", retired := status.snapshot.counts.models_retired):
+            log.info("%d idle models have retired so far, to make room for new ones", retired)
+        if self._is_news("ready", status.source.ready):
+            age = rounded_up(status.taken_at - (status.snapshot.clock or 0))
+            log.info("Caught up with Kafka; the figures are %s old", age)
         if status.source.ready:
             if self._is_news("empty", not status.snapshot.models, repeat=60):
                 log.info("No AUC yet: waiting for the first prediction")
             for model in status.snapshot.models:
-                self._labels(model)
                 self._first_auc(model, status.snapshot.clock or 0)
 
     def _is_news(self, subject: Hashable, state: object, repeat: float = float("inf")) -> bool:
@@ -108,9 +113,7 @@ class StatusLogger:
         if self._has_ended("trouble", source.trouble):
             log.info("Reading from Kafka again")
         if self._is_news("trouble", source.trouble.partition(":")[0], repeat=60):
-            what = "get a schema" if source.lacks_schema else "read from Kafka"
-            what = "tell the time" if source.doubts_clock else what
-            log.warning("Cannot %s, so the clock is held: %s", what, source.trouble)
+            log.warning("Cannot %s, so the clock is held: %s", source.obstacle, source.trouble)
         if self._is_news("quota", source.throttled, repeat=60):
             log.warning(
                 "A quota of the brokers holds back the reading. Raise `consumer_byte_rate` or"
@@ -135,52 +138,22 @@ class StatusLogger:
                     rounded_up(lateness),
                     topic,
                 )
-        if self._is_news("ready", source.ready):
-            log.info("Caught up with Kafka")
 
-    def _overflow(self, snapshot: Snapshot) -> None:
-        if self._is_news("models", snapshot.counts.model_overflow > 0):
-            log.warning("More models than limits.models: predictions of new ones are dropped")
-        retired = snapshot.counts.models_retired
-        if self._is_news("retired", retired):
-            log.info("%d idle models have retired so far, to make room for new ones", retired)
-        for model in snapshot.models:
-            cut = {w.name for stream in model.streams for w in stream.windows if w.cut_short}
-            if self._is_news((model.name, "cut short"), bool(cut)):
-                log.warning(
-                    "Model %r is at limits.window_pairs: its window %s holds less than its span",
-                    model.name,
-                    min(cut),
-                )
-            counts = model.counts
-            limits = {
-                "versions": counts.version_overflow,
-                "segment_values": counts.segment_overflow,
-            }
-            for limit, count in limits.items():
-                if self._is_news((model.name, limit), count > 0):
-                    log.warning(
-                        "Model %r is past limits.%s: new names count in the total alone",
-                        model.name,
-                        limit,
-                    )
-
-    def _labels(self, model: ModelView) -> None:
-        reason = model.blind and model.blind.reason
-        if self._has_ended((model.name, "blind"), reason):
-            log.info("Model %r is being judged again", model.name)
-        if self._is_news((model.name, "blind"), reason, repeat=3600):
-            log.warning("Model %r has no band (%s). %s", model.name, reason, why_blind(model))
-        late = late_labels_note(model)
-        if self._is_news((model.name, "late"), bool(late), repeat=3600):
-            log.warning("Model %r: %s", model.name, late)
-        silent = sorted(model.silent_sources.items())
-        if self._has_ended((model.name, "silent"), silent):
-            log.info("Model %r: labels are coming again", model.name)
-        if self._is_news((model.name, "silent"), silent, repeat=3600):
-            message = "Model %r: no label from %r since %s, far longer than usual"
-            for source, since in silent:
-                log.warning(message, model.name, source, iso(since))
+    def _findings(self, status: Status) -> None:
+        """One that flickers is logged as having ended only once it stays away."""
+        now = time.monotonic()
+        for finding in status.alerting:
+            self._standing[finding.key] = finding, now
+            if self._is_news(finding.key, finding.explained_by or True, repeat=3600):
+                level = logging.INFO if finding.explained_by else logging.WARNING
+                log.log(level, "%s", finding_in_words(finding))
+        for key, (finding, seen) in [*self._standing.items()]:
+            if now - seen >= _GONE_SECONDS and status.source.is_current:
+                del self._standing[key]
+                if self._logged.pop(key, None):
+                    why = ending_of(finding, status.snapshot)
+                    ended = f"{finding.name} has ended{why and f', as {why}'}"
+                    log.info("%s. It was: %s", ended, printable(finding.summary))
 
     def _first_auc(self, model: ModelView, clock: int) -> None:
         why = why_no_auc(model, clock)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
-from monitor.engine.history.episodes import with_change
+from monitor.engine.history.episodes import as_told, with_change
 from monitor.engine.history.lines import NO_POINTS, extended
 from monitor.engine.snapshot import SCORE_DRIFT, AlertChange, Episode
 from monitor.engine.storage import Storage
@@ -24,6 +24,7 @@ class Archive:
         self._episodes_key = f"{history_name(model)}/episodes"
         self.lines = dict(storage.load(self._lines_key, list[tuple[LineName, Floats]]) or [])
         self.episodes = storage.load(self._episodes_key, list[Episode]) or []
+        self._has_news = True
 
     def draw(self, name: LineName, point: list[float | None]) -> None:
         if name in self.lines or point[1] is not None:
@@ -76,6 +77,11 @@ class Archive:
     def note(self, change: AlertChange) -> None:
         self._keep_episodes(with_change(self.episodes, change, self._bounded))
 
+    def note_told(self, time: int) -> None:
+        if self._has_news:
+            self._keep_episodes([as_told(episode, time) for episode in self.episodes])
+            self._has_news = False
+
     def scores_drifted(self, start: int, end: int) -> bool:
         return any(
             episode.kind == SCORE_DRIFT and episode.fired and start <= episode.fired.time <= end
@@ -84,7 +90,7 @@ class Archive:
 
     def _keep_episodes(self, episodes: list[Episode]) -> None:
         if episodes != self.episodes:
-            self.episodes = episodes
+            self.episodes, self._has_news = episodes, True
             self._storage.put(self._episodes_key, episodes)
 
 

@@ -47,6 +47,16 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
     return [*(e for e in episodes if e is not old and e is not gone), ended]
 
 
+def as_told(episode: Episode, time: int) -> Episode:
+    """Nobody is told of one that has ended before a monitor could show it."""
+    fired, ended = episode.fired, episode.ended
+    if fired and not fired.was_told and not ended:
+        return replace(episode, fired=replace(fired, told=time, was_told=True))
+    if fired and fired.was_told and ended and not ended.was_told:
+        return replace(episode, ended=replace(ended, told=time, was_told=True))
+    return episode
+
+
 def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
     """In order. A drop that goes on has the figures that the metrics show."""
     now, found = {episode.alert: episode for episode in _still_firing(model)}, []

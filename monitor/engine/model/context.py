@@ -20,6 +20,7 @@ class ModelContext(NamedTuple):
     name: str
     rules: ModelRules
     timed: bool
+    live: bool
     by: str | None  # the periods that a backtest is to be told in
     window_pairs: int
     dtype: np.dtype[Any]  # of its rows

@@ -122,7 +122,7 @@ class Horizon:
         self.slices.drop(number)
         self._comparisons.clear()
 
-    def slide(self, until: int, shown: Iterable[int]) -> None:
+    def slide(self, until: int, shown: dict[int, int | None]) -> None:
         self.slices.slide(min(until, self.bursts.buffered_since), shown)
 
     def is_biased(self, window: Window) -> bool:
@@ -206,6 +206,7 @@ class Horizon:
             biased,
             shown.alert.usual_range(figures),
             window.is_cut_short,
+            window.began,
         )
 
     def _compare(self, canary: Window, champion: Window, name: str) -> Comparison | None:

@@ -69,6 +69,7 @@ class Model:
             name=name,
             rules=rules,
             timed=settings.timed,
+            live=settings.live,
             by=settings.by,
             window_pairs=settings.limits.window_pairs if settings.live else NEVER,
             dtype=dtype,

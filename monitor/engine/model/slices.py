@@ -117,12 +117,13 @@ class Slices:
         fit: Mask = ~(round.firing | pairs["biased"] | bool(self._labels.change))
         return fit
 
-    def slide(self, until: int, shown: Iterable[int]) -> None:
+    def slide(self, until: int, shown: dict[int, int | None]) -> None:
+        """`shown` has the slices, each with when it retired."""
         if self.chart.is_due(until):
             for draw in self.chart.points(self.total):
                 draw()
         for number in self.by_number.keys() & {TOTAL, *shown}:
-            self.by_number[number].slide(until)
+            self.by_number[number].slide(until, has_retired=bool(shown.get(number)))
 
     def drop(self, number: int) -> None:
         if dropped := self.by_number.pop(number, None):
@@ -221,4 +222,5 @@ class Slices:
             baselines,
             model.window_pairs,
             is_stored,
+            keeps_last=bool(version) and not model.live,
         )

@@ -16,13 +16,19 @@ from monitor.engine.model.horizon import Horizon
 from monitor.engine.model.model import Model
 from monitor.engine.model.shown import foremost
 from monitor.engine.periods import within
-from monitor.engine.snapshot import History, ModelView, PeriodView, StreamView, WaitView
+from monitor.engine.snapshot import (
+    STALLED_AFTER,
+    History,
+    ModelView,
+    PeriodView,
+    StreamView,
+    WaitView,
+)
 from monitor.engine.tally import MOST_BIASED
 from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints
-from monitor.timespan import DAY, MINUTE
+from monitor.timespan import DAY
 
-STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
 _FEWEST_UNLABELLED = 100
 _PERIOD_PARTS = 20  # A period that lacks less than one of these is whole.
 
@@ -83,6 +89,7 @@ class ModelViewer:
             late_share=self._diagnosis.late_share,
             late_labels=self._diagnosis.late_labels,
             times_biased=0 if model.rules.missing_is_negative else late.times_biased,
+            is_live=self._live,
         )
 
     def history(self, view: ModelView) -> History:

@@ -21,7 +21,10 @@ class SliceState(DropAlertState):
 
 
 class Slice:
-    """One log of pairs, which its windows share, and the alert that tests them."""
+    """One log of pairs, which its windows share, and the alert that tests them.
+
+    With `keeps_last`, as for a backtest's versions, its time windows stop where it has stopped.
+    """
 
     def __init__(
         self,
@@ -32,8 +35,9 @@ class Slice:
         baselines: Baselines,
         window_pairs: int,
         is_stored: bool,
+        keeps_last: bool,
     ) -> None:
-        self.name = name
+        self.name, self._keeps_last = name, keeps_last
         state = decode(fetch(storage, key.encode()), SliceState) if is_stored else SliceState()
         self._document = Document(storage, key, state)
         dtype = pair_dtype(len(rules.targets), state.long_pairs)
@@ -57,6 +61,8 @@ class Slice:
     def add(self, pairs: Rows, versions: Ints, until: int) -> Iterator[ClosedBlock]:
         """Gives the blocks that these pairs complete, for the alert to weigh."""
         self.pairs.extend(pairs)
+        if self._keeps_last:
+            until = min(until, pairs["time"].item(-1))
         for window in self.windows:
             window.skip(until)
         self._drop_unheld()
@@ -65,9 +71,11 @@ class Slice:
     def note_shadow_pairs(self, count: int) -> None:
         self._document.value.shadow_pairs += count
 
-    def slide(self, until: int) -> None:
+    def slide(self, until: int, has_retired: bool) -> None:
+        last = self.last_time if self._keeps_last else None
         for window in self.windows:
-            window.slide(until)
+            has_stopped = last and (has_retired or last < until - (window.rule.span or 0))
+            window.slide(last if last and has_stopped else until)
         self._drop_unheld()
 
     def _drop_unheld(self) -> None:

@@ -32,6 +32,12 @@ class Window:
         return self._pairs.rows(self.start, self.end)
 
     @property
+    def began(self) -> int:
+        """The time of its first pair, or 0."""
+        first = self._pairs.rows(self.start, min(self.start + 1, self.end))
+        return int(first["time"].sum())
+
+    @property
     def is_biased(self) -> bool:
         """Too many of its pairs have times that were guessed."""
         return self._biased_pairs > MOST_BIASED * (self.end - self.start)

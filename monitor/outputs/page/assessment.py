@@ -8,29 +8,26 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.engine.blindness import BlindReason
-from monitor.engine.model.view import STALLED_AFTER
+from monitor.engine.findings import kinds
 from monitor.engine.snapshot import (
-    SCORE_DRIFT,
     AlertView,
     Episode,
+    Finding,
     ModelView,
+    Severity,
     StreamView,
     WindowView,
 )
-from monitor.outputs.explain import auc_in_words, drop_in_words, slice_name, why_no_auc
-from monitor.outputs.explain_cause import cause_in_words
-from monitor.outputs.explain_labels import change_in_words, late_labels_note, why_blind
+from monitor.engine.wording.causes import carriers, cause_in_words
+from monitor.engine.wording.figures import auc_in_words, depth, drop_in_words, why_no_auc
+from monitor.engine.wording.labels import why_blind
+from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.hindsight import in_hindsight
-from monitor.outputs.page.timescale import Timescale
 from monitor.timespan import rounded_up
 
 HELD = "held"
-_MOST_NAMED = 3
-_ALARMING_BANDS = {
-    "inverted": "It ranks the wrong way ({}): look for flipped labels or the wrong score column.",
-    "random": "It ranks no better than guessing ({}).",
-    "suspicious": "This is too good ({}): look for label leakage.",
-}
+_ALARMING_BANDS = "inverted", "random", "suspicious"
+_OF_FEEDS = kinds.PREDICTIONS_STOPPED.name, kinds.LABELS_STOPPED.name, kinds.BLIND_FOR_HOURS.name
 
 
 class State(StrEnum):
@@ -46,24 +43,26 @@ class State(StrEnum):
 
 
 class Assessment:
-    """Sums up one model for the page: its state, its headline window, and its warnings."""
+    """Sums up one model for the page. Its findings, worst first, say what is wrong with it."""
 
     def __init__(
         self,
         model: ModelView,
+        findings: Sequence[Finding],
         episodes: Sequence[Episode],
         clock: int,
         timescale: Timescale,
-        is_live: bool,
     ) -> None:
-        self.model, self.episodes = model, episodes
+        self.model, self.findings, self.episodes = model, findings, episodes
         self.full_wait = model.waits[-1].name
-        self._clock, self._is_live = clock, is_live
-        self._when = partial(timescale.in_words, now=clock if is_live else None)
+        self.severity = findings[0].severity if findings else None
+        self._clock = clock
+        self._when = partial(timescale.in_words, now=clock if model.is_live else None)
         streams = model.streams[::-1]  # the longest wait first
         self._totals = [stream for stream in streams if stream.name.is_total]
         self._firing = sorted(filter(_fires, streams), key=lambda stream: not stream.name.is_total)
         self._firing_total = next(filter(_fires, self._totals), None)
+        self._cause = self._firing_total.drop.cause if self._firing_total else None
         # This total and this window stand for the model.
         self.stream, self.window = _first_with_auc(self._totals)
 
@@ -74,25 +73,27 @@ class Assessment:
 
     @cached_property
     def state(self) -> State:
+        is_critical = self.severity is Severity.CRITICAL
         conditions = {
-            State.FIRING: self._firing_total,
-            State.SILENT: self._is_silent,
-            State.BLIND: self.model.blind,
+            State.FIRING: is_critical and self.findings[0].name not in _OF_FEEDS,
+            State.SILENT: self.model.is_silent,
+            State.BLIND: self.model.blind or is_critical,
             State.HELD: self.alert == HELD,
-            State.WARNING: self.warnings,
+            State.WARNING: self.findings or self.remarks,
         }
-        return next((state for state, is_so in conditions.items() if is_so), State(self.alert))
+        first = next((state for state, is_so in conditions.items() if is_so), None)
+        return first or State(self.alert)
 
     @property
-    def rank(self) -> tuple[bool, bool, float]:
+    def rank(self) -> tuple[bool, tuple[int, ...], bool, float]:
         """Give a key that sorts the worst model first."""
         auc = self.window.figures.auc
-        return self.state is not State.FIRING, not self.warnings, 2 if auc is None else auc
+        gravity = kinds.gravity(self.findings[0]) if self.findings else ()
+        return not self.findings, gravity, not self.remarks, 2 if auc is None else auc
 
     @property
     def cause(self) -> str | None:
-        cause = self._firing_total and self._firing_total.drop.cause
-        return cause_in_words(cause) if cause else None
+        return cause_in_words(self._cause) if self._cause else None
 
     @property
     def opens_on(self) -> dict[str, str | None]:
@@ -103,9 +104,15 @@ class Assessment:
             stream, window = _first_with_auc(
                 [total for total in self._totals if total.name.wait == worst.name.wait]
             )
-            fallen = {n: _drop(a) for n, a in worst.drop.classes.items() if a.drop_began}
+            fallen = {n: depth(a) for n, a in worst.drop.classes.items() if a.drop_began}
         of_class = max(fallen, key=fallen.__getitem__, default=None)
         return {"wait": stream.name.wait, "window": window.name, "class": of_class}
+
+    def falls_with_total(self, stream: StreamView) -> bool:
+        """The largest slice's alert is the first to fire, which does not make it the cause."""
+        name = stream.name.segment or f"version={stream.name.version}"
+        is_named = self._cause and name in carriers(self._cause)
+        return bool(self._cause and not stream.name.is_total and _fires(stream) and not is_named)
 
     def summary(self, stream: StreamView, window: WindowView) -> str:
         """Describe one window of a total, and any drop, whichever wait has found it."""
@@ -124,85 +131,40 @@ class Assessment:
             text += f"; {drop_in_words(firing.drop, self._when)}"
             if firing is not stream:
                 text += _if_early(firing) or " after the full wait"
-            if change := firing.label_change:
-                text += f". The labels have changed too: {change_in_words(change, self._when)}"
         return f"{text}."
 
     @cached_property
-    def warnings(self) -> list[str]:
-        past = [] if self._is_live else in_hindsight(self.episodes, self.full_wait, self._when)
-        return [*past, *self._of_feeds(), *self._of_level(), *self._of_parts(), *self._of_scores()]
-
-    @property
-    def _is_silent(self) -> bool:
-        """A silent model's windows keep their AUC, which would pass for good news."""
-        return self._is_live and self.model.predictions_overdue > STALLED_AFTER
+    def remarks(self) -> list[str]:
+        """What a reader should know, although it raises no alert."""
+        past = [] if self.model.is_live else in_hindsight(self.episodes, self.full_wait, self._when)
+        found = [*past, *self._of_feeds()]
+        return found if self.severity is Severity.CRITICAL else [*found, *self._of_level()]
 
     def _of_feeds(self) -> Iterator[str]:
-        model, blind, when = self.model, self.model.blind, self._when
-        if blind:
-            yield why_blind(model, when)
-        if late := late_labels_note(model):
-            yield late
-        for early in model.waits[:-1]:
-            if early.blind and early.blind.reason is not BlindReason.RECOVERING and not blind:
-                why = why_blind(replace(model, waits=[early]), when)
-                yield f"Its early look after {early.name} is blind. {why}"
-        if self._is_silent and not (blind and blind.reason is BlindReason.STALLED):
+        model, blind = self.model, self.model.blind
+        if blind and blind.reason is BlindReason.RECOVERING:
+            yield why_blind(model.waits[-1], self._when)
+        for early in [] if blind else model.waits[:-1]:
+            if early.blind and early.blind.reason is not BlindReason.RECOVERING and early.length:
+                yield f"Its early look after {early.name} is blind. {why_blind(early, self._when)}"
+        if model.is_silent and not model.has_stopped:
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
-        change = self._totals[0].label_change
-        if change and not (blind and blind.change):
-            yield f"Its labels have changed: {change_in_words(change, when)}."
-        for source, since in model.silent_sources.items():
-            if not (blind and blind.since == since):
-                of = f" from {source!r}" if source else ""
-                yield f"Labels{of} have stopped since {when(since)}, far longer than usual."
 
     def _of_level(self) -> Iterator[str]:
-        """Warn of an alarming AUC in any window of the headline's wait, even an early look."""
         windows = [w for w in self.stream.windows if w.figures.auc is not None and not w.biased]
-        if alarming := next((w for w in windows if w.band in _ALARMING_BANDS), None):
-            yield _ALARMING_BANDS[str(alarming.band)].format(_size(alarming))
+        alarming = next((w for w in windows if w.band in _ALARMING_BANDS), None)
+        if alarming and not any(f.name == kinds.SUSPICIOUS.name for f in self.findings):
+            yield f"Its band is {alarming.band} ({_size(alarming)}), but that may be by chance."
         elif self.window.band is None and (self.window.figures.upper or 1) < 0.5:
-            yield _ALARMING_BANDS["inverted"].format(_size(self.window))
-        for window in windows:
-            if window.cut_short:
-                pairs = window.figures.pairs
-                yield f"The window of {window.name} holds only its last {pairs:,} pairs."
+            yield f"Its early look ranks the wrong way ({_size(self.window)})."
         # The window of all pairs never lets go of a drop.
-        sliding = [window for window in windows if window.name != "all"]
-        if sliding and not self._firing_total:
-            window = sliding[0]
-            if window.usual and (window.figures.auc or 0) < window.usual[0]:
-                yield (
-                    f"The AUC is below its usual range ({_size(window)}, against"
-                    f" {window.usual[0]:.3f} to {window.usual[1]:.3f}), though its alert is not"
-                    " firing."
-                )
-
-    def _of_parts(self) -> Iterator[str]:
-        parts: dict[str, StreamView] = {}
-        for stream in self._firing:
-            if not stream.name.is_total:
-                parts.setdefault(slice_name(stream.name), stream)
-        drops = [
-            f"{name}{_if_early(part)}: down {_drop(part.drop):.2f} since"
-            f" {self._when(_began(part.drop))}"
-            for name, part in sorted(parts.items(), key=lambda each: -_drop(each[1].drop))
-        ]
-        if drops:
-            more = f"; and for {len(drops) - _MOST_NAMED} more" if len(drops) > _MOST_NAMED else ""
-            yield f"The AUC has dropped for {'; for '.join(drops[:_MOST_NAMED])}{more}."
-
-    def _of_scores(self) -> Iterator[str]:
-        drifting = [s for s in self.model.score_views if s.alert.state is AlertState.FIRING]
-        if drifting:
-            fired = [e.fired for e in self.episodes if e.kind == SCORE_DRIFT and not e.ended]
-            since = min((change.time for change in fired if change), default=None)
-            psi = max(scores.psi or 0 for scores in drifting)
-            when, size = f", since {self._when(since)}" if since else "", f" (PSI {psi:.2f})"
-            yield f"Its scores are no longer spread as they were{when}{size if psi else ''}."
+        window = next((window for window in windows if window.name != "all"), None)
+        if window and window.usual and (window.figures.auc or 0) < window.usual[0]:
+            yield (
+                f"The AUC is below its usual range ({_size(window)}, against"
+                f" {window.usual[0]:.3f} to {window.usual[1]:.3f}), though its alert is not firing."
+            )
 
 
 def state_of(alert: AlertView) -> str:
@@ -219,15 +181,6 @@ def _first_with_auc(totals: list[StreamView]) -> tuple[StreamView, WindowView]:
 
 def _fires(stream: StreamView) -> bool:
     return stream.retired is None and stream.drop.state is AlertState.FIRING
-
-
-def _drop(alert: AlertView) -> float:
-    own = (alert.baseline or 0) - alert.dropped_auc if alert.dropped_auc is not None else 0
-    return max([own, *map(_drop, [*alert.classes.values(), *filter(None, [alert.gauc])])])
-
-
-def _began(alert: AlertView) -> int:
-    return min(filter(None, (a.drop_began for a in (alert, *alert.classes.values()))), default=0)
 
 
 def _size(window: WindowView) -> str:

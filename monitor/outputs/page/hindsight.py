@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from monitor.engine.snapshot import AUC_DROP, GAUC, Episode
-from monitor.outputs.explain import depth, slice_name
-from monitor.outputs.explain_cause import cause_in_words
-from monitor.outputs.explain_labels import When
+from monitor.engine.wording.causes import cause_in_words
+from monitor.engine.wording.figures import depth, slice_name
+from monitor.engine.wording.labels import When
 from monitor.timespan import NEVER, rounded_down
 
 _MOST_NAMED = 3
@@ -51,6 +51,7 @@ def in_hindsight(episodes: Sequence[Episode], full_wait: str, when: When) -> Ite
             continue
         first, worst = drops[0], max(drops, key=lambda e: (e.stream.wait == full_wait, depth(e)))
         within = " within groups" if worst.measure == GAUC else ""
+        within += f" in class {worst.of_class!r}" if worst.of_class else ""
         text = f"Down {depth(worst):.2f}{within} from {when(began(worst))}"
         text += f" to {when(worst.ended.time)}." if worst.ended else " to the end."
         text += f" Someone would have been told at {when(first.alerted_at or 0)}"

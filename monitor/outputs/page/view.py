@@ -10,18 +10,38 @@ from msgspec.structs import asdict
 from monitor.decode.advice import ADVICE
 from monitor.engine.batch import Reason
 from monitor.engine.history.lines import COLUMNS, NO_POINTS
-from monitor.engine.snapshot import Episode, History, ModelView, PeriodView, StreamView, WindowView
-from monitor.outputs.explain_cause import cause_in_words
-from monitor.outputs.explain_labels import what_changed
+from monitor.engine.snapshot import (
+    Episode,
+    Finding,
+    History,
+    ModelView,
+    PeriodView,
+    StreamView,
+    WindowView,
+)
+from monitor.engine.wording.causes import cause_in_words
+from monitor.engine.wording.labels import what_changed
+from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.assessment import Assessment, state_of
 from monitor.outputs.page.hindsight import began, gain
-from monitor.outputs.page.timescale import Timescale
 from monitor.status import Status
 from monitor.timespan import SECOND
 
 Json = dict[str, Any]
 
-_OF_A_PERIOD = "positives", "negatives", "auc", "lower", "upper"
+_OF_A_PERIOD = "positives", "negatives", "auc", "lower", "upper", "widened", "gauc"
+
+
+def period_as_json(period: PeriodView) -> Json:
+    """All but its span, whose form differs between the page and the JSON report."""
+    figures = period.figures
+    return {
+        **asdict(period.name),
+        **{name: getattr(figures, name) for name in _OF_A_PERIOD},
+        "class_auc": {name: own.auc for name, own in figures.classes.items()} or None,
+        "biased": period.biased,
+        "partial": period.partial,
+    }
 
 
 class Replayed(NamedTuple):
@@ -47,14 +67,19 @@ class View:
         self._timescale = replayed.timescale if replayed else Timescale()
         self._time = self._timescale.number
         self._redact = replayed.redact if replayed else str
+        self._findings = status.findings
         self._assessments = sorted(
             map(self._assess, status.snapshot.models), key=attrgetter("rank")
         )
 
-    def as_json(self, detail: str | None = None) -> Json:
+    def as_json(self, detail: str | None = None, seconds_later: float = 0) -> Json:
         """`detail` names the one model whose detail is wanted; by default every model has it."""
+        taken_at, clock = self._status.taken_at, self._status.snapshot.clock
+        has_age = clock is not None and not (self._replayed or self._status.source.simulated)
         shown = {
-            "taken_at": self._status.taken_at / SECOND,
+            "taken_at": taken_at / SECOND,
+            "age": max(taken_at - (clock or 0), 0) / SECOND + seconds_later if has_age else None,
+            "findings": [*map(self._finding, self._findings)],
             "timed": self._timescale.timed,
             "pipeline": self._pipeline(),
             "models": [self._model(assessment, detail) for assessment in self._assessments],
@@ -76,6 +101,7 @@ class View:
 
     def _summary(self, assessment: Assessment) -> Json:
         figures = assessment.window.figures
+        summaries = (f.summary for f in assessment.findings if not f.explained_by)
         return {
             "name": assessment.model.name,
             "wait": assessment.stream.name.wait,
@@ -87,23 +113,35 @@ class View:
             "alert": assessment.alert,
             "blind": assessment.model.blind and assessment.model.blind.reason,
             "state": assessment.state,
+            "severity": assessment.severity,
             "cause": assessment.cause and self._redact(assessment.cause),
             "opens_on": assessment.opens_on,
             "predictions": assessment.model.counts.predictions,
             "summary": self._redact(assessment.summary(assessment.stream, assessment.window)),
-            "warnings": [*map(self._redact, assessment.warnings)],
+            "warnings": [*map(self._redact, [*summaries, *assessment.remarks])],
+            "remarks": [*map(self._redact, assessment.remarks)],
         }
+
+    def _finding(self, finding: Finding) -> Json:
+        words = {
+            key: self._redact(getattr(finding, key)) for key in ("summary", "advice", "source")
+        }
+        return asdict(finding) | words | {"since": self._time(finding.since)}
 
     def _assess(self, model: ModelView) -> Assessment:
         episodes = self._history[model.name].episodes
         clock = self._status.snapshot.clock or 0
-        return Assessment(model, episodes, clock, self._timescale, is_live=not self._replayed)
+        findings = [finding for finding in self._findings if finding.model == model.name]
+        return Assessment(model, findings, episodes, clock, self._timescale)
 
     def _pipeline(self) -> Json:
         snapshot, source = self._status.snapshot, self._status.source
         counts: Json = to_builtins(snapshot.counts)
+        last_rejected = counts.pop("last_rejected")
         return counts | {
             "ready": source.ready,
+            "simulated": source.simulated,
+            "lateness": max(source.lateness.values(), default=0) / SECOND,
             "trouble": source.trouble,
             "lacks_schema": source.lacks_schema,
             "doubts_clock": source.doubts_clock,
@@ -114,6 +152,7 @@ class View:
             "gap_ends": self._time(snapshot.gap_ends),
             "rejected": [
                 {"reason": reason, "count": count, "meaning": ADVICE[Reason(reason)]}
+                | {"last": self._time(last_rejected.get(reason))}
                 for reason, count in snapshot.counts.rejected.items()
             ],
         }
@@ -153,6 +192,7 @@ class View:
             **asdict(window.figures),
             "band": window.band,
             "alert": state_of(alert),
+            "with_total": assessment.falls_with_total(stream),
             "blind": blind.reason if blind and window.biased else None,
             "retired": self._time(stream.retired),
             "shadow_pairs": stream.shadow_pairs,
@@ -188,6 +228,7 @@ class View:
             "resolved_at": self._time(episode.resolved_at),
             "ended_at": self._time(episode.ended.time if episode.ended else None),
             "alerted_at": self._time(episode.alerted_at),
+            "told": bool(episode.fired and episode.fired.was_told),
             "cleared_at": self._time(episode.cleared_at),
             "gained": gained and gained / SECOND,
             "cause": episode.cause and self._redact(cause_in_words(episode.cause)),
@@ -199,13 +240,7 @@ class View:
 
     def _period(self, period: PeriodView) -> Json:
         span = {"start": self._time(period.start), "end": self._time(period.end)}
-        figures = {name: getattr(period.figures, name) for name in _OF_A_PERIOD}
-        return (
-            asdict(period.name)
-            | span
-            | figures
-            | {"biased": period.biased, "partial": period.partial}
-        )
+        return period_as_json(period) | span
 
     def _model_pipeline(self, model: ModelView) -> Json:
         counts = asdict(model.counts)

@@ -7,6 +7,8 @@ from prometheus_client.metrics_core import Metric
 PREFIX = "auc_monitor_"
 
 HELP = {
+    "finding": "1 while this is wrong with the model, or with the monitor.",
+    "finding_info": "Each thing that is wrong, with its summary and advice.",
     # Of a window
     "auc": "Exact Mann-Whitney AUC of the window.",
     "auc_lower": "Lower end of the AUC's 95% interval.",
@@ -89,6 +91,8 @@ HELP = {
     "overflow_total": "Events whose model, version, segment or id was past a limit.",
     # Of the monitor
     "ready": "1 when caught up with Kafka.",
+    "current": "1 when caught up, or only a little behind, so that its findings can be believed.",
+    "notices_unsent": "Notices that a webhook of `notify` has yet to take.",
     "kafka_up": "1 if the last round of reading reached Kafka.",
     "kafka_throttled": "1 while a quota of the brokers holds back the reading.",
     "schema_unavailable": "1 while a schema that the registry does not give holds the clock.",

@@ -6,9 +6,10 @@ from monitor.drift.detector import AlertState
 from monitor.engine.batch import Feed, Reason
 from monitor.engine.blindness import BlindReason
 from monitor.engine.counts import DELAY_EDGES
+from monitor.engine.findings.kinds import KINDS
 from monitor.engine.snapshot import AUC_DROP, AlertView, ModelView, Snapshot, StreamView, WindowView
-from monitor.outputs.explain_cause import cause_in_words
-from monitor.outputs.explain_labels import what_changed
+from monitor.engine.wording.causes import cause_in_words
+from monitor.engine.wording.labels import what_changed
 from monitor.outputs.web.families import Families
 from monitor.stats.bands import BANDS, UNKNOWN
 from monitor.status import SourceStatus, Status
@@ -45,17 +46,35 @@ def metric_families(status: Status) -> Families:
         for stream in model.streams:
             _stream(out, stream)
         _model(out, model)
+    _findings(out, status)
     _engine(out, status.snapshot)
     _source(out, status.source)
     out.add("snapshot_timestamp_seconds", {}, _seconds(status.taken_at))
     if loading := status.loading:
-        out.add("config_last_reload_successful", {}, loading.succeeded)
+        out.add("config_last_reload_successful", {}, not loading.refused_at)
         out.add("config_last_reload_success_timestamp_seconds", {}, _seconds(loading.last_success))
     return out
 
 
 def _seconds(micros: int | None) -> float | None:
     return None if micros is None else micros / SECOND
+
+
+def _findings(out: Families, status: Status) -> None:
+    """The zeros let a rule resolve in systems that take a missing series for a fault."""
+    findings = status.alerting
+    present = {(finding.name, finding.model) for finding in findings}
+    models = [model.name for model in status.snapshot.models]
+    for kind in KINDS.values():
+        for model in models if kind.is_of_models else [""]:
+            labels = {"name": kind.name, "severity": kind.severity, "model": model}
+            out.add("finding", labels, (kind.name, model) in present)
+    for finding in findings:
+        labels = {name: value for name, value in asdict(finding).items() if value}
+        labels.pop("since", None)
+        out.add("finding_info", labels, 1)
+    for webhook, count in status.unsent.items():
+        out.add("notices_unsent", {"webhook": str(webhook)}, count)
 
 
 def _stream(out: Families, stream: StreamView) -> None:
@@ -196,6 +215,7 @@ def _engine(out: Families, snapshot: Snapshot) -> None:
 
 def _source(out: Families, source: SourceStatus) -> None:
     out.add("ready", {}, source.ready)
+    out.add("current", {}, source.is_current)
     out.add("kafka_up", {}, source.reachable)
     out.add("kafka_throttled", {}, source.throttled)
     out.add("schema_unavailable", {}, source.lacks_schema)

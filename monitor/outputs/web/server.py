@@ -41,13 +41,13 @@ def route(holder: StatusHolder, target: str, accept: str = "", accept_encoding: 
             return Reply(document(), headers=[("Content-Type", "text/html; charset=utf-8")])
         case "/api/status":
             detail = dict(parse_qsl(query, keep_blank_values=True)).get("detail")
-            shown = posting.view.as_json(detail) | {"stuck": holder.is_stuck}
+            shown = posting.view.as_json(detail, posting.age) | {"stuck": holder.is_stuck}
             return Reply(msgspec.json.encode(shown), headers=[("Content-Type", "application/json")])
         case "/metrics":
             families = posting.metrics
             if holder.is_stuck:  # The last status may still say that the source is ready.
-                unready = replace(posting.status, source=replace(source, ready=False))
-                families = metric_families(unready)
+                unready = replace(source, ready=False, was_ready=False)
+                families = metric_families(replace(posting.status, source=unready))
             return _scrape(families, query, accept, accept_encoding)
         case "/healthz" | "/readyz" if holder.is_stuck:
             return Reply(b"the consumer is stuck\n", HTTPStatus.SERVICE_UNAVAILABLE)

@@ -16,6 +16,12 @@ class Posting:
 
     def __init__(self, status: Status) -> None:
         self.status = status
+        self._posted_at = time.monotonic()
+
+    @property
+    def age(self) -> float:
+        """In seconds."""
+        return time.monotonic() - self._posted_at
 
     @cached_property
     def metrics(self) -> Families:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from threading import Lock
 from typing import Annotated, NamedTuple
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
@@ -15,8 +14,8 @@ from msgspec import Meta, Struct, field
 
 from monitor.config.schema import ConfigError, Section
 from monitor.net import http
+from monitor.net.background import in_background
 from monitor.net.tls import tls_context
-from monitor.sources.kafka.background import in_background
 
 # A token is renewed at this share of its life, since kafka-python logs in again from 0.85.
 _RENEW_AT = 0.75
@@ -116,7 +115,7 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
                 "POST",
                 section.token_url,
                 tls=self._tls,
-                proxy=_proxy(section.token_url),
+                proxy=http.proxy_for(section.token_url),
                 seconds=_SOCKET_SECONDS,
                 auth=tuple(quote(str(v), "") for v in (section.client_id, section.client_secret)),
                 headers={"Accept": "application/json"},
@@ -131,15 +130,6 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
         except ValueError:
             raise TokenError("gives a reply that is not a token") from None
         return _Token(grant.access_token, issued, grant.expires_in)
-
-
-def _proxy(url: str) -> str | None:
-    """Only for https, so that a proxy never sees more than an encrypted tunnel."""
-    scheme, _, host, *_ = url.split("/")
-    proxy = getproxies().get("https")
-    if not proxy or scheme != "https:" or proxy_bypass(host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _why_not(status: int, body: bytes) -> str:

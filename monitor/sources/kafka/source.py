@@ -20,9 +20,9 @@ from monitor.sources.kafka.positions import (
 from monitor.sources.kafka.readers import Readers
 from monitor.sources.wall_clock import WallClock
 from monitor.status import PartitionStatus, SourceStatus
-from monitor.timespan import SECOND, iso, rounded_down
+from monitor.timespan import MINUTE, SECOND, iso, rounded_down
 
-_READY_WITHIN = 10 * SECOND
+_READY_WITHIN, _READY_LATELY = 10 * SECOND, 15 * MINUTE
 
 
 class KafkaSource:
@@ -50,6 +50,7 @@ class KafkaSource:
         self._requests: SimpleQueue[PollRequest | None] = SimpleQueue()
         self._results: SimpleQueue[PollResult] = SimpleQueue()
         self._latest = Survey(reachable=False)
+        self._ready_at = 0
         self._ends: dict[Partition, int] = {}
         self._requests.put(self.merge.request(clock.now()))
         Thread(target=self._read, name="reader", daemon=True).start()
@@ -81,11 +82,12 @@ class KafkaSource:
         current_at = None
         if counted is not None:
             current_at = min(counted + max(merge.lateness.values()), merge.current_at or now)
+        is_near = min(current_at or 0, merge.current_at) > max(merge.began, now - _READY_WITHIN)
+        if ready := is_near and not (schema_trouble or clock_trouble):
+            self._ready_at = now
         return SourceStatus(
-            ready=(
-                not (schema_trouble or clock_trouble)
-                and min(current_at or 0, merge.current_at) > max(merge.began, now - _READY_WITHIN)
-            ),
+            ready=ready,
+            was_ready=now - self._ready_at < _READY_LATELY,
             reachable=latest.reachable,
             throttled=latest.throttled,
             trouble=clock_trouble or schema_trouble or latest.trouble,

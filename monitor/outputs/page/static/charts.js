@@ -119,11 +119,33 @@ function blocks(label, periods, [low, high], name, opacity, borderWidth) {
   return periods.length ? [line(data, name, block)] : [];
 }
 
+// Periods in order, with those that overlap made one. Several classes or segments may fire at once.
+function united(periods) {
+  const merged = [];
+  for (const [from, to] of [...periods].sort(([a], [b]) => a - b)) {
+    const last = merged.at(-1);
+    if (last && from <= last[1]) last[1] = Math.max(last[1], to);
+    else merged.push([from, to]);
+  }
+  return merged;
+}
+
+function without(periods, others) {
+  const cut = (rest, [low, high]) =>
+    rest.flatMap(([from, to]) => [
+      [from, Math.min(to, low)],
+      [Math.max(from, high), to],
+    ]).filter(([from, to]) => from < to);
+  return others.reduce(cut, periods);
+}
+
 function alertBlocks(alerts, wait, start, end) {
   const spans = (alerts, from, to) =>
-    alerts
-      .map((alert) => [Math.max(from(alert), start), Math.min(to(alert), end)])
-      .filter(([from, to]) => from <= to);
+    united(
+      alerts
+        .map((alert) => [Math.max(from(alert), start), Math.min(to(alert), end)])
+        .filter(([from, to]) => from <= to),
+    );
   const fired = (alert) => alert.fired_at ?? alert.began_at;
   const resolved = (alert) => alert.ended_at ?? end;
   const drops = alerts.filter((a) => a.kind === "auc_drop" && a.wait === wait && isTotal(a));
@@ -131,9 +153,11 @@ function alertBlocks(alerts, wait, start, end) {
   const labels = alerts.filter((alert) => alert.kind === "label_drift" && alert.wait === wait);
   const parts = alerts.filter((a) => a.kind === "auc_drop" && a.wait === wait && !isTotal(a));
   const began = (alert) => alert.began_at;
+  const firing = spans(drops, fired, resolved);
+  const unnoticed = without(spans(drops, began, fired), firing);
   return [
-    ...blocks("alert firing", spans(drops, fired, resolved), [0, 1], "bad", 0.17, 1),
-    ...blocks("drop before the alert", spans(drops, began, fired), [0, 1], "bad", 0.07, 0),
+    ...blocks("alert firing", firing, [0, 1], "bad", 0.17, 1),
+    ...blocks("drop before the alert", unnoticed, [0, 1], "bad", 0.07, 0),
     ...blocks("score drift", spans(drifts, fired, resolved), [0, 0.025], "warn", 0.6, 1),
     ...blocks("label drift", spans(labels, began, resolved), [0.035, 0.06], "labels", 0.45, 1),
     ...blocks("drop in a version or segment", spans(parts, fired, resolved), [0.975, 1], "bad", 0.5, 1),
@@ -274,7 +298,10 @@ function calibrationChart({ reliability: bins, calibration_error: error }, sever
       `${x} ${fixed(data[n].x)}`,
       `${y} ${fixed(data[n].y)}`,
     ],
-    note: `Calibration error ${fixed(error)}. On the diagonal, scores come true as often as they say.`,
+    note: [
+      severalClasses && "This is of each pair's top score, whichever its class. ",
+      `Calibration error ${fixed(error)}. On the diagonal, scores come true as often as they say.`,
+    ],
   };
 }
 
@@ -307,7 +334,7 @@ function scoresChart({ histogram_edges: edges, positives, negatives }, [inside, 
       `${inside}: ${count(positives[n])}`,
       `${outside}: ${count(negatives[n])}`,
     ],
-    note: `${plural(sum(positives), "positive")} and ${plural(sum(negatives), "negative")}.`,
+    note: `Pairs: ${count(sum(positives))} ${inside}, ${count(sum(negatives))} ${outside}.`,
   };
 }
 
@@ -322,7 +349,7 @@ function plots(total, className) {
       "Precision and recall",
       precisionChart(curves, several ? null : total.average_precision),
     ],
-    calibration: ["Calibration", calibrationChart(total, several)],
+    calibration: [several ? "Calibration of the top score" : "Calibration", calibrationChart(total, several)],
     scores: ["Scores by class", scoresChart(curves, names)],
   };
 }

@@ -43,7 +43,8 @@ function groupBy(items, keyOf) {
 }
 
 const bandBadge = (band) => badge(BAND_TONES[band] ?? "plain", band ?? "early look");
-const alertBadge = (state) => badge(ALERT_TONES[state] ?? "plain", state.replace("_", " "));
+const alertBadge = (state, tone = ALERT_TONES[state] ?? "plain") =>
+  badge(tone, state.replace("_", " "));
 
 function utc(seconds) {
   const [day, time] = new Date(seconds * 1000).toISOString().split("T");

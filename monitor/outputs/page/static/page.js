@@ -9,8 +9,11 @@ const RANGES = { hour: HOUR, day: DAY, week: 7 * DAY, month: 30 * DAY };
 const report = JSON.parse(byId("report").textContent);
 let status = report;
 let unreachable = false;
+let fetchedAt = 0;
 let asked = 0;
 let timer;
+
+const secondsSinceFetched = () => (Date.now() - fetchedAt) / 1000;
 
 // None if the link names a model that is not there.
 function chosenModel() {
@@ -73,10 +76,10 @@ function linkNotices(model, view) {
 
 function renderHeader() {
   fill("tally", tally(status.models));
-  const firing = status.models.filter((model) => model.state === "firing").length;
+  const firing = status.models.filter((model) => model.severity === "critical").length;
   const mark = unreachable || isFrozen(status) ? "(stale) " : firing ? `(${firing} firing) ` : "";
   document.title = report ? `auc-monitor: ${report.replay.file}` : `${mark}auc-monitor`;
-  fill("as-of", asOf(status, unreachable));
+  fill("as-of", timeLine(status));
   byId("about").hidden = !report;
   if (report) fill("about", element("h3", {}, "About this report"), facts(report.replay.about));
 }
@@ -135,7 +138,7 @@ function renderModel(model, { totals, total, classes, className }) {
   }
   fill(
     "tables",
-    streamTables(windows, total),
+    streamTables(windows, total, className),
     alertsTable(alerts, status.timed),
     periodsTable(model, total.wait),
     otherFigures(total),
@@ -155,7 +158,7 @@ async function refresh() {
     .catch(() => null);
   if (request !== asked) return;
   unreachable = !fresh;
-  status = fresh ?? status;
+  if (fresh) [status, fetchedAt] = [fresh, Date.now()];
   const lacksDetail = fresh && chosenModel() && !chosenModel().detail;
   timer = setTimeout(refresh, lacksDetail ? 0 : REFRESH_MS);
   render();

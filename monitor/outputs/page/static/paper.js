@@ -46,7 +46,7 @@ function overview(models) {
     "95% interval": STREAM_COLUMNS["95% interval"],
     state: (model) => element("span", { class: "badges" }, badges(model)),
   };
-  const remark = (model) => [model.summary, model.cause, ...model.warnings].filter(Boolean).join(" ");
+  const remark = (model) => [model.summary, ...model.warnings].join(" ");
   return foldedTable("Models, worst first", models, columns, remark);
 }
 
@@ -73,10 +73,13 @@ function chapter(model, { models, timed }) {
       historyChart(total, totals, alerts, Infinity, timed),
       WIDE,
     );
-  const ofClass = (name) =>
-    Object.values(plots(main, name)).map(([title, chart]) =>
-      figure([title, classes.length > 1 && [": ", named(name)]], chart, SMALL),
-    );
+  // There is one calibration, however many classes there are.
+  const ofClass = (name, place) => {
+    const { calibration, ...own } = plots(main, name);
+    const titled = ([title, chart]) =>
+      figure([title, classes.length > 1 && [": ", named(name)]], chart, SMALL);
+    return [Object.values(own).map(titled), place === classes.length - 1 && figure(...calibration, SMALL)];
+  };
   return element(
     "article",
     { class: isUnsure(model) ? "unsure" : "" },

@@ -13,16 +13,25 @@ const LOOKS_LIKE_A_VALUE = new RegExp(
 
 const partName = ({ version, segment }) => (version ? `version ${version}` : segment);
 
-const PERIOD_COLUMNS = {
-  from: (period) => unbroken(utc(period.start).day),
-  through: (period) => unbroken(utc(period.end - 1).day),
-  AUC: (period) => fixed(period.auc) || "none",
-  "95% interval": STREAM_COLUMNS["95% interval"],
-  positives: (period) => count(period.positives),
-  negatives: (period) => count(period.negatives),
-  labels: (period) => period.biased && badge("warn", "biased"),
-  counted: (period) => period.partial && badge("warn", "in part"),
-};
+const classesOf = (periods) => [...new Set(periods.flatMap((p) => Object.keys(p.class_auc ?? {})))];
+
+function periodColumns(periods) {
+  const classes = classesOf(periods);
+  const ofClass = (name) => [`AUC of ${name}`, (period) => fixed(period.class_auc[name])];
+  const counts = classes.length
+    ? { pairs: STREAM_COLUMNS.pairs, "of the rarest class": (period) => count(period.positives) }
+    : { positives: (period) => count(period.positives), negatives: (period) => count(period.negatives) };
+  return {
+    from: (period) => unbroken(utc(period.start).day),
+    through: (period) => unbroken(utc(period.end - 1).day),
+    [classes.length ? "mean AUC" : "AUC"]: (period) => fixed(period.auc) || "none",
+    "95% interval": STREAM_COLUMNS["95% interval"],
+    ...Object.fromEntries(classes.map(ofClass)),
+    ...counts,
+    labels: (period) => period.biased && badge("warn", "biased"),
+    counted: (period) => period.partial && badge("warn", "in part"),
+  };
+}
 
 function periodsTable({ name, detail }, wait) {
   const periods = detail.periods.filter((period) => period.wait === wait);
@@ -48,7 +57,7 @@ function periodsTable({ name, detail }, wait) {
       element("h3", {}, title, isOnPaper() && wait && `: wait ${wait}`),
       element("div", { class: "choices" }, controls),
     ),
-    folded(title, parts.get(chosen) ?? [], PERIOD_COLUMNS, undefined, MOST_PERIODS),
+    folded(title, parts.get(chosen) ?? [], periodColumns(periods), undefined, MOST_PERIODS),
     isOnPaper() && sideBySide(periods.filter((period) => !isTotal(period))),
   );
 }
@@ -85,14 +94,17 @@ function csvText(name) {
 
 function savePeriods(models) {
   const iso = (time) => `${utc(time).day}T${utc(time).second}Z`;
+  const classes = classesOf(models.flatMap(({ detail }) => detail.periods));
   const rows = models.flatMap(({ detail }) =>
     detail.periods.map((period) => [
       ...CSV_NAMES.map((key) => (key === "wait" ? period.wait : csvText(period[key]))),
       ...[period.start, period.end].map(iso),
       ...CSV_FIGURES.map((key) => period[key]),
+      ...classes.map((name) => (Object.hasOwn(period.class_auc ?? {}, name) ? period.class_auc[name] : null)),
     ]),
   );
-  const lines = [[...CSV_NAMES, "start", "end", ...CSV_FIGURES], ...rows].map((row) => `${row}\r\n`);
+  const ofClasses = classes.map((name) => csvText(`auc_${name}`));
+  const lines = [[...CSV_NAMES, "start", "end", ...CSV_FIGURES, ...ofClasses], ...rows].map((row) => `${row}\r\n`);
   // The byte order mark tells Excel that this is UTF-8.
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   element("a", { href, download: "auc-by-period.csv" }).click();

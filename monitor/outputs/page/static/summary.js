@@ -1,6 +1,9 @@
 // What is said first: of the monitor, of all its models, and of one.
 
-const NOTABLE_SHARE = 0.01; // of rejected events, beside the predictions
+const NOTABLE_SHARE = 0.01; // of rejected rows, beside the predictions
+const MOST_ALIKE = 3; // findings of one name
+const NOTABLE_AGE = MINUTE;
+const SEVERITY_TONES = { critical: "bad", warning: "warn" };
 const RAW_ERROR = /Error|Errno|Exception|[<[]/;
 const TALLIES = {
   firing: "firing",
@@ -10,7 +13,7 @@ const TALLIES = {
   warning: "with a warning",
 };
 
-const isFrozen = (status) => Boolean(status?.stuck || status?.pipeline.trouble);
+const isFrozen = (status) => Boolean(status && (status.stuck || !status.pipeline.ready));
 const isUnsure = (model) => Boolean(model.blind) || model.state === "silent";
 
 function tally(models) {
@@ -21,57 +24,61 @@ function tally(models) {
   return [plural(models.length, "model"), ...parts.filter(Boolean)].join(", ");
 }
 
-function asOf(status, unreachable) {
-  const { replay, timed, pipeline, taken_at: taken } = status;
-  if (replay) return ["Replay of ", named(replay.file), timed && ". Times are UTC"];
-  if (isFrozen(status) || !pipeline.ready) {
-    return pipeline.clock !== null && `Figures as of ${moment(pipeline.clock, true)} UTC`;
-  }
-  return `${unreachable ? "Last updated" : "Updated"} ${utc(taken).day} ${utc(taken).second} UTC`;
+// How old the figures are. It is the one age that the page gives, whatever has held them up.
+function asOf({ age, pipeline }) {
+  const { day, second } = utc(pipeline.clock);
+  const old = age === null ? "" : `, ${duration(age + secondsSinceFetched())} ago`;
+  return `${day} ${second} UTC${old}`;
 }
 
-function troubleInWords({ trouble, lacks_schema, doubts_clock, clock, clock_lag }) {
+function timeLine(status) {
+  const { replay, timed, pipeline } = status;
+  if (replay) return ["Replay of ", named(replay.file), timed && ". Times are UTC"];
+  if (pipeline.clock === null) return "";
+  return pipeline.simulated
+    ? `A demo, on a simulated clock that runs a minute a second: ${asOf(status)}`
+    : `Figures as of ${asOf(status)}`;
+}
+
+function troubleInWords({ trouble, lacks_schema, doubts_clock }) {
   const what = doubts_clock ? "tell the time" : lacks_schema ? "get a schema" : "read from Kafka";
   // The client's own words follow the cause, if that is known. They are left to the last card.
-  const clauses = trouble.split(": ");
-  const cause = RAW_ERROR.test(trouble) ? clauses[0] : trouble;
-  const age = clock_lag === null ? "" : `, ${duration(clock_lag)} ago`;
-  return [
-    `Cannot ${what}${RAW_ERROR.test(cause) ? "" : `: ${cause}`}. `,
-    clock !== null && `These figures stopped at ${moment(clock, true)} UTC${age}.`,
-  ];
+  const cause = RAW_ERROR.test(trouble) ? trouble.split(": ")[0] : trouble;
+  return `Cannot ${what}${RAW_ERROR.test(cause) ? "" : `: ${cause}`}.`;
 }
 
+function ageNotice(status, unreachable) {
+  const { pipeline, stuck, age } = status;
+  const told = (tone, why) =>
+    notice(tone, why, pipeline.clock !== null && ` These figures are of ${asOf(status)}.`);
+  if (unreachable) return told("bad", "The monitor does not answer.");
+  if (stuck) return told("bad", "The consumer is stuck.");
+  if (pipeline.trouble) return told("bad", troubleInWords(pipeline));
+  if (!pipeline.ready) {
+    const held = pipeline.open_transaction ? " An open transaction holds the clock." : "";
+    return told("warn", `Catching up, with ${plural(pipeline.lag, "message")} to go.${held}`);
+  }
+  const waits = `Counting waits ${duration(pipeline.lateness)} for events that reach Kafka late.`;
+  return age > NOTABLE_AGE && told("plain", waits);
+}
+
+// A live monitor has a finding while rejects go on. Old ones matter here only if they are all.
 function rejectsNotice({ pipeline, replay, models }) {
   const rejected = sum(pipeline.rejected.map((reject) => reject.count));
-  const predictions = sum(models.map((model) => model.predictions));
-  if (!rejected || (!replay && rejected < NOTABLE_SHARE * predictions)) return null;
+  if (!rejected || (!replay && models.length)) return null;
   const [commonest] = [...pipeline.rejected].sort((a, b) => b.count - a.count);
-  const size = replay
-    ? replay.rejects
-    : `${plural(rejected, "message")}, beside ${plural(predictions, "usable prediction")}`;
+  const size = replay ? replay.rejects : plural(rejected, "message");
   return notice(
-    rejected < NOTABLE_SHARE * predictions ? "plain" : "warn",
+    rejected < NOTABLE_SHARE * sum(models.map((model) => model.predictions)) ? "plain" : "warn",
     `Rejected, and so in none of these figures: ${size}. Most often, ${commonest.meaning}.`,
   );
 }
 
 function notices(status, unreachable) {
-  if (unreachable) {
-    const last = moment(status.taken_at, true);
-    return notice("bad", `The monitor does not answer. These figures are its last, of ${last} UTC.`);
-  }
-  const { pipeline, models, stuck, replay } = status;
-  const behind = !pipeline.ready && !pipeline.trouble;
+  const { pipeline, models, replay } = status;
   return [
-    stuck && notice("bad", "The consumer is stuck, so these figures are not moving."),
-    pipeline.trouble && notice("bad", troubleInWords(pipeline)),
-    behind &&
-      notice(
-        "warn",
-        `Catching up, with ${plural(pipeline.lag, "message")} to go, so these figures are of the past. `,
-        pipeline.open_transaction && "An open transaction holds the clock.",
-      ),
+    ageNotice(status, unreachable),
+    findingNotices(""),
     pipeline.gap_ends !== null &&
       notice("warn", "Labels are missing from Kafka, so some predictions are left out."),
     replay?.uncounted && notice("warn", replay.uncounted),
@@ -82,10 +89,33 @@ function notices(status, unreachable) {
   ];
 }
 
+// Of one model, or with "" of the monitor. Those that another explains are only named.
+function findingNotices(model) {
+  const own = status.findings.filter((finding) => finding.model === model);
+  const shown = ({ name, severity, since, summary, advice }) =>
+    element(
+      "div",
+      { class: `notice finding ${SEVERITY_TONES[severity]}` },
+      element("p", {}, summary),
+      element("p", { class: "advice" }, advice),
+      quiet(element("strong", {}, name), `, ${severity}, since ${moment(since, status.timed)}`),
+    );
+  const ofOneKind = ([, alike]) => {
+    const more = alike.length > MOST_ALIKE && notice("plain", `And ${alike.length - MOST_ALIKE} more.`);
+    return [alike.slice(0, MOST_ALIKE).map(shown), more];
+  };
+  const explained = new Set(own.filter((each) => each.explained_by).map((each) => each.name));
+  return [
+    [...groupBy(own.filter((each) => !each.explained_by), (each) => each.name)].map(ofOneKind),
+    explained.size > 0 && quiet(`That also explains ${[...explained].join(", ")}.`),
+  ];
+}
+
 // Green is for a model with nothing wrong, however high its AUC.
 function badges(model, { auc, band } = model) {
   const isMuted = model.state !== "healthy" && BAND_TONES[band] === "good";
-  return [alertBadge(model.state), auc !== null && (isMuted ? badge("plain", band) : bandBadge(band))];
+  const state = alertBadge(model.state, model.severity === "critical" ? "bad loud" : undefined);
+  return [state, auc !== null && (isMuted ? badge("plain", band) : bandBadge(band))];
 }
 
 // The headline of a model, for one of its windows or else for the one that stands for it.
@@ -106,7 +136,7 @@ function verdict(model, shown = model, className = "") {
       element("p", { class: "figure" }, figure),
     ),
     element("p", { class: "summary" }, shown.summary),
-    model.cause && element("p", { class: "cause" }, model.cause),
-    model.warnings.map((warning) => notice("warn", warning)),
+    findingNotices(model.name),
+    model.remarks.map((remark) => notice(report ? "warn" : "plain", remark)),
   ];
 }

@@ -4,14 +4,16 @@ const MOST_ROWS = 8;
 
 const isTotal = (stream) => !stream.version && !stream.segment;
 
+const standsOut = (stream) => stream.alert === "firing" && !stream.with_total;
+
 function worstFirst(a, b) {
-  const fires = (stream) => Number(stream.alert === "firing");
-  return fires(b) - fires(a) || (a.auc ?? 2) - (b.auc ?? 2);
+  return standsOut(b) - standsOut(a) || (a.auc ?? 2) - (b.auc ?? 2);
 }
 
 // "Healthy" would say too much of a stream that is watched in vain, or that was never any good.
-function streamState({ alert, band, blind, retired, canary }) {
+function streamState({ alert, band, blind, retired, canary, with_total }) {
   if (retired !== null) return "retired";
+  if (with_total) return "down with the total";
   if (alert !== "healthy") return alert;
   if (blind) return "blind";
   if (canary && canary.upper < 0) return "worse";
@@ -20,10 +22,14 @@ function streamState({ alert, band, blind, retired, canary }) {
 
 const STREAM_COLUMNS = {
   AUC: (stream) => fixed(stream.auc),
-  "95% interval": (stream) => unbroken(interval(stream)),
+  "95% interval": (stream) =>
+    stream.lower !== null && [
+      unbroken(interval(stream)),
+      stream.widened && below(`widened ${stream.widened.toFixed(1)} times`),
+    ],
   baseline: (stream) => fixed(stream.baseline),
   pairs: (stream) => count(pairsIn(stream)),
-  band: (stream) => bandBadge(stream.band),
+  band: (stream) => stream.band !== undefined && bandBadge(stream.band),
   alert: (stream) => [
     alertBadge(streamState(stream)),
     stream.shadow_pairs > 0 && below(`${count(stream.shadow_pairs)} pairs as a shadow`),
@@ -91,6 +97,7 @@ function alertSubject(alert) {
 function alertsTable(alerts, timed) {
   const pages = (alert) => alert.kind === "auc_drop" && isTotal(alert);
   const isOpen = (alert) => alert.outcome === "firing";
+  const wouldHave = (alert) => !report && !alert.told && alert.alerted_at !== null;
   const byWeight = (a, b) =>
     pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
   const at = (time) => unbroken(moment(time, timed));
@@ -99,6 +106,7 @@ function alertsTable(alerts, timed) {
     wait: (alert) => alert.kind !== "score_drift" && alert.wait,
     began: (alert) => alert.kind !== "score_drift" && at(alert.began_at),
     [report ? "would have told" : "told"]: (alert) => [
+      wouldHave(alert) && "would have told ",
       at(alert.alerted_at) || "not recorded",
       alert.gained > 0 && below(`${duration(alert.gained)} sooner`),
     ],
@@ -111,13 +119,25 @@ function alertsTable(alerts, timed) {
   return foldedTable("Alerts", [...alerts].sort(byWeight), columns, remark);
 }
 
-function streamTables(windows, total) {
-  const alike = windows.filter((w) => w.wait === total.wait && w.window === total.window);
+// With a class, the versions and segments have its figures. Their bands and intervals are the mean's.
+function inClass(stream, className) {
+  if (!Object.hasOwn(stream.classes, className)) return stream;
+  const own = stream.classes[className];
+  const with_total = stream.with_total && own.alert === "firing";
+  return { ...stream, ...own, with_total, lower: null, band: undefined, canary: null };
+}
+
+function streamTables(windows, total, className = "") {
+  const alike = windows
+    .filter((w) => w.wait === total.wait && w.window === total.window)
+    .map((stream) => inClass(stream, className));
+  const heading = Object.hasOwn(total.classes, className) ? `AUC of ${className}` : "AUC";
+  const { AUC, ...others } = STREAM_COLUMNS;
+  const columns = { [heading]: AUC, ...others };
   const classes = Object.entries(total.classes).map(([name, figures]) => ({ name, ...figures }));
   const versions = alike.filter((stream) => stream.version);
   const segments = alike.filter((stream) => stream.segment);
   const titled = (title) => (isOnPaper() ? `${title}: ${windowName(total)}` : title);
-  const firingFirst = (a, b) => (b.alert === "firing") - (a.alert === "firing");
   return [
     foldedTable(titled("Classes"), classes.sort(worstFirst), {
       class: (row) => named(row.name),
@@ -128,13 +148,13 @@ function streamTables(windows, total) {
     }),
     foldedTable(
       titled("Versions"),
-      versions.sort((a, b) => firingFirst(a, b) || (a.retired !== null) - (b.retired !== null)),
-      { version: (stream) => named(stream.version), ...STREAM_COLUMNS },
+      versions.sort((a, b) => standsOut(b) - standsOut(a) || (a.retired !== null) - (b.retired !== null)),
+      { version: (stream) => named(stream.version), ...columns },
       againstChampion,
     ),
     foldedTable(titled("Segments"), segments.sort(worstFirst), {
       segment: (stream) => named(stream.segment),
-      ...STREAM_COLUMNS,
+      ...columns,
     }),
   ];
 }
@@ -164,16 +184,21 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
   });
 }
 
-function monitorHealth({ pipeline, replay, timed }) {
+function monitorHealth(status) {
+  const { pipeline, replay, timed } = status;
   const source = pipeline.trouble ? "cannot be read" : pipeline.ready ? "caught up" : "catching up";
   const live = {
     source: badge(pipeline.trouble ? "bad" : pipeline.ready ? "good" : "warn", source),
     "messages to read": count(pipeline.lag),
-    "clock (UTC)": moment(pipeline.clock, timed),
-    "clock behind by": pipeline.clock_lag !== null && duration(pipeline.clock_lag),
+    "figures as of": pipeline.clock !== null && !replay && asOf(status),
   };
-  const rejects = pipeline.rejected.map(({ count: number, reason, meaning }) =>
-    notice("warn", `${count(number)} rejected (${reason}): ${meaning}.`),
+  const rejects = pipeline.rejected.map(({ count: number, reason, meaning, last }) =>
+    notice(
+      replay ? "warn" : "plain",
+      `${count(number)} rejected (${reason})`,
+      !replay && last !== null && `, the last at ${moment(last, timed)} UTC`,
+      `: ${meaning}.`,
+    ),
   );
   const counts = {
     rejected: count(sum(pipeline.rejected.map((reject) => reject.count))),

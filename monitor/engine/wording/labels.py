@@ -1,11 +1,11 @@
 """Why a model is blind, and how its labels have changed, in plain words."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from monitor.drift.labels.change import LabelChange
 from monitor.engine.blindness import Blindness, BlindReason
-from monitor.engine.snapshot import ModelView
+from monitor.engine.snapshot import WaitView
 from monitor.timespan import iso, rounded_up
 
 When = Callable[[int], str]
@@ -19,34 +19,40 @@ RESCORED_ADVICE = (
     " `repeats: first`."
 )
 _ITS_MODEL = "ITS_MODEL"
-_FIXED = {
+_WHY = {
     BlindReason.RECURRING_IDS: (
         "Many of its ids are scored again with another score, and those scorings are not counted."
-        f" {RESCORED_ADVICE}"
     ),
-    BlindReason.UNMATCHED_IDS: (
-        "Labels come, but none has found one of its predictions. Compare the ids of the two feeds,"
-        " and any `model` on the labels."
-    ),
+    BlindReason.UNMATCHED_IDS: "Labels come, but none has found one of its predictions.",
     BlindReason.NO_LABELS: "None of its predictions has had a label.",
     BlindReason.OVERTAKEN: (
         "Many events were in time by their own clocks, but reached Kafka after their deadline had"
-        " passed. Its AUC is biased until those pairs have left the window. If that is usual,"
-        " raise `lateness`."
+        " passed. Its AUC is biased until those pairs have left the window."
     ),
     BlindReason.GUESSED_TIMES: (
         "Many of its events are stamped in the future, so it is not known which labels came in"
-        " time. Mend the producer's clock, or its time zone or unit."
+        " time."
     ),
     BlindReason.RECOVERING: (
         "Pairs from when its labels were in trouble bias the AUC until they have left the window."
     ),
 }
+_ADVICE = {
+    BlindReason.RECURRING_IDS: RESCORED_ADVICE,
+    BlindReason.UNMATCHED_IDS: "Compare the ids of the two feeds, and any `model` on the labels.",
+    BlindReason.NO_LABELS: "Check their topic. If none will come, add it to `ignore_models`.",
+    BlindReason.LABELS_OVERDUE: "Restart the job that sends them, and have it send what it missed.",
+    BlindReason.LABELS_MISSING: "Check the job that sends them. If they flow again, wait.",
+    BlindReason.LABEL_DRIFT: "Check their job. If the change is meant, set `alerts.learn_from`.",
+    BlindReason.LATE_LABELS: "Make the labels quicker, or lengthen `wait`.",
+    BlindReason.OVERTAKEN: "After one outage, wait. If that is usual, raise `lateness`.",
+    BlindReason.GUESSED_TIMES: "Mend the producer's clock, or its time zone or unit.",
+}
 
 
-def why_blind(model: ModelView, when: When = iso) -> str:
-    """Say why a model has no band, or give "" if nothing stands in the way."""
-    if (blindness := model.blind) is None:
+def why_blind(wait: WaitView, when: When = iso) -> str:
+    """Say why there is no band, or give "" if nothing stands in the way."""
+    if (blindness := wait.blind) is None:
         return ""
     labels = f"Its labels from {blindness.source!r}" if blindness.source else "Its labels"
     since = when(blindness.since) if blindness.since else ""
@@ -67,46 +73,46 @@ def why_blind(model: ModelView, when: When = iso) -> str:
                 if blindness.sees_drops
                 else "The pairs that are left may not show a drop"
             )
-            return (
-                f"Its labels have changed: {change_in_words(change, when)}. {outcome}. If the"
-                " change is meant, set `alerts.learn_from`."
-            )
+            return f"Its labels have changed: {change_in_words(change, when)}. {outcome}."
         case Blindness(reason=BlindReason.CLASHING_SOURCES):
-            return clash_in_words(dict.fromkeys(blindness.sources))
+            return clash_in_words(blindness.sources)
         case Blindness(reason=BlindReason.LATE_LABELS):
-            return _late(model, blindness, "its AUC is biased")
+            return late_in_words(blindness, wait.name, "recent labels")
         case Blindness(reason=BlindReason.STALLED):
             return f"It has made no prediction since {since}, so its windows have stopped moving."
-    return _FIXED[blindness.reason]
+    return _WHY[blindness.reason]
 
 
-def clash_in_words(owners: Mapping[str, str | None]) -> str:
+def blindness_advice(blindness: Blindness) -> str:
+    if blindness.reason is BlindReason.CLASHING_SOURCES:
+        return clash_advice(dict.fromkeys(blindness.sources))
+    return _ADVICE.get(blindness.reason, "")
+
+
+def clash_in_words(sources: Iterable[str]) -> str:
+    return (
+        f"The labels from {' and '.join(map(repr, sources))} disagree about the same ids as often"
+        " as chance would, so those ids stand for different things."
+    )
+
+
+def clash_advice(owners: Mapping[str, str | None]) -> str:
     """`owners` has the model that each source's labels are for, where that is known."""
     sections = []
     for source, owner in owners.items():
         topic, model = json.dumps(source), json.dumps(owner) if owner else _ITS_MODEL
         sections.append(f"{{topic: {topic}, fields: {{model: {{constant: {model}}}}}}}")
     return (
-        f"The labels from {' and '.join(map(repr, owners))} disagree about the same ids as often as"
-        " chance would, so those ids stand for different things. Say which model each is for:"
-        f" `labels: [{', '.join(sections)}]`, or in a file, a column `model`. The predictions must"
-        " name their models too."
+        f"Say which model each is for: `labels: [{', '.join(sections)}]`, or in a file, a column"
+        " `model`. The predictions must name their models too."
     )
 
 
-def late_labels_note(model: ModelView) -> str:
-    """Describe late labels that leave a model its band, or give "" if there are none."""
-    if not model.late_labels or (model.blind and model.blind.reason is BlindReason.LATE_LABELS):
-        return ""
-    return _late(model, model.late_labels, "its AUC may be biased")
-
-
-def _late(model: ModelView, blindness: Blindness, effect: str) -> str:
-    name = model.waits[-1].name
-    wait = f"the wait of {name}" if name else "the wait"
+def late_in_words(late: Blindness, wait: str, labels: str) -> str:
+    missed = f"the wait of {wait}" if wait else "the wait"
     return (
-        f"{blindness.share:.0%} of recent labels missed {wait}, so"
-        f" {effect}. A wait of {blindness.sufficient_wait.text} would do."
+        f"{late.share:.0%} of {labels} missed {missed}."
+        f" A wait of {late.sufficient_wait.text} would do."
     )
 
 

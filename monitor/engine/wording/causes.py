@@ -1,9 +1,30 @@
-"""Why an AUC fell, in one sentence."""
+"""Why an AUC fell, and what to do about it, in one sentence each."""
 
 from monitor.engine.snapshot import Cause
-from monitor.outputs.explain_labels import what_changed
+from monitor.engine.wording.labels import what_changed
 
 _MOST_NAMED, _WORTH_NAMING = 3, 0.25
+
+
+def carriers(cause: Cause) -> dict[str, float]:
+    """The segments and versions that are worth naming, with their shares."""
+    return {name: share for name, share in cause.segments[:_MOST_NAMED] if share >= _WORTH_NAMING}
+
+
+def advice_on(cause: Cause | None) -> str:
+    """Give "" where the cause suggests nothing in particular."""
+    if cause is None:
+        return ""
+    carrier = next(iter(carriers(cause)), "")
+    if carrier.startswith("version=") or (cause.release and not carrier):
+        return f"Roll back version {carrier.removeprefix('version=') or cause.release}."
+    if carrier:
+        return f"Check the features of the rows with {carrier}."
+    if max(cause.mix.values(), default=0) >= _WORTH_NAMING:
+        return "Find out why there is more hard traffic. A rollback will not help."
+    if cause.score_drift:
+        return "Look for a feature that went empty or stale, or changed its unit."
+    return ""
 
 
 def cause_in_words(cause: Cause) -> str:
@@ -11,9 +32,8 @@ def cause_in_words(cause: Cause) -> str:
     >>> cause_in_words(Cause([("country=BR", 0.93)], {"country": 0.04}, score_drift=True))
     'country=BR carries 93% of the drop, and it began with a drift of the scores.'
     """
-    carriers = [(name, share) for name, share in cause.segments if share >= _WORTH_NAMING]
     parts: list[str] = []
-    for name, share in carriers[:_MOST_NAMED]:
+    for name, share in carriers(cause).items():
         parts.append(f"{name} {share:.0%}" if parts else f"{name} carries {share:.0%} of the drop")
     field, mix = max(cause.mix.items(), key=lambda each: each[1], default=("", 0.0))
     if mix >= _WORTH_NAMING:

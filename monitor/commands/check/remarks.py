@@ -16,7 +16,7 @@ class Level(StrEnum):
     ERROR = "error"  # `run` would not work
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
     """One line of the check's output."""
 
     level: Level
@@ -24,22 +24,22 @@ class Finding(NamedTuple):
 
 
 class Chapter(NamedTuple):
-    """The findings on one subject, which are printed under its title."""
+    """The remarks on one subject, which are printed under its title."""
 
     title: str
-    findings: Iterable[Finding]
+    remarks: Iterable[Remark]
 
 
-def fact(text: str) -> Finding:
-    return Finding(Level.FACT, text)
+def fact(text: str) -> Remark:
+    return Remark(Level.FACT, text)
 
 
-def warning(text: str) -> Finding:
-    return Finding(Level.WARNING, text)
+def warning(text: str) -> Remark:
+    return Remark(Level.WARNING, text)
 
 
-def error(text: str) -> Finding:
-    return Finding(Level.ERROR, text)
+def error(text: str) -> Remark:
+    return Remark(Level.ERROR, text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,8 @@
-"""How the page gives the engine's times."""
+"""How the engine's times are shown."""
 
 from typing import NamedTuple
 
+from monitor.engine.snapshot import Snapshot
 from monitor.timespan import DAY, SECOND, iso
 
 
@@ -9,6 +10,11 @@ class Timescale(NamedTuple):
     """Seconds since the epoch, or row numbers in a replay whose times only stand for an order."""
 
     row_zero: int | None = None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, timed: bool) -> "Timescale":
+        first = min((model.first_prediction for model in snapshot.models), default=0)
+        return cls(None if timed else first - 1)
 
     @property
     def timed(self) -> bool:

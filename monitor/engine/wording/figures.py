@@ -6,6 +6,7 @@ from monitor.engine.snapshot import (
     AlertView,
     Comparison,
     Episode,
+    Finding,
     ModelView,
     StreamName,
     WindowMetrics,
@@ -86,6 +87,26 @@ def drop_in_words(alert: AlertView, when: Callable[[int], str]) -> str:
         f"{subject}down {depth(worst):.2f} since {since}"
         f" ({worst.dropped_auc:.3f} since then, against a baseline of {worst.baseline:.3f})"
     )
+
+
+def fall_in_words(alert: AlertView) -> str:
+    """With classes, name those that fell, since the mean over all would understate it."""
+    parts = {f"in class {name} ": view for name, view in alert.classes.items()} or {"": alert}
+    return ", and ".join(
+        f"{where}from {view.baseline:.3f} to {view.dropped_auc:.3f}"
+        for where, view in sorted(parts.items(), key=lambda part: -depth(part[1]))
+        if view.dropped_auc is not None
+    )
+
+
+def printable(text: str) -> str:
+    """Text from events must not steer a terminal, or begin a line of its own."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def finding_in_words(finding: Finding) -> str:
+    more = f"{finding.explained_by} explains it." if finding.explained_by else finding.advice
+    return printable(f"{finding.name} ({finding.severity}): {finding.summary} {more}")
 
 
 def figures_in_words(figures: WindowMetrics) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""`notify`: findings posted to webhooks as they start and end."""
