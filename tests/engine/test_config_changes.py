@@ -104,9 +104,8 @@ def test_setting_a_baseline_accepts_a_drop():
 def test_an_ignored_model_leaves_nothing_behind(rig, events):
     finish(rig.restart(ignore_models=["def*"]), events).feed(until=2 * END).save()
     assert not rig.engine.snapshot().models
-    assert [key for key in rig.store.values if not key.startswith((b"unmatched/", b"recall/"))] == [
-        b"engine"
-    ]
+    left = {key for key in rig.store.values if not key.startswith((b"unmatched/", b"recall/"))}
+    assert left == {b"engine", b"findings"}
     assert rig.scrape().value("ignored_total") == 1000
 
 

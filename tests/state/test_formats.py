@@ -18,7 +18,7 @@ from tests.support.traffic import apart, joined
 RELEASED = [1, 2]
 # What an alert makes of its pairs may differ between releases; its state and its level may not.
 ESTIMATES = ("detectable_drop", "usual_auc_lower", "usual_auc_upper")
-STATES = ("_drift", "alert_state", "alert_transitions_total")
+STATES = ("_drift", "alert_state", "alert_transitions_total", "finding", "finding_info")
 
 
 def unpacked(format, directory, name=""):

@@ -34,7 +34,7 @@ DROPPED = FindingKind(
     wait=2 * MINUTE,
     linger=2 * MINUTE,
     meaning="The model ranks worse than its baseline, by more than its tolerance.",
-    advice="Check its features. If they are sound, the world may have changed, so retrain it.",
+    advice="Check its features. If they are sound, it has probably gone stale, so retrain it.",
 )
 GAUC_DROPPED = FindingKind(
     "ModelGAUCDropped",
@@ -129,7 +129,7 @@ SCORES_DRIFTED = FindingKind(
     wait=10 * MINUTE,
     linger=5 * MINUTE,
     meaning="Its inputs may have changed. Only labels can tell whether it ranks worse.",
-    advice="Look for a broken feature. If there is none, its users may have changed.",
+    advice="Look for a broken feature. If there is none, it may just have new users.",
     explained_by=(DROPPED, INVERTED, RANDOM),
 )
 LABELS_LATE = FindingKind(
