@@ -66,6 +66,7 @@ class Status(Struct, frozen=True):
     loading: Loading | None = None
     own_findings: list[Finding] = field(default_factory=list)
     raised: list[Finding] = field(default_factory=list)  # that have stood for long enough to tell
+    quoted: dict[str, str] = field(default_factory=dict)  # summaries for the metrics, by key
     unsent: dict[int, int] = field(default_factory=dict)  # notices, by webhook
 
     @property

@@ -5,12 +5,13 @@ import time
 import click
 from numpy.random import default_rng
 
-from benchmarks.alerts import comparison, coverage, days, episodes
+from benchmarks.alerts import calibration, comparison, coverage, days, episodes
 from benchmarks.tables import show
 
 # For each table: its title, what makes it, and its runs as a multiple of --runs.
 _TABLES = {
     "peers": ("False alarms, and median delays in thousands of pairs", comparison.side_by_side, 1),
+    "calibration": ("Calibration: false alarms, and delays", calibration.on_real_streams, 1),
     "years": ("False alarms over years", comparison.over_years, 1 / 5),
     "usual": ("The usual range of 10,000 pairs", comparison.usual_ranges, 1 / 4),
     "tidy": ("Healthy million-pair streams with an alarm", comparison.tidy_false_alarms, 2.25),
@@ -36,7 +37,7 @@ def main(tables: tuple[str, ...], runs: int, seed: int) -> None:
     for number, (name, (title, simulate, multiple)) in enumerate(_TABLES.items()):
         if not tables or name in tables:
             began, scaled = time.process_time(), round(runs * multiple)
-            source = seed if name == "peers" else default_rng([seed, number])
+            source = seed if name in ("peers", "calibration") else default_rng([seed, number])
             show(f"{title} ({scaled:,} runs)", simulate(source, scaled))
             print(f"\n{time.process_time() - began:.0f} s of one core")
 

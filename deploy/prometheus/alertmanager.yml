@@ -14,7 +14,13 @@ route:
 
 inhibit_rules:
   - source_matchers: ['alertname=~"ModelAUCDropped|ModelInverted|ModelNoBetterThanRandom"']
-    target_matchers: ['alertname=~"ModelSlice.*|ModelScoreDrift"']
+    target_matchers: ['alertname=~"ModelSlice.*|ModelScoreDrift|ModelCalibrationDrift"']
+    equal: [namespace, job, model]
+  - source_matchers: [alertname="ModelCalibrationDrift"]
+    target_matchers: [alertname="ModelScoreDrift"]
+    equal: [namespace, job, model]
+  - source_matchers: ['alertname=~"ModelLabelsStopped|ModelLabelsLate|ModelLabelDrift"']
+    target_matchers: [alertname="ModelCalibrationDrift"]
     equal: [namespace, job, model]
   # A collapse shows as a drop first, and in the window's level soon after.
   - source_matchers: [alertname="ModelAUCDropped"]

@@ -241,21 +241,6 @@ groups:
           description: One version or segment ranks by chance, or the wrong way.
           runbook: docs/runbook.md#modelslicenobetterthanrandom
 
-      - alert: ModelScoreDrift
-        expr: group without (name) (job:auc_monitor_finding:standing{name="ModelScoreDrift"})
-        for: 10m
-        keep_firing_for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: >-
-            {{ with printf "job:auc_monitor_finding_info:believed{name='ModelScoreDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query -}}
-            {{ (first .).Labels.summary }}
-            {{- else }}No replica can say more of {{ $labels.model }} now.{{ end }}
-          advice: >-
-            {{ range printf "job:auc_monitor_finding_info:believed{name='ModelScoreDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query }}{{ .Labels.advice }}{{ end }}
-          description: Its inputs may have changed. Only labels can tell whether it ranks worse.
-          runbook: docs/runbook.md#modelscoredrift
-
       - alert: ModelLabelsLate
         expr: group without (name) (job:auc_monitor_finding:standing{name="ModelLabelsLate"})
         for: 15m
@@ -330,6 +315,36 @@ groups:
             {{ range printf "job:auc_monitor_finding_info:believed{name='ModelAUCUndefined', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query }}{{ .Labels.advice }}{{ end }}
           description: Its predictions fall due, but with labels of one class or with none.
           runbook: docs/runbook.md#modelaucundefined
+
+      - alert: ModelCalibrationDrift
+        expr: group without (name) (job:auc_monitor_finding:standing{name="ModelCalibrationDrift"})
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ with printf "job:auc_monitor_finding_info:believed{name='ModelCalibrationDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query -}}
+            {{ (first .).Labels.summary }}
+            {{- else }}No replica can say more of {{ $labels.model }} now.{{ end }}
+          advice: >-
+            {{ range printf "job:auc_monitor_finding_info:believed{name='ModelCalibrationDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query }}{{ .Labels.advice }}{{ end }}
+          description: Its probabilities are off, so whatever is priced by them is too. It may rank well.
+          runbook: docs/runbook.md#modelcalibrationdrift
+
+      - alert: ModelScoreDrift
+        expr: group without (name) (job:auc_monitor_finding:standing{name="ModelScoreDrift"})
+        for: 10m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ with printf "job:auc_monitor_finding_info:believed{name='ModelScoreDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query -}}
+            {{ (first .).Labels.summary }}
+            {{- else }}No replica can say more of {{ $labels.model }} now.{{ end }}
+          advice: >-
+            {{ range printf "job:auc_monitor_finding_info:believed{name='ModelScoreDrift', namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model | query }}{{ .Labels.advice }}{{ end }}
+          description: Its inputs may have changed. Only labels can tell whether it ranks worse.
+          runbook: docs/runbook.md#modelscoredrift
 
       - alert: AUCMonitorLabelsUnmatched
         expr: group without (name) (job:auc_monitor_finding:standing{name="AUCMonitorLabelsUnmatched"})

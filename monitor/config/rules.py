@@ -120,6 +120,9 @@ def _rules(prefix: str, default: ModelRules, *levels: ModelSection | None) -> Mo
         classes=classes,
         threshold=keys.get("threshold"),
         tolerance=keys["alerts"].get("tolerance", default.tolerance),
+        calibration_tolerance=keys["alerts"].get(
+            "calibration_tolerance", default.calibration_tolerance
+        ),
         learn_from=learn_from,
     )
 

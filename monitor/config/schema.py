@@ -43,6 +43,7 @@ class TopicSection(Section):
 class AlertsSection(Section):
     baseline: Share | Literal["auto"] | list[Share] | UnsetType = UNSET
     tolerance: Annotated[float, Meta(gt=0, le=0.2)] | UnsetType = UNSET
+    calibration_tolerance: Annotated[float, Meta(gt=0, le=1000)] | UnsetType = UNSET
     learn_from: str | int | UnsetType | None = UNSET
 
 

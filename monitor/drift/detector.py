@@ -99,13 +99,13 @@ class Detector(Struct, Generic[S]):
         if was_in_doubt and not self.in_doubt and before is not AlertState.FIRING:
             self.pyramid = Pyramid()  # The runs keep their evidence.
             self.usual.interrupt()
-        closed = self.pyramid.add(block.chunk, policy)
+        closed = self.pyramid.add(usual.without_cycles(block.chunk), policy)
         if before is AlertState.FIRING:
             self._test_recovery(closed, usual, policy, excuses)
             return self.state is not before
         if limits := usual.limits:
             for scale, chunk in enumerate(closed[: limits.top + 1]):
-                if self._fires(scale, chunk, limits, policy, excuses):
+                if self._fires(scale, chunk, limits, usual, policy, excuses):
                     return True
         if not (borrowed or (self.in_doubt and usual.limits)):
             usual.learn(block, closed, self.pyramid, policy)
@@ -144,6 +144,7 @@ class Detector(Struct, Generic[S]):
         scale: int,
         chunk: Chunk[S],
         limits: ControlLimits,
+        usual: Usual,
         policy: Policy[S],
         excuses: Excuses | None,
     ) -> bool:
@@ -171,7 +172,10 @@ class Detector(Struct, Generic[S]):
         value, variance = onset.value - excused, policy.least_variance(onset.sample)
         if variance and value - limits.level <= limits.least_step(variance):
             return False
-        fires = policy.matters(value, length << scale, limits.level)
+        # A holiday may be as bad as the week's worst day.
+        holiday = fmean(usual.cycles.holiday(each.began, each.ended) for each in run)
+        value -= holiday * (1 + TUNING.holiday_room)
+        fires = policy.matters(onset.sample, value, length << scale, limits.level)
         if fires:
             self.fire(onset, length << scale)
         return fires
@@ -194,4 +198,7 @@ def _value(chunk: Chunk[S], limits: ControlLimits, excuses: Excuses | None) -> f
 
 def _joined(chunks: list[Chunk[S]], policy: Policy[S]) -> Chunk[S]:
     sample = pooled(chunks, policy)
-    return Chunk(sample, policy.measure(sample), chunks[0].began, chunks[-1].ended)
+    offset = fmean(chunk.offset for chunk in chunks)
+    return Chunk(
+        sample, policy.measure(sample) - offset, chunks[0].began, chunks[-1].ended, 0, offset
+    )

@@ -36,14 +36,19 @@ class DropPolicy(NamedTuple):
     tolerated: float  # the drop in AUC that is not worth a page
     baseline: float | None  # the AUC that the user named
     timed: bool
+    has_cycles: bool = True
+    wildness: float = 1.0
 
-    @property
-    def unseen_cycle(self) -> float:
+    def unseen_cycle(self, blocks: int) -> float:
         return TUNING.unseen_cycle
 
     @property
     def given(self) -> float | None:
         return None if self.baseline is None else angle(self.baseline)
+
+    @property
+    def may_improve(self) -> bool:
+        return self.baseline is None
 
     def merge(self, first: Pool, second: Pool) -> Pool:
         return first.merge(second)
@@ -57,7 +62,7 @@ class DropPolicy(NamedTuple):
     def least_variance(self, sample: Pool) -> float:
         return TUNING.angle_variance * sample.ids.scarcity if sample.ids else 0.0
 
-    def matters(self, value: float, blocks: int, level: float) -> bool:
+    def matters(self, sample: Pool, value: float, blocks: int, level: float) -> bool:
         return value > level + self.tolerance(level)
 
 

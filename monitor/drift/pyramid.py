@@ -18,10 +18,11 @@ class Gauge(Protocol[S]):
 
 class Chunk(Struct, Generic[S], array_like=True, gc=False):
     sample: S
-    value: float
+    value: float  # its measure, less the offset
     began: int
     ended: int
     noise: float = 0.0  # the variance of its value if the rows were independent
+    offset: float = 0.0  # the part of its measure that is only the time of day or week
 
 
 class Block(Struct, Generic[S], gc=False):
@@ -42,8 +43,9 @@ class Pyramid(Struct, Generic[S]):
         while not carry & 1:
             first = self.chunks.pop()
             sample = gauge.merge(first.sample, chunk.sample)
-            noise = (first.noise + chunk.noise) / 4
-            chunk = Chunk(sample, gauge.measure(sample), first.began, chunk.ended, noise)
+            noise, offset = (first.noise + chunk.noise) / 4, (first.offset + chunk.offset) / 2
+            value = gauge.measure(sample) - offset
+            chunk = Chunk(sample, value, first.began, chunk.ended, noise, offset)
             closed.append(chunk)
             carry >>= 1
         self.chunks.append(chunk)

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from monitor.drift.detector import AlertState, Detector
 from monitor.drift.growth import Growth, block_end
-from monitor.drift.pyramid import Block, Chunk
+from monitor.drift.pyramid import Block, Chunk, pooled
 from monitor.stats.arrays import Floats, Ints, Rows
 from monitor.stats.estimate import quantile_edges
 from monitor.timespan import DAY, MINUTE
@@ -100,7 +100,12 @@ class ShiftPolicy(NamedTuple):
     timed: bool
     ids: Rows | None = None  # of the latest rows, where one id has many; 0 for none
     given: float = 0.0
-    unseen_cycle: float = 0.35
+    has_cycles: bool = False  # The distances of two hours do not add up.
+    may_improve: bool = False
+    wildness: float = 1.0
+
+    def unseen_cycle(self, blocks: int) -> float:
+        return 0.35
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -114,7 +119,7 @@ class ShiftPolicy(NamedTuple):
     def least_variance(self, sample: Floats) -> float:
         return 0.0
 
-    def matters(self, value: float, blocks: int, level: float) -> bool:
+    def matters(self, sample: Floats, value: float, blocks: int, level: float) -> bool:
         """On a busy stream there always is a shift, so it must also be a large one."""
         by_chance = 0.0
         if self.ids is not None and self.ids.all():
@@ -134,6 +139,8 @@ class ScoreDrift(Struct):
     block_rows: int = 0
     unlearned: list[Floats] = field(default_factory=list)  # too recent to join the baseline
     run: int = 0  # predictions, in whole steps, that have had one score
+    accepted: tuple[int, float] | None = None  # when a shift last became the norm, and its PSI
+    is_accepting: bool = False  # It fires only until it has learned the new norm.
 
     def psi(self, scores: Floats, weights: Floats | None) -> float | None:
         """Of the latest scores that came after the baseline's first."""
@@ -179,6 +186,7 @@ class ScoreDrift(Struct):
             if state is not self.state:
                 before, self.state, self.since = self.state, state, time
                 yield step, before
+                self.is_accepting = False
             step += 1
 
     def _skip(self, counts: Floats, times: Ints, constant: list[bool]) -> int:
@@ -232,6 +240,8 @@ class ScoreDrift(Struct):
         lasted, rows = time - self.since, detector.pyramid.blocks * STEP
         is_lasting = lasted >= _ENOUGH_TIME or (lasted >= _ACCEPT_AFTER and rows >= _ENOUGH)
         if self.state is AlertState.FIRING and is_lasting and not stuck:
+            shift = policy.measure(pooled(detector.since_onset(), policy)) ** 2
+            self.accepted, self.is_accepting = (time, shift), True
             detector.resolve(policy)
             self.spread, self.steps, self.block, self.block_rows = None, 0, None, 0
         return AlertState.FIRING

@@ -1,8 +1,8 @@
 """The numbers of the drop test that were fitted to streams, and do not follow from any theory.
 
 `make fit-alerts` fits them again: it tries each a step up and down, keeps what shortens the delays
-without more false alarms, and reports on streams that it did not fit to. Score drift runs on the
-same detector, and so shares most of them.
+without more false alarms, and reports on streams that it did not fit to. Score drift and
+calibration drift run on the same detector, and so share most of them.
 """
 
 from dataclasses import dataclass
@@ -31,6 +31,8 @@ class Tuning:
     young_wander_room: float = 0.75
     young_wander_blocks: float = 1900
     young_wander_offset: float = 70
+    # Calibration has seasons and storms that ranking lacks, and its wander so many times the room.
+    ratio_wildness: float = 1.8
 
     # A scale starts with so many steps of no size, so that its first few are not believed in full.
     prior_steps: float = 6
@@ -40,6 +42,17 @@ class Tuning:
     # 0.04 at an AUC of 0.85. It falls to 1/e in `cycle_fade_days`.
     unseen_cycle: float = 0.058
     cycle_fade_days: float = 16
+    # The same for the log of predicted over observed. It is twice that with young_ratio_blocks.
+    unseen_ratio_cycle: float = 0.18
+    young_ratio_blocks: float = 80
+    # On its first day the swing is from the best hours to the worst, and so many times as wide.
+    first_night: float = 1.75
+    # A cycle exists if its phases' mean square is so many times that of the visits to one phase.
+    cycle_evidence: float = 4.0
+    # Once it is found, the variation that was learned with it counts for this share.
+    kept_without_cycle: float = 0.1
+    # A holiday may be worse than the worst day of the week by this share, which is not known well.
+    holiday_room: float = 0.45
     # The baseline is a stretch that has strayed too, and adds this share of its squared limit.
     baseline_error: float = 1 / 3
     # A limit is at least the tolerance plus this share of what chance alone would ask for.
@@ -55,8 +68,10 @@ class Tuning:
     few_ids_z: float = 4.5
     # By so much the latest stretch must be better than the rest of an episode to end it early.
     recovery_z: float = 4.5
-    # By so much a week must be better to raise the baseline. One raised in error pages for ever.
-    rise_z: float = 7.0
+    # By so much weeks must be better to raise the baseline. One raised in error pages for ever.
+    rise_z: float = 4.0
+    # A chunk that is better by so many of its limits, as with leaked labels, teaches nothing.
+    too_good: float = 0.8
     # The share of a day's blocks that hold all of a drop which lasts that day.
     usable_blocks: float = 0.85
 

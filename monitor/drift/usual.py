@@ -5,20 +5,21 @@ from itertools import accumulate
 from typing import Protocol
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from monitor.drift import variation
+from monitor.drift import rise, variation
+from monitor.drift.cycles import Cycles
 from monitor.drift.pyramid import Block, Chunk, Gauge, Pyramid, S, pooled
 from monitor.drift.tuning import TUNING
 from monitor.drift.variation import Scale, at_length
-from monitor.timespan import DAY
+from monitor.timespan import DAY, HOUR, NEVER
 
 FEWEST_BLOCKS = 15  # in a baseline
 _ENOUGH_BLOCKS, _ENOUGH_TIME = 900, 28 * DAY
 _LAG = 4 / 3  # The newest quarter stays out of the baseline, since a drop may be under way.
+_FIRST_NIGHT = 3 * HOUR, 30 * HOUR  # The baseline may be of the best hours alone.
 _WINDOW = 10_000  # rows
 _UNTIMED_PACE = DAY / 20_000  # of a row
-_WEEK = 7 * DAY
-_LEAST_WEEK = 140  # blocks
 USUAL_Z = 3.0  # standard deviations to either side, in the usual range
 _ENOUGH_IDS = 0.015**2  # the least variance of a baseline with about 300 ids of its rarer class
 
@@ -34,9 +35,20 @@ class Policy(Gauge[S], Protocol):
     def timed(self) -> bool:
         """Whether the rows' times are real."""
 
-    @property
-    def unseen_cycle(self) -> float:
+    def unseen_cycle(self, blocks: int) -> float:
         """The swing that a day or a week may hold for a stream too young to have shown it."""
+
+    @property
+    def wildness(self) -> float:
+        """How much more room its wander needs than that of an AUC."""
+
+    @property
+    def has_cycles(self) -> bool:
+        """Whether what a time of day adds to the number can be taken out again."""
+
+    @property
+    def may_improve(self) -> bool:
+        """Whether a lower level that lasts is to become the baseline."""
 
     def tolerance(self, level: float) -> float:
         """The rise above a level that is of no interest."""
@@ -44,7 +56,7 @@ class Policy(Gauge[S], Protocol):
     def least_variance(self, sample: S) -> float:
         """Of a stretch whose rows are of so few ids, however many rows it has. It may be 0."""
 
-    def matters(self, value: float, blocks: int, level: float) -> bool:
+    def matters(self, sample: S, value: float, blocks: int, level: float) -> bool:
         """Whether a stretch that is unusual is also bad enough to report."""
 
 
@@ -53,17 +65,6 @@ class Baseline(Struct, frozen=True, array_like=True):
     blocks: int
     final: bool
     least_variance: float = 0.0
-
-
-class Streak(Struct, array_like=True):
-    """Chunks in a row that were all clearly better than the baseline."""
-
-    level: float  # as they were when it began
-    expected: float
-    rise: float
-    chunks: int = 0
-    gain: float = 0.0
-    span: int = 0
 
 
 class ControlLimits(Struct, frozen=True):
@@ -77,7 +78,6 @@ class ControlLimits(Struct, frozen=True):
     limits: list[float]  # on how much worse than expected a stretch may be
     deviations: list[float]  # the standard deviation of a stretch
     error: float  # the standard deviation of the level
-    rise: float  # the gain that a week must show to become the baseline
     least_variance: float = 0.0  # of the level
 
     def least_step(self, variance: float) -> float:
@@ -88,6 +88,10 @@ class ControlLimits(Struct, frozen=True):
         """Short chunks may look worse than long ones, but are never required to look better."""
         expected = self.expected
         return max(expected[min(scale, len(expected) - 1)], expected[self.top])
+
+    def is_too_good(self, scale: int, value: float, variance: float) -> bool:
+        by_chance = max(TUNING.too_good * self.limit(1 << scale), self.least_step(variance))
+        return self.level - value > by_chance
 
     def limit(self, blocks: float) -> float:
         return at_length(self.limits, blocks)
@@ -113,7 +117,8 @@ class Usual(Struct):
     """
 
     scales: list[Scale] = field(default_factory=list)
-    streaks: dict[int, Streak] = field(default_factory=dict)
+    cycles: Cycles = field(default_factory=Cycles)
+    spells: rise.Spells = field(default_factory=rise.Spells)
     blocks: int = 0
     rows: int = 0
     span: int = 0
@@ -124,6 +129,7 @@ class Usual(Struct):
     limits: ControlLimits | None = None
     next_review: int = 0
     last_time: int | None = None
+    too_good_until: int = -NEVER  # No chunk that began earlier says what is usual.
 
     def learn(
         self, block: Block[S], closed: list[Chunk[S]], pyramid: Pyramid[S], policy: Policy[S]
@@ -135,21 +141,32 @@ class Usual(Struct):
         self.blocks += 1
         self.rows += block.rows
         self.noise += block.chunk.noise
-        if len(closed) > len(scales):
+        if len(closed) > len(scales) and closed[-1].began >= self.too_good_until:
             scales.append(Scale(scales[-1].variance / 2 if scales else 1.0))
-        for scale, chunk in zip(scales, closed, strict=False):
+        for number, (scale, chunk) in enumerate(zip(scales, closed, strict=False)):
+            if self._is_too_good(number, chunk, policy):
+                self.too_good_until, self.drafts = ended, []
+            if chunk.began < self.too_good_until:
+                break
             scale.add(chunk.value, below)
             below = scale
-        if self.limits and self.blocks > _LEAST_WEEK and policy.given is None and policy.timed:
-            self._watch_for_a_rise(closed, self.limits, policy)
+        if policy.timed and policy.has_cycles:
+            self._learn_cycles(block.chunk)
+        limits = self.limits if policy.timed and policy.may_improve else None
+        if limits and min(len(closed), len(limits.expected)) > rise.SCALE:
+            self._watch_for_a_rise(closed[rise.SCALE], limits, policy)
         if self.blocks >= self.next_review:
             self.next_review = (self.blocks + min(max(self.blocks // 8, 5), 1000)) // 5 * 5
             self._draft(pyramid, policy)
             self.review(policy)
 
+    def without_cycles(self, chunk: Chunk[S]) -> Chunk[S]:
+        offset = self.cycles.offset(chunk.began, chunk.ended)
+        return replace(chunk, value=chunk.value - offset, offset=offset) if offset else chunk
+
     def interrupt(self) -> None:
         """The blocks that come next do not follow those learned so far."""
-        self.drafts, self.streaks, self.last_time = [], {}, None
+        self.drafts, self.spells, self.last_time = [], rise.Spells(), None
         for scale in self.scales:
             scale.values.clear()
 
@@ -178,21 +195,22 @@ class Usual(Struct):
         if level is None:
             return
         pace = (self.span if policy.timed else self.rows * _UNTIMED_PACE) / self.blocks
-        squares = variation.squared_limits(variances, noise, self.blocks, pace)
+        squares = variation.squared_limits(variances, noise, self.blocks, pace, policy.wildness)
         deviations = [*map(math.sqrt, variation.of_stretches(variances))]
         # The baseline is itself a stretch that strayed, or was given for one.
         behind = self.baseline.blocks if self.baseline else self.blocks
         doubt = at_length(squares, behind) * TUNING.baseline_error
         if policy.timed:
             unseen = math.exp(-self.span / (TUNING.cycle_fade_days * DAY))
-            doubt += (policy.unseen_cycle * unseen) ** 2
+            if policy.given is None and _FIRST_NIGHT[0] < self.span < _FIRST_NIGHT[1]:
+                unseen *= TUNING.first_night
+            doubt += (policy.unseen_cycle(self.blocks) * unseen) ** 2
         least_variance = 0.0
         if self.baseline and policy.given is None:
             least_variance = self.baseline.least_variance
         tolerance = policy.tolerance(level)
         strays = (math.sqrt(square + doubt) for square in squares)
         gaps = [*accumulate((scale.gap for scale in self.scales[:0:-1]), initial=0.0)][::-1]
-        week = max(_WEEK / max(pace, 1), _LEAST_WEEK)
         self.limits = ControlLimits(
             level=level,
             tolerance=tolerance,
@@ -202,7 +220,6 @@ class Usual(Struct):
             limits=[max(stray, tolerance + TUNING.beyond_tolerance * stray) for stray in strays],
             deviations=deviations,
             error=max(at_length(deviations, behind), math.sqrt(least_variance)),
-            rise=TUNING.rise_z * at_length(deviations, week),
             least_variance=least_variance,
         )
 
@@ -221,9 +238,16 @@ class Usual(Struct):
         if pyramid.blocks >= (self.baseline.blocks + 1 if self.baseline else FEWEST_BLOCKS):
             sample = pooled(pyramid.chunks, policy)
             value = min(policy.measure(sample), self._worst_window())
+            if self.baseline and pyramid.chunks[0].began < self.too_good_until:
+                value = max(value, self.baseline.value)
             variance = policy.least_variance(sample)
             final &= variance <= _ENOUGH_IDS
             self.drafts.append(Baseline(value, pyramid.blocks, final, variance))
+
+    def _is_too_good(self, scale: int, chunk: Chunk[S], policy: Policy[S]) -> bool:
+        if not (self.limits and policy.may_improve):
+            return False
+        return self.limits.is_too_good(scale, chunk.value, policy.least_variance(chunk.sample))
 
     def _worst_window(self) -> float:
         """Scores that change their scale pool to a level that only one window ever had."""
@@ -231,24 +255,19 @@ class Usual(Struct):
         values = sorted(self.scales[scale].values) if scale < len(self.scales) else []
         return values[-2] if len(values) > 3 else math.inf
 
-    def _watch_for_a_rise(
-        self, closed: list[Chunk[S]], limits: ControlLimits, policy: Policy[S]
-    ) -> None:
-        for scale, (chunk, expected) in enumerate(zip(closed, limits.expected, strict=False)):
-            streak = self.streaks.pop(scale, None)
-            gain = (streak.expected if streak else expected) - chunk.value
-            if gain <= 2 * limits.tolerance:
-                continue
-            streak = self.streaks[scale] = streak or Streak(limits.level, expected, limits.rise)
-            streak.chunks += 1
-            streak.gain += gain
-            streak.span += min(chunk.ended - chunk.began, DAY)  # A pause must not make a week.
-            gain, blocks = streak.gain / streak.chunks, streak.chunks << scale
-            variance = policy.least_variance(chunk.sample)
-            is_clear = gain > max(streak.rise, limits.least_step(variance))
-            if streak.span >= _WEEK and blocks >= _LEAST_WEEK and is_clear:
-                self.baseline = Baseline(streak.level - gain, blocks, True, variance)
-                self.drafts, self.streaks = [], {}
+    def _learn_cycles(self, chunk: Chunk[S]) -> None:
+        """When one is found, most of the variation so far within its length was only that."""
+        if length := self.cycles.learn(chunk.began, chunk.ended, chunk.value):
+            for scale in self.scales[: (length * self.blocks // self.span).bit_length()]:
+                scale.fade(TUNING.kept_without_cycle)
+
+    def _watch_for_a_rise(self, chunk: Chunk[S], limits: ControlLimits, policy: Policy[S]) -> None:
+        as_pooled = chunk.value + limits.level - limits.expected[rise.SCALE]
+        variance = policy.least_variance(chunk.sample)
+        for level, blocks in self.spells.add(as_pooled, chunk.began, chunk.ended):
+            by_chance = max(TUNING.rise_z * limits.deviation(blocks), limits.least_step(variance))
+            if limits.level - level > max(by_chance, limits.tolerance):
+                self.baseline, self.drafts = Baseline(level, blocks, True, variance), []
                 for each in self.scales:  # The step up was no recovery.
                     each.recoveries = min(each.recoveries, each.declines)
                 self.review(policy)

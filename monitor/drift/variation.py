@@ -50,6 +50,11 @@ class Scale(Struct, array_like=True):
             self.gaps += 1
             self.gap += min(max(error, -most), most) / (self.gaps + 2)
 
+    def fade(self, share: float) -> None:
+        """Let the steps so far count for less."""
+        self.steps = int(self.steps * share)
+        self.recoveries, self.declines = share * self.recoveries, share * self.declines
+
     @property
     def total(self) -> float:
         """Only what it has recovered from is usual, so a drop or a decay cannot excuse itself."""
@@ -74,7 +79,9 @@ def of_stretches(variances: list[float]) -> list[float]:
     return [total / 2 for total in accumulate(reversed(variances))][::-1]
 
 
-def squared_limits(variances: list[float], noise: float, blocks: int, pace: float) -> list[float]:
+def squared_limits(
+    variances: list[float], noise: float, blocks: int, pace: float, wildness: float
+) -> list[float]:
     """How far a healthy stretch of each scale may stray, squared. `pace` is a block's duration.
 
     Neither sampling noise nor wander has normal tails, so both get more room than the budget
@@ -82,7 +89,7 @@ def squared_limits(variances: list[float], noise: float, blocks: int, pace: floa
     """
     for_noise = TUNING.noise_room * (1 + TUNING.young_noise_blocks / blocks)
     while_young = TUNING.young_wander_blocks / (blocks + TUNING.young_wander_offset)
-    for_wander = max(TUNING.wander_room, TUNING.young_wander_room + while_young)
+    for_wander = wildness * max(TUNING.wander_room, TUNING.young_wander_room + while_young)
     parts = []
     for scale, variance in enumerate(variances):
         chance = min(max(pace, 1) * 2**scale / _BUDGET, 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.engine.batch import name_hash
 from monitor.engine.settings import ModelRules
-from monitor.stats.arrays import Ints, Mask, Rows
+from monitor.stats.arrays import Floats, Ints, Mask, Rows
 from monitor.timespan import NEVER
 
 NO_LABEL = -1
@@ -63,6 +63,11 @@ def oriented(rows: Rows, rules: ModelRules) -> Rows:
     rows = rows.copy()
     rows["score"] *= -1
     return rows
+
+
+def chances_of(scores: Floats, rules: ModelRules) -> Floats:
+    """Oriented scores as chances of the positive class, if they were probabilities at all."""
+    return 1 + scores if rules.higher_is_negative else scores
 
 
 def ids_of(pairs: Rows) -> Rows:

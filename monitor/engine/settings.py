@@ -62,6 +62,7 @@ class ModelRules:
     band_edges: tuple[float, ...] = DEFAULT_EDGES
     baselines: tuple[float, ...] = ()  # one for each target; none when they are learned
     tolerance: float = 0.01
+    calibration_tolerance: float = 0.1
     learn_from: int | None = None
     classes: tuple[str, ...] = ()  # none for a binary model
     threshold: float | None = None

@@ -17,6 +17,7 @@ from monitor.timespan import DAY, MINUTE
 
 AUC_DROP = "auc_drop"
 SCORE_DRIFT = "score_drift"
+CALIBRATION_DRIFT = "calibration_drift"
 LABEL_DRIFT = "label_drift"
 AUC, GAUC = "auc", "gauc"  # what an auc_drop is measured by
 STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
@@ -69,6 +70,14 @@ class WindowMetrics(Struct, frozen=True):
     log_loss: float | None = None
     calibration_error: float | None = None
     reliability: list[Bin] | None = None
+    reliability_by_quantile: list[Bin] | None = None
+    normalized_entropy: float | None = None
+    mean_score: float | None = None
+    positive_rate_lower: float | None = None
+    positive_rate_upper: float | None = None
+    calibration_ratio: float | None = None
+    calibration_ratio_lower: float | None = None
+    calibration_ratio_upper: float | None = None
     ovo_auc: float | None = None
     gauc: float | None = None
     gauc_coverage: float | None = None
@@ -106,7 +115,7 @@ class WindowView(Struct, frozen=True):
 
 
 class Cause(Struct, frozen=True):
-    """Of a drop. Shares are of the drop."""
+    """Of a drop, or of a change in the calibration. Shares are of that."""
 
     segments: list[tuple[str, float]] = field(default_factory=list)  # and versions; largest first
     mix: dict[str, float] = field(default_factory=dict)  # by field
@@ -114,6 +123,25 @@ class Cause(Struct, frozen=True):
     score_drift: bool = False
     labels: LabelChange | None = None
     compared: bool = False  # there were versions or segments to compare
+
+
+class Ratios(Struct, frozen=True):
+    """Of predicted over observed."""
+
+    usual: float
+    since: float | None = None  # the change began
+
+    @property
+    def factor(self) -> float:
+        """By which they differ, whichever way."""
+        return max(self.since / self.usual, self.usual / self.since) if self.since else 1
+
+
+class NewNorm(Struct, frozen=True):
+    """A shift of the scores that lasted, and that later scores are now compared with."""
+
+    time: int
+    psi: float  # against the norm before it
 
 
 class AlertView(Struct, frozen=True):
@@ -127,7 +155,8 @@ class AlertView(Struct, frozen=True):
     dropped_auc: float | None = None
     classes: dict[str, "AlertView"] = field(default_factory=dict)
     change: LabelChange | None = None  # while label_drift fires
-    cause: Cause | None = None  # while a total's auc_drop does
+    cause: Cause | None = None  # while a total's auc_drop or calibration_drift does
+    ratios: Ratios | None = None  # of calibration_drift
     gauc: "AlertView | None" = None  # the same test within groups; the other figures are pooled
 
 
@@ -138,19 +167,24 @@ class ScoresView(Struct, frozen=True):
     alert: AlertView
     psi: float | None
     estimated_auc: float | None
+    new_norm: NewNorm | None = None  # the latest
 
 
 class StreamView(Struct, frozen=True):
     name: StreamName
     pairs: int
     windows: list[WindowView]
-    alerts: list[AlertView]  # auc_drop, and for a total, label_drift
+    alerts: list[AlertView]  # auc_drop, and for a total, label_drift and calibration_drift
     retired: int | None = None  # since when it has had no prediction, if a backtest still shows it
     shadow_pairs: int = 0  # of a version, that are not in the total
 
     @property
     def drop(self) -> AlertView:
         return next(alert for alert in self.alerts if alert.kind == AUC_DROP)
+
+    @property
+    def calibration(self) -> AlertView | None:
+        return next((alert for alert in self.alerts if alert.kind == CALIBRATION_DRIFT), None)
 
     @property
     def label_change(self) -> LabelChange | None:
@@ -188,6 +222,7 @@ class ModelView(Struct, frozen=True):
     late_share: float | None
     late_labels: Blindness | None  # while too many are, whether or not that blinds it
     times_biased: int
+    has_only_positives: bool = False  # among the labels that are sent
     is_live: bool = True  # In a backtest there is no present for a model to be silent in.
 
     @property
@@ -240,7 +275,16 @@ class AlertChange(Struct, frozen=True):
     cause: Cause | None = None
     measure: str = AUC
     told: int = 0  # when someone would have been: after the wait, and any hold
+    ratios: Ratios | None = None
+    new_norm: NewNorm | None = None  # if that is how score drift ended
     was_told: bool = False  # `told` is when a monitor that was caught up really showed it.
+
+    @property
+    def outcome(self) -> str:
+        """How it ends an episode."""
+        if self.new_norm:
+            return "accepted"
+        return "resolved" if self.after else "retired"
 
 
 class Episode(Struct, frozen=True):
@@ -257,6 +301,7 @@ class Episode(Struct, frozen=True):
     change: LabelChange | None = None  # of the labels
     cause: Cause | None = None
     measure: str = AUC
+    ratios: Ratios | None = None
 
     @property
     def alert(self) -> tuple[StreamName, str, str | None, str]:
@@ -274,11 +319,11 @@ class Episode(Struct, frozen=True):
 
     @property
     def resolved_at(self) -> int | None:
-        return self.ended.time if self.ended and self.ended.after else None
+        return self.ended.time if self.ended and self.outcome == "resolved" else None
 
     @property
     def outcome(self) -> str:
-        return "firing" if not self.ended else "resolved" if self.ended.after else "retired"
+        return self.ended.outcome if self.ended else "firing"
 
 
 class History(Struct, frozen=True):
@@ -295,6 +340,8 @@ class PeriodView(Struct, frozen=True):
     figures: WindowMetrics
     biased: bool
     partial: bool = False  # Only a part of the period has predictions that are counted.
+    psi: float | None = None
+    reference: tuple[int, int] | None = None  # the span that the PSI is against
 
 
 class Severity(StrEnum):

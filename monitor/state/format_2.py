@@ -36,6 +36,10 @@ def migrate(store: Store) -> Iterator[tuple[Changes, bool]]:
         model["health"] = _health(model["health"], rules, now)
         for horizon in model["horizons"].values():
             horizon["labels"] = _labels(horizon.pop("census", {}), len(rules["classes"]) or 1)
+            if cause := (slices := horizon.get("slices", {})).get("cause"):
+                slices["explanations"] = {
+                    "auc_drop": {"cause": cause, "lasted": slices["explained_for"]}
+                }
         changes[b"model/%d" % serial] = encode(model)
         changes |= _episodes(store, model, now)
     yield changes, True

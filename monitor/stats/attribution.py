@@ -1,4 +1,4 @@
-"""Which rows carry a fall in AUC between two weighted samples.
+"""Which rows carry a fall in AUC, or a change in calibration, between two weighted samples.
 
 A value's share is the part of the fall that goes away when its rows are left out. A field's mix is
 the part that the earlier rows show when they are reweighted to the later shares of its values.
@@ -62,8 +62,25 @@ class SlicedPairs:
         ).astype(float)
 
 
+class SlicedChances(SlicedPairs):
+    """Pairs whose `area` is the log of observed over predicted, times a sign that makes it fall."""
+
+    def __init__(
+        self, sign: int, positive: Mask, chances: Floats, weights: Floats, values: Ints
+    ) -> None:
+        self.weights, self.values = weights * ((chances >= 0) & (chances <= 1)), values
+        self._sign, self._positive, self._chances = sign, positive, chances
+
+    def area(self, weights: Floats) -> Area:
+        observed, predicted = sides = weights * self._positive, weights * self._chances
+        if not all(side.any() for side in sides):
+            return _UNKNOWN
+        noise = sum((side**2).sum() / side.sum() ** 2 for side in sides)
+        return Area(self._sign * math.log(observed.sum() / predicted.sum()), float(noise))
+
+
 class Attribution:
-    """Shares out the fall in AUC from one sample to the next among versions and segments."""
+    """Shares out the fall from one sample to the next among versions and segments."""
 
     def __init__(self, before: SlicedPairs | None, since: SlicedPairs, baseline: float) -> None:
         """The baseline stands in where there are no earlier rows."""

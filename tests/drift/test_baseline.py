@@ -1,12 +1,14 @@
 """The baseline over a model's life."""
 
+from statistics import median
+
 import pytest
 from numpy.random import default_rng
 
-from benchmarks.alerts import days
-from benchmarks.alerts.days import Life, Release
-from benchmarks.alerts.streams import AUC, RATE, plain
-from benchmarks.alerts.watching import TIMED, blocks_of, episodes
+from benchmarks.alerts import days, untidy
+from benchmarks.alerts.days import Life
+from benchmarks.alerts.streams import AUC, RATE, plain, stepped
+from benchmarks.alerts.watching import TIMED, alarms, blocks_of, episodes
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropTest
 from monitor.timespan import DAY, SECOND
@@ -32,17 +34,30 @@ def test_a_canary_on_another_score_scale_is_no_drop():
     assert {change.after for change in life.rig.alerts} == {AlertState.HEALTHY}
 
 
-def test_a_better_week_becomes_the_baseline():
+def test_a_better_month_becomes_the_baseline():
     life = Life(default_rng(0), days.IMPROVED)
-    assert life.baselines[6] == pytest.approx(AUC, abs=0.01)
-    assert life.baselines[12] == pytest.approx(0.9, abs=0.005)
+    assert life.baselines[12] == pytest.approx(AUC, abs=0.015)
+    assert life.baselines[32] == pytest.approx(0.9, abs=0.01)
     [day] = life.pages
-    assert day > 13
+    assert day > 34
 
 
-def test_three_better_days_do_not():
-    story = [[Release("1")]] * 8 + [[Release("2", 0.9)]] * 3 + [[Release("3")]] * 3
-    assert not Life(default_rng(0), story).pages
+def test_a_week_that_is_too_good_does_not_when_young():
+    assert not Life(default_rng(0), days.LEAKED).pages
+
+
+@pytest.mark.parametrize(("before", "leaked"), [(10, 0.95), (35, 0.99), (35, 0.88)])
+def test_nor_does_it_later_or_blunt_the_alert(before, leaked):
+    steps = (AUC, before), (leaked, 8), (AUC, 20), (0.78, 2)
+    pairs = stepped(default_rng(0), RATE, *((auc, n * days.DAILY) for auc, n in steps))
+    [fired] = alarms(blocks_of(pairs, DAY // days.DAILY), TIMED)
+    assert fired > (before + 28) * days.DAILY
+
+
+@pytest.mark.parametrize("dated_alike", [True, False])
+def test_the_baseline_follows_a_model_that_improves_over_years(dated_alike):
+    weeks = [days.weeks_to_see_a_relapse(default_rng(seed), dated_alike) for seed in range(8)]
+    assert min(weeks) > 0 and max(weeks) < 52
 
 
 def test_nor_does_a_good_hour_after_a_long_pause():
@@ -62,6 +77,16 @@ def test_a_final_baseline_never_falls(auc, fires):
     assert test.baseline(TIMED) == before == pytest.approx(AUC, abs=0.004)
 
 
+@pytest.mark.parametrize("name", ["daily", "weekends"])
+def test_a_cycle_is_taken_out_so_that_a_small_drop_shows_soon(name):
+    delays = []
+    for rng in map(default_rng, range(100, 105)):
+        stream = untidy.SIMULATED[name](rng)
+        fired = alarms(blocks_of(stream.broken(rng, 0.05), stream.step), TIMED)
+        delays.append(next(fired) - stream.fault)
+    assert 0 < min(delays) <= median(delays) <= 25_000
+
+
 @pytest.mark.parametrize("hour", [0, 6, 12, 21])
 def test_a_daily_cycle_does_not_page_from_whatever_hour_it_is_first_seen(hour):
-    assert not days.cycle_pages(default_rng(hour), hour, swing=0.02, each_second=3)
+    assert not days.cycle_pages(default_rng(hour), hour, swing=0.04, each_second=3)

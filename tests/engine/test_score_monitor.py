@@ -56,7 +56,8 @@ def test_a_fallback_score_every_night_warns_every_night_for_weeks():
 def test_a_release_that_is_constant_from_the_start_never_becomes_the_baseline():
     rng = np.random.default_rng(0)
     rig = score(score(Rig(), rng.normal(size=2000), "1"), [0.5] * 20_000, "2", step=100)
-    assert states(rig)[1:] == [("firing", 1000)]
+    assert fired(rig) == [("2", 1000), ("", 2100)]
+    assert states(rig)[-1][0] == "firing"
     assert rig.scrape().total("drift", kind="score_drift") == 1
 
 
@@ -79,12 +80,46 @@ def test_a_new_spread_is_accepted_after_a_week():
     rig = score(Rig(), [*rng.normal(size=3000), *rng.normal(2, size=15_000)], step=60)
     (_, _), (_, fired), (state, accepted) = states(rig)
     assert (state, accepted - fired) == ("healthy", 7 * 24 * 60 + 1020)
+    [episode] = rig.restart().engine.snapshot().history["default"].episodes
+    assert (episode.outcome, episode.resolved_at) == ("accepted", None)
+    assert rig.scrape().total("score_psi") < 0.1 < 2 < rig.scrape().total("score_accepted_psi")
 
 
-def test_a_version_on_another_scale_is_no_drift():
+def fired(rig):
+    return [(c.stream.version, c.pair) for c in rig.score_alerts if c.after == "firing"]
+
+
+@pytest.mark.parametrize(
+    ("share", "run"),
+    [(0.002, 1), (0.05, 1), (0.5, 1), (0.9, 1), (0.002, 20), (0.05, 20), (0.5, 20)],
+)
+def test_a_canary_on_another_scale_is_no_drift(share, run):
     rng = np.random.default_rng(0)
-    rig = score(score(Rig(), rng.random(5000), "1"), 850 * rng.random(3000), "2")
-    assert [state for state, _ in states(rig)] == ["healthy", "healthy"]
+    is_canary = (rng.random(40_000 // run) < share).repeat(run)
+    rig = score(Rig(), rng.random(5000), "1")
+    score(rig, rng.random(40_000) * np.where(is_canary, 850, 1), np.where(is_canary, 2, 1))
+    assert not fired(rig)
+
+
+@pytest.mark.parametrize("each", [60, 1700])
+def test_a_shift_shows_across_hourly_releases_however_the_rows_are_cut(each):
+    scores = np.random.default_rng(0).normal(size=40_000) + (np.arange(40_000) >= 34_000)
+    versions, step = np.arange(40_000) // each, 3600 // each
+    whole, pieces = score(Rig(), scores, versions, step), Rig()
+    for part in np.array_split(np.arange(40_000), 23):
+        batch = rows(micros(0) + 1 + part * step * 10**6, scores[part], version=versions[part])
+        batch.kind[:] = Kind.JOINED
+        pieces.add(batch).restart()
+    [(version, pair)] = fired(whole)
+    assert version == "" and 34_000 < pair < 36_000
+    assert fired(pieces) == fired(whole)
+    assert whole.scrape().value("finding", name="ModelScoreDrift") == 1
+
+
+def test_one_named_version_has_one_episode():
+    rng = np.random.default_rng(0)
+    rig = score(Rig(), [*rng.normal(size=5000), *rng.normal(1, size=3000)], "1")
+    assert [version for version, _ in fired(rig)] == ["1"]
 
 
 def population(rng, count, mean, spread):

@@ -220,7 +220,7 @@ def test_an_interval_that_is_widened_says_so(report, tmp_path):
     path = write_csv(tmp_path / "rows.csv", rows, ["score", "label", "user"])
     page, result = report(path, "--group", "user")
     assert result["windows"][0]["widened"] == pytest.approx(4, rel=0.05)
-    expect(page.locator("#tables")).to_contain_text("interval widened for alike rows4.")
+    expect(page.locator("#tables")).to_contain_text("interval widened4.")
 
 
 @pytest.mark.chromium_only

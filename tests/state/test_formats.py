@@ -51,7 +51,7 @@ def test_a_stored_state_shows_what_it_showed_and_counts_on(format, tmp_path):
         rig.feed([event for event in story["events"] if event["time"] >= CUT], until=END)
         unbroken = Rig(**story["config"]).feed(story["events"], until=END)
         learned = (*ESTIMATES, "baseline_auc", "dropped_auc", "drop_start_timestamp_seconds")
-        learned += ("drop_cause_info",)
+        learned += ("drop_cause_info", "score_psi")
         now, expected = (values(r.scrape(), (*learned, *STATES)) for r in (rig, unbroken))
         assert now == pytest.approx(expected)
         assert rig.scrape().total("drift", model="fraud", wait="1m", kind="auc_drop") == 1

@@ -45,6 +45,7 @@ class Rig:
         self.store = store or MemoryStore()
         self.config, self.topic = config, topic
         self.alerts, self.score_alerts, self.label_alerts = [], [], []
+        self.calibration_alerts = []
         self._open()
 
     def feed(self, messages=(), until=None):
@@ -65,6 +66,7 @@ class Rig:
             self.save()
         for change in self.engine.take_alert_changes():
             lists = {"score_drift": self.score_alerts, "label_drift": self.label_alerts}
+            lists["calibration_drift"] = self.calibration_alerts
             lists.get(change.kind, self.alerts).append(change)
         return self
 

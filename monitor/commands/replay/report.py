@@ -17,7 +17,7 @@ from monitor.engine.snapshot import (
 )
 from monitor.engine.wording.causes import cause_in_words
 from monitor.engine.wording.labels import blindness_advice, change_in_words, why_blind
-from monitor.outputs.page.view import Json, period_as_json
+from monitor.outputs.page.view import Json, measures_as_json, period_as_json
 from monitor.timespan import iso
 
 
@@ -31,7 +31,9 @@ def build_report(outcome: Outcome) -> Json:
         "windows": [_window(s, window) for s in snapshot.streams for window in s.windows],
         "periods": [_period(period) for period in snapshot.periods],
         "scores": [
-            asdict(scores.name) | {"psi": scores.psi, "estimated_auc": scores.estimated_auc}
+            asdict(scores.name)
+            | {"psi": scores.psi, "estimated_auc": scores.estimated_auc}
+            | {"accepted_psi": scores.new_norm and scores.new_norm.psi}
             for model in snapshot.models
             for scores in model.score_views
         ],
@@ -85,7 +87,7 @@ def _episodes(outcome: Outcome) -> list[Json]:
             "measure": episode.measure if episode.kind == AUC_DROP else None,
             "fired_at_pair": episode.fired and episode.fired.pair,
             "resolved_at_pair": episode.ended.pair
-            if episode.ended and episode.ended.after
+            if episode.ended and episode.resolved_at
             else None,
             "began_at": when(episode.began),
             "fired_at": when(episode.fired.time if episode.fired else None),
@@ -95,21 +97,22 @@ def _episodes(outcome: Outcome) -> list[Json]:
             "outcome": episode.outcome,
             "baseline_auc": episode.baseline,
             "dropped_auc": episode.dropped_auc,
+            **measures_as_json(episode),
             "label_drift": episode.change and change_in_words(episode.change),
-            "cause": episode.cause and _cause(episode.cause),
+            "cause": episode.cause and _cause(episode.cause, episode.kind),
         }
         for episode in sorted(episodes, key=lambda e: e.fired.time if e.fired else 0)
     ]
 
 
-def _cause(cause: Cause) -> Json:
+def _cause(cause: Cause, kind: str) -> Json:
     return {
         "segments": [{"segment": name, "share": share} for name, share in cause.segments],
         "mix": cause.mix,
         "release": cause.release or None,
         "score_drift": cause.score_drift,
         "label_drift": cause.labels is not None,
-        "summary": cause_in_words(cause),
+        "summary": cause_in_words(cause, kind),
     }
 
 

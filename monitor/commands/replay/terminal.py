@@ -12,19 +12,33 @@ from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.baselines import baselines_in_words
 from monitor.commands.replay.report import build_report
 from monitor.engine.blindness import BlindReason
-from monitor.engine.snapshot import AUC_DROP, GAUC, ModelView, Snapshot, StreamName
+from monitor.engine.snapshot import (
+    AUC_DROP,
+    CALIBRATION_DRIFT,
+    GAUC,
+    ModelView,
+    Ratios,
+    Snapshot,
+    StreamName,
+)
 from monitor.engine.wording.figures import (
     comparison_in_words,
     describe,
     figures_in_words,
     finding_in_words,
+    new_norm_in_words,
     printable,
+    ratios_in_words,
     why_no_auc,
 )
 from monitor.engine.wording.labels import why_blind
+from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.view import Json
 
+Cell = Callable[[Json], str]
+
 _TIME_OF_DAY = len("T00:00:00Z")
+_WHY_WIDER = "rows are alike, or the AUC moved within the window"
 _MOST_VERSIONS = 10  # of a model
 
 
@@ -38,15 +52,16 @@ def print_report(outcome: Outcome, console: Console) -> None:
         return (row["model"], row["version"]) not in hidden
 
     report = build_report(outcome)
-    console.print(_table([*filter(is_shown, report["windows"])], "window", "band", _band))
+    console.print(
+        _table([*filter(is_shown, report["windows"])], "window", _RANKING | {"band": _band})
+    )
     periods = [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"] if is_shown(p)]
-    if periods:
-        console.print()
-        console.print(_table(periods, "period", "", _caveats))
+    for part in _period_tables(periods) if periods else ():
+        console.print(part)
     lines = [f"{len(hidden):,} more versions are in --json and --html."] if hidden else []
     if any(window["class_auc"] for window in report["windows"]):
         lines.append("With several classes, the positives are the pairs of the rarest one.")
-    lines += ["", *_details(snapshot, hidden), *_notes(outcome, report)]
+    lines += ["", *_details(outcome, hidden), *_notes(outcome, report)]
     lines += map(_episode_in_words, filter(is_shown, report["alerts"]))
     lines += [*_findings(snapshot, has_alerts=bool(report["alerts"])), *baselines_in_words(outcome)]
     for line in lines:
@@ -67,6 +82,15 @@ def report_as_text(outcome: Outcome) -> str:
     return text.getvalue().rstrip()
 
 
+def _number(key: str, digits: int = 3) -> Cell:
+    return lambda row: "" if row[key] is None else f"{row[key]:.{digits}f}"
+
+
+def _interval(key: str, digits: int = 3) -> Cell:
+    lower, upper = _number(f"{key}lower", digits), _number(f"{key}upper", digits)
+    return lambda row: f"{lower(row)} to {upper(row)}" if upper(row) else ""
+
+
 def _caveats(period: Json) -> str:
     return ", ".join(caveat for caveat in ("biased", "partial") if period[caveat])
 
@@ -76,42 +100,63 @@ def _band(window: Json) -> str:
     return f"{band}, retired" if window["retired"] else band
 
 
-def _table(windows: list[Json], span: str, last: str, remark: Callable[[Json], str]) -> Table:
-    names = [key for key in (*StreamName.__struct_fields__, span) if any(w[key] for w in windows)]
+_RANKING: dict[str, Cell] = {
+    "positives": lambda row: f"{row['positives']:,}",
+    "negatives": lambda row: f"{row['negatives']:,}",
+    "AUC": lambda row: _number("auc", 6)(row) or "none",
+    "95% interval": _interval(""),
+}
+_STABILITY: dict[str, Cell] = {"Gini": _number("gini"), "KS": _number("ks"), "PSI": _number("psi")}
+_CALIBRATION: dict[str, Cell] = {
+    "predicted": _number("mean_score", 4),
+    "observed": _number("positive_rate", 4),
+    "exact 95%": _interval("positive_rate_", 4),
+    "ratio": _number("calibration_ratio", 2),
+}
+
+
+def _period_tables(periods: list[Json]) -> Iterator[Table | Text]:
+    """Two tables, since one would be too wide for a terminal."""
+
+    def of_class(name: str) -> Cell:
+        return lambda row: _number(name)({name: None} | (row["class_auc"] or {}))
+
+    classes = dict.fromkeys(name for period in periods for name in period["class_auc"] or ())
+    of_classes = {f"AUC of {printable(name)}": of_class(name) for name in classes}
+    yield Text()
+    yield _table(periods, "period", _RANKING | of_classes | {"": _caveats})
+    yield Text()
+    yield _table(periods, "period", _STABILITY | _CALIBRATION)
+    totals = (p for p in periods if p["psi_reference"] and not (p["version"] or p["segment"]))
+    spans = {" to ".join(day[:-_TIME_OF_DAY] for day in p["psi_reference"]) for p in totals}
+    own = "the first period of the same model, version or segment"
+    yield Text(f"Each PSI is against {own}. For a total, that is {' or '.join(sorted(spans))}.")
+
+
+def _table(rows: list[Json], span: str, columns: dict[str, Cell]) -> Table:
+    """A column with nothing in it is left out."""
+    names = [key for key in (*StreamName.__struct_fields__, span) if any(row[key] for row in rows)]
+    columns = {heading: cell for heading, cell in columns.items() if any(map(cell, rows))}
     table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("positives", "negatives", "AUC", "95% interval"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    classes = [*dict.fromkeys(name for row in windows for name in row["class_auc"] or ())]
-    classes = classes if span == "period" else []
-    for name in classes:
-        table.add_column(Text(f"AUC of {printable(name)}"), justify="right")
-    table.add_column(last, no_wrap=True)
-    for window in windows:
-        defined = window["auc"] is not None
-        table.add_row(
-            *(Text(printable(window[key]), overflow="fold") for key in names),
-            f"{window['positives']:,}",
-            f"{window['negatives']:,}",
-            f"{window['auc']:.6f}" if defined else "none",
-            f"{window['lower']:.3f} to {window['upper']:.3f}" if defined else "",
-            *(_fixed((window["class_auc"] or {}).get(name)) for name in classes),
-            remark(window),
+    for heading in columns:
+        table.add_column(
+            Text(heading), justify="left" if heading in ("band", "") else "right", no_wrap=True
         )
+    for row in rows:
+        named = (Text(printable(row[key]), overflow="fold") for key in names)
+        table.add_row(*named, *(cell(row) for cell in columns.values()))
     return table
 
 
-def _fixed(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
-
-
-def _details(snapshot: Snapshot, hidden: set[tuple[str, str]]) -> Iterator[str]:
+def _details(outcome: Outcome, hidden: set[tuple[str, str]]) -> Iterator[str]:
     """What the table has no room for."""
+    snapshot, when = outcome.snapshot, Timescale.of(outcome.snapshot, outcome.timed).in_words
     for model in snapshot.models:
         for stream in model.streams:
             for window in stream.windows:
                 lines = list(figures_in_words(window.figures)) if stream.name.is_total else []
                 if stream.name.is_total and (widened := window.figures.widened):
-                    lines.append(f"the interval is {widened:.1f} times as wide, as rows are alike")
+                    lines.append(f"the interval is {widened:.1f} times as wide: {_WHY_WIDER}")
                 if window.comparison and (model.name, stream.name.version) not in hidden:
                     lines.append(comparison_in_words(window.comparison))
                 if lines:
@@ -120,6 +165,8 @@ def _details(snapshot: Snapshot, hidden: set[tuple[str, str]]) -> Iterator[str]:
         scores = model.score_views[0]
         if scores.psi is not None:
             yield f"Scores of {describe(scores.name)}: PSI {scores.psi:.3f}"
+        if scores.new_norm:
+            yield f"  {new_norm_in_words(scores.new_norm, when)}"
         if scores.estimated_auc is not None:
             yield f"  estimated AUC of the latest scores {scores.estimated_auc:.3f}"
     yield ""
@@ -149,7 +196,7 @@ def _findings(snapshot: Snapshot, has_alerts: bool) -> list[str]:
 
 def _episode_in_words(alert: Json) -> str:
     name = StreamName(alert["model"], alert["version"], alert["segment"], alert["wait"])
-    unit = "pair" if alert["kind"] == AUC_DROP else "prediction"
+    unit = "pair" if alert["kind"] in (AUC_DROP, CALIBRATION_DRIFT) else "prediction"
     text = f"{alert['kind']} for {describe(name, alert['class'])}"
     text += " within groups" if alert["measure"] == GAUC else ""
     text += f" fired at {unit} {alert['fired_at_pair']:,}"
@@ -159,8 +206,14 @@ def _episode_in_words(alert: Json) -> str:
         text += f" ({alert['fired_at']})"
     if alert["outcome"] == "resolved":
         text += f" and resolved at {unit} {alert['resolved_at_pair']:,}"
+    elif alert["outcome"] == "accepted":
+        text += (
+            f" and never resolved: its shift, of PSI {alert['accepted_psi']:.2f}, became the norm"
+        )
     else:
         text += " and still fires" if alert["outcome"] == "firing" else " and retired while firing"
+    if usual := alert["usual_calibration_ratio"]:
+        text += f"\n  {ratios_in_words(Ratios(usual, alert['calibration_ratio']))}"
     if why := alert["cause"]["summary"] if alert["cause"] else alert["label_drift"]:
         text += f"\n  {printable(why)}"
     return text

@@ -65,7 +65,7 @@ class Service:
         self._busy = True
         self._show_at = self._stale_at = 0.0
         self._reconnects_by = 0.0
-        self.holder = StatusHolder(self._status())
+        self.holder = StatusHolder(self._followed(self._status()))
 
     def _open(self, run_config: RunConfig, clients: Clients) -> None:
         self._run_config = run_config
@@ -165,8 +165,7 @@ class Service:
         began = time.monotonic()
         if self.holder.posting.status.source.is_current:
             self._engine.note_told(self._clock.now())
-        status = self._status()
-        self.notifier.follow(status)
+        status = self._followed(self._status())
         cost = time.monotonic() - began
         self.save()
         self.holder.post(status)
@@ -176,6 +175,13 @@ class Service:
         self._show_at = now + max(_SHOW_EVERY_SECONDS, 9 * cost)
         fresh_for = _OLDEST_SECONDS + cost - 2 * (now - began)
         self._stale_at = now + max(_SHOW_EVERY_SECONDS, cost / 2, fresh_for)
+
+    def _followed(self, status: Status) -> Status:
+        notifier = self.notifier
+        notifier.follow(status)
+        return replace(
+            status, raised=notifier.raised, quoted=notifier.quoted, unsent=notifier.unsent
+        )
 
     def _status(self) -> Status:
         snapshot = self._engine.snapshot()
@@ -188,6 +194,6 @@ class Service:
             self._reconnects_by = 0.0
         elif time.monotonic() < self._reconnects_by:  # a reload is no reason to fail a probe
             source = self.holder.posting.status.source
-        now, notifier = self._clock.now(), self.notifier
+        now = self._clock.now()
         own = [*self._own.at(now, source, self._loading)]
-        return Status(snapshot, source, now, self._loading, own, notifier.raised, notifier.unsent)
+        return Status(snapshot, source, now, self._loading, own)

@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterable
 from monitor.decode.advice import ADVICE
 from monitor.drift.detector import AlertState
 from monitor.engine.batch import Reason
-from monitor.engine.findings.kinds import ending_of
+from monitor.engine.findings.endings import ending_of
 from monitor.engine.snapshot import (
     AUC_DROP,
+    CALIBRATION_DRIFT,
     LABEL_DRIFT,
     SCORE_DRIFT,
     AlertChange,
@@ -18,7 +19,14 @@ from monitor.engine.snapshot import (
     ModelView,
 )
 from monitor.engine.wording.causes import cause_in_words
-from monitor.engine.wording.figures import describe, finding_in_words, printable, why_no_auc
+from monitor.engine.wording.figures import (
+    describe,
+    finding_in_words,
+    new_norm_in_words,
+    printable,
+    ratios_in_words,
+    why_no_auc,
+)
 from monitor.engine.wording.labels import change_in_words
 from monitor.sources.kafka.poll import Partition
 from monitor.status import SourceStatus, Status
@@ -49,8 +57,14 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
             log.warning("Firing: %s: %s", subject, labels)
         elif change.after is AlertState.FIRING and change.kind == SCORE_DRIFT:
             log.warning("Firing: %s. Its scores are no longer spread as they were", subject)
+        elif change.after is AlertState.FIRING and change.kind == CALIBRATION_DRIFT:
+            log.warning("Firing: %s: %s", subject, ratios_in_words(change.ratios))
+        elif change.new_norm:
+            log.info("Accepted: %s. %s", subject, new_norm_in_words(change.new_norm))
         elif change.after is None:
             log.info("Ended: %s, which has retired", subject)
+        elif change.after is AlertState.WARMING_UP:
+            log.info("Ended: %s, which starts afresh", subject)
         elif change.before is AlertState.FIRING:
             log.info("Resolved: %s", subject)
         else:

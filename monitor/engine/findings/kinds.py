@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from monitor.engine.snapshot import Finding, Severity, Snapshot
+from monitor.engine.snapshot import Finding, Severity
 from monitor.timespan import MINUTE
 
 
@@ -123,15 +123,6 @@ SLICE_RANDOM = FindingKind(
     advice="Look there for a constant or fallback score, empty features, or flipped labels.",
     explained_by=(DROPPED, INVERTED, RANDOM),
 )
-SCORES_DRIFTED = FindingKind(
-    "ModelScoreDrift",
-    Severity.WARNING,
-    wait=10 * MINUTE,
-    linger=5 * MINUTE,
-    meaning="Its inputs may have changed. Only labels can tell whether it ranks worse.",
-    advice="Look for a broken feature. If there is none, it may just have new users.",
-    explained_by=(DROPPED, INVERTED, RANDOM),
-)
 LABELS_LATE = FindingKind(
     "ModelLabelsLate",
     Severity.WARNING,
@@ -177,6 +168,24 @@ UNDEFINED = FindingKind(
     advice="If negatives are never sent, set `missing_label: negative`. Otherwise compare the ids.",
     explained_by=(BLIND_FOR_HOURS, LABELS_STOPPED, BLIND),
 )
+CALIBRATION_DRIFTED = FindingKind(
+    "ModelCalibrationDrift",
+    Severity.WARNING,
+    wait=15 * MINUTE,
+    linger=5 * MINUTE,
+    meaning="Its probabilities are off, so whatever is priced by them is too. It may rank well.",
+    advice="If the true rate has moved, recalibrate it. Otherwise check its inputs and scaling.",
+    explained_by=(DROPPED, INVERTED, RANDOM, LABELS_STOPPED, LABELS_LATE, LABELS_DRIFTED),
+)
+SCORES_DRIFTED = FindingKind(
+    "ModelScoreDrift",
+    Severity.WARNING,
+    wait=10 * MINUTE,
+    linger=5 * MINUTE,
+    meaning="Its inputs may have changed. Only labels can tell whether it ranks worse.",
+    advice="Look for a broken feature. If there is none, it may just have new users.",
+    explained_by=(DROPPED, INVERTED, RANDOM, CALIBRATION_DRIFTED),
+)
 UNMATCHED = FindingKind(
     "AUCMonitorLabelsUnmatched",
     Severity.WARNING,
@@ -210,6 +219,7 @@ RELOAD_FAILED = FindingKind(
     advice="The log says why. Mend the file, try it with `auc-monitor check`, and reload.",
 )
 
+OF_LEVELS = INVERTED, RANDOM, SUSPICIOUS, SLICE_RANDOM
 KINDS = {kind.name: kind for kind in globals().values() if isinstance(kind, FindingKind)}
 _PLACES = {name: place for place, name in enumerate(KINDS)}
 
@@ -231,11 +241,3 @@ def gravity(finding: Finding) -> tuple[bool, bool, int]:
     """Give a key that sorts the worst first."""
     is_lesser = finding.severity is not Severity.CRITICAL
     return is_lesser, finding.explained_by is not None, _PLACES[finding.name]
-
-
-def ending_of(finding: Finding, snapshot: Snapshot) -> str:
-    """Say why a finding is gone, or give "" if it is mended."""
-    model = next((model for model in snapshot.models if model.name == finding.model), None)
-    if finding.model and (model is None or model.is_abandoned):
-        return "the model is no longer in use"
-    return ""

@@ -8,7 +8,9 @@ from monitor.engine.blindness import BlindReason
 from monitor.engine.findings import kinds
 from monitor.engine.findings.kinds import FindingKind
 from monitor.engine.snapshot import (
+    CALIBRATION_DRIFT,
     SCORE_DRIFT,
+    AlertView,
     Episode,
     Finding,
     ModelView,
@@ -17,7 +19,7 @@ from monitor.engine.snapshot import (
     WindowView,
 )
 from monitor.engine.wording.causes import advice_on, cause_in_words
-from monitor.engine.wording.figures import fall_in_words, slice_name
+from monitor.engine.wording.figures import fall_in_words, ratios_in_words, slice_name
 from monitor.engine.wording.labels import (
     When,
     blindness_advice,
@@ -30,6 +32,7 @@ from monitor.timespan import HOUR
 
 _ENOUGH_DUE, _ENOUGH_PAIRS = 1000, 100  # to expect an AUC
 _LEAST_PSI = 0.1  # A constant score fires before the PSI has risen.
+_ONLY_POSITIVES = " Only positives are sent, so lost labels and a fall in the true rate look alike."
 _BLIND_FOR = 6 * HOUR
 # The first needs nobody, and the second is told as predictions that have stopped.
 _HARMLESS = BlindReason.RECOVERING, BlindReason.STALLED
@@ -64,6 +67,7 @@ class ModelReview:
             yield from self._of_level(name, windows)
             if name.is_total:
                 yield from self._of_total(at_each_wait, windows)
+                yield from self._of_calibration(at_each_wait)
         yield from self._of_scores()
         yield from self._of_silence(has_any_label)
         yield from self._of_labels()
@@ -93,10 +97,37 @@ class ModelReview:
             summary += f" {cause_in_words(drop.cause)}" if drop.cause else ""
             if change := worst.label_change:
                 summary += f" Its labels have changed too: {change_in_words(change, self._when)}."
-            yield kinds.DROPPED.found(self._name, began, summary, advice_on(drop.cause))
+            yield kinds.DROPPED.found(self._name, began, summary, self._advice_on(drop))
         else:
             summary = f"The AUC of {self._name} for {slice_name(name)} dropped {fall}."
             yield self._of_slice(kinds.SLICE_DROPPED, name, began, summary)
+
+    def _advice_on(self, drop: AlertView) -> str:
+        """The drop mutes the findings on its new level, so it must have their advice."""
+        random_from, poor_from, *_ = self._model.band_edges
+        level, advice = drop.dropped_auc or 0, advice_on(drop.cause)
+        if level < random_from:
+            return f"{kinds.INVERTED.advice} {advice}".strip()
+        return advice or (kinds.RANDOM.advice if level < poor_from else "")
+
+    def _of_calibration(self, totals: list[StreamView]) -> Iterator[Finding]:
+        for total in reversed(totals):  # the longest wait first
+            alert = total.calibration
+            if not (alert and alert.ratios and alert.ratios.since):
+                continue
+            is_high = alert.ratios.since > alert.ratios.usual
+            of_class = next((n for n, a in alert.classes.items() if a.ratios == alert.ratios), "")
+            summary = f"The probabilities of {self._name}{of_class and f' for class {of_class}'}"
+            summary += f" have become too {'high' if is_high else 'low'}:"
+            summary += f" {ratios_in_words(alert.ratios)}"
+            summary += f" (wait {total.name.wait})." if total.name.wait else "."
+            summary += f" {cause_in_words(alert.cause, alert.kind)}" if alert.cause else ""
+            summary += _ONLY_POSITIVES if is_high and self._model.has_only_positives else ""
+            advice = advice_on(alert.cause, CALIBRATION_DRIFT)
+            yield kinds.CALIBRATION_DRIFTED.found(
+                self._name, alert.drop_began or 0, summary, advice
+            )
+            return
 
     def _of_level(self, name: StreamName, windows: list[WindowView]) -> Iterator[Finding]:
         """The whole interval must be past the band's edge."""
@@ -125,7 +156,7 @@ class ModelReview:
             yield kinds.SUSPICIOUS.found(self._name, best.began, summary)
 
     def _standing(self, name: StreamName) -> Iterator[Finding]:
-        for kind in (kinds.INVERTED, kinds.RANDOM, kinds.SUSPICIOUS, kinds.SLICE_RANDOM):
+        for kind in kinds.OF_LEVELS:
             if finding := self._before.get(self._of_slice(kind, name).key):
                 yield finding
 
@@ -138,6 +169,8 @@ class ModelReview:
         if change := min(changes, key=lambda each: each.since, default=None):
             what = change_in_words(change, self._when)
             summary = f"The labels of {self._name} have changed: {what}."
+            is_ambiguous = self._model.has_only_positives and change.now < change.usual
+            summary += _ONLY_POSITIVES if is_ambiguous else ""
             yield kinds.LABELS_DRIFTED.found(self._name, change.since, summary)
         # An empty window alone is no fault, since a span of time empties between batches.
         has_pairs = any(window.figures.pairs >= _ENOUGH_PAIRS for window in windows)

@@ -1,7 +1,7 @@
-"""Says why a model's AUC fell, from a sample of its rows that is finest for the latest."""
+"""Says why a model got worse, from a sample of its rows that is finest for the latest."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from monitor.engine.log import PagedLog
 from monitor.engine.rows import SliceKey, are_served, concat
 from monitor.engine.snapshot import Cause
 from monitor.engine.storage import Document, Extent
-from monitor.stats.arrays import Mask, Rows
+from monitor.stats.arrays import Floats, Ints, Mask, Rows
 from monitor.stats.attribution import Attribution, SlicedPairs
 from monitor.timespan import NEVER
 
@@ -18,6 +18,16 @@ _RING, _STRIDE, _LEVELS = 4000, 4, 8
 _REFERENCE = 1500  # rows of the rarer class, from before the drop
 _COLUMNS = "time", "label", "score", "weight", "slices"
 _LEAST_SHARE, _MOST_NAMED, _MOST_RETIRED = 0.05, 10, 50
+
+
+class Fall(NamedTuple):
+    """What is to be explained: a figure of one column of scores that has fallen."""
+
+    began: int
+    column: int
+    target: int
+    baseline: float
+    sample: Callable[[Mask, Floats, Floats, Ints], SlicedPairs] = SlicedPairs  # has the figure
 
 
 class SampleState(Struct):
@@ -78,22 +88,14 @@ class Causes:
             self._owner.storage.erase(self._name)
         self._state.rows, self._state.rings, self._rings = [0, 0], {}, {}
 
-    def explain(
-        self,
-        began: int,
-        now: int,
-        column: int,
-        target: int,
-        baseline: float,
-        names: Mapping[int, SliceKey],
-    ) -> Cause:
-        since = self._sample(began, NEVER, column, target)
+    def explain(self, fall: Fall, now: int, names: Mapping[int, SliceKey]) -> Cause:
+        since = self._sample(fall.began, NEVER, fall)
         if not since:
             return Cause()
         # The drop may have begun a little before its estimated start.
-        end = began - (now - began) // 2
-        before = self._sample(self._reference_start(end), end, column, target)
-        found = Attribution(before, since, baseline)
+        end = fall.began - (now - fall.began) // 2
+        before = self._sample(self._reference_start(end), end, fall)
+        found = Attribution(before, since, fall.baseline)
         if not found.drop > 0:
             return Cause(compared=True)
         names = {**self._state.retired, **names}
@@ -136,7 +138,7 @@ class Causes:
             )
         return int(min(starts))
 
-    def _sample(self, start: int, end: int, column: int, target: int) -> SlicedPairs | None:
+    def _sample(self, start: int, end: int, fall: Fall) -> SlicedPairs | None:
         """From each side's finest ring that reaches back far enough. Before a drop, if healthy."""
         parts, weights = [], []
         for side in (0, 1):
@@ -149,7 +151,7 @@ class Causes:
         if not any(map(len, parts)):
             return None
         rows = concat(parts)
-        slices = rows["slices"].astype(np.int64)
-        return SlicedPairs(
-            rows["label"] == target, rows["score"][:, column], np.concatenate(weights), slices
+        positive, scores = rows["label"] == fall.target, rows["score"][:, fall.column]
+        return fall.sample(
+            positive, scores, np.concatenate(weights), rows["slices"].astype(np.int64)
         )

@@ -31,6 +31,7 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
         change.dropped_auc,
         change=labels,
         measure=change.measure,
+        ratios=change.ratios,
     )
     if change.after is AlertState.FIRING:
         return [*episodes, replace(new, fired=change, cause=change.cause)]
@@ -40,6 +41,7 @@ def with_change(episodes: list[Episode], change: AlertChange, bounded: bool) -> 
     ended = replace(
         old, dropped_auc=change.dropped_auc, ended=change, cause=change.cause or old.cause
     )
+    ended = replace(ended, ratios=change.ratios or old.ratios)
     if change.kind == LABEL_DRIFT:  # What had changed is clearest at the end.
         ended = replace(ended, change=labels)
     alike = [e for e in episodes if e.ended and e.stream.is_total == old.stream.is_total]
@@ -69,6 +71,7 @@ def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
                 baseline=latest.baseline,
                 dropped_auc=latest.dropped_auc,
                 cause=latest.cause or episode.cause,
+                ratios=latest.ratios,
             )
         elif episode.kind == LABEL_DRIFT and not episode.ended:
             episode = replace(episode, change=changes.get(episode.stream, episode.change))
@@ -84,14 +87,13 @@ def up_to_date(episodes: Iterable[Episode], model: ModelView) -> list[Episode]:
 def _still_firing(model: ModelView) -> Iterator[Episode]:
     """A state from before history was kept has alerts that no change has announced."""
     for stream in (stream for stream in model.streams if stream.retired is None):
-        alert = stream.drop
-        for of_class, part in alert.classes.items() or [("", alert)]:
-            if part.drop_began is not None:
-                yield replace(
-                    _drop(stream.name, part), of_class=of_class or None, cause=alert.cause
-                )
-        if alert.gauc and alert.gauc.drop_began is not None:
-            yield replace(_drop(stream.name, alert.gauc), measure=GAUC)
+        for alert in stream.alerts:
+            for of_class, part in alert.classes.items() or [("", alert)]:
+                if part.drop_began is not None:
+                    episode = _drop(stream.name, part)
+                    yield replace(episode, of_class=of_class or None, cause=alert.cause)
+            if alert.gauc and alert.gauc.drop_began is not None:
+                yield replace(_drop(stream.name, alert.gauc), measure=GAUC)
     drifting = [scores for scores in model.score_views if scores.alert.state is AlertState.FIRING]
     # The first is the model's, which has changes of its own only if no version is behind it.
     for scores in drifting[1:] or drifting:
@@ -99,4 +101,5 @@ def _still_firing(model: ModelView) -> Iterator[Episode]:
 
 
 def _drop(stream: StreamName, alert: AlertView) -> Episode:
-    return Episode(stream, alert.kind, None, alert.drop_began, alert.baseline, alert.dropped_auc)
+    episode = Episode(stream, alert.kind, None, alert.drop_began, alert.baseline, alert.dropped_auc)
+    return replace(episode, ratios=alert.ratios)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from monitor.engine.admission.bursts import Bursts, BurstState, Passed
 from monitor.engine.blindness import Blindness
@@ -100,6 +99,7 @@ class Horizon:
     def restart_alerts(self) -> None:
         for each in self.slices:
             self._model.announce(each.alert.restart())
+        self._model.announce(self.slices.calibration.restart())
 
     def learn_from(self, time: int, version: int | None = None) -> None:
         """Given the one version of all pairs since then, learn from those in the windows too."""
@@ -109,10 +109,6 @@ class Horizon:
         if version is not None:
             for each in self.slices:
                 self._model.announce(each.alert.learn_again(time, version))
-
-    def end_alerts(self, number: int) -> None:
-        if ended := self.slices.by_number.get(number):
-            self._model.announce(ended.alert.endings(None))
 
     def rewind(self, watermark: int) -> None:
         self.bursts.rewind(watermark)
@@ -149,7 +145,8 @@ class Horizon:
             windows = [self._window_view(each, n, rival, doubt) for n, doubt in enumerate(doubts)]
             alerts = [each.alert.view(now, held)]
             if each.name.is_total:
-                alerts = [replace(alerts[0], cause=self.slices.cause), self.labels.alert()]
+                alerts += self.labels.alert(), self.slices.calibration.view()
+                alerts = [*map(self.slices.with_cause, alerts)]
             shadow_pairs = each.shadow_pairs
             views.append(
                 StreamView(each.name, each.pairs.end, windows, alerts, retired, shadow_pairs)

@@ -255,7 +255,7 @@ class Model:
         for number in numbers:
             self.scores.end_alert(number)
             for horizon in self.horizons:
-                horizon.end_alerts(number)
+                self._announce(horizon.slices.endings(number))
 
     def _announce(self, changes: Iterable[AlertChange]) -> None:
         for change in changes:

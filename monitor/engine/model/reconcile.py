@@ -161,8 +161,8 @@ def _firing(model: Model) -> Iterator[Episode]:
     for horizon in model.horizons:
         if horizon.labels.change:
             yield Episode(horizon.slices.total.name, LABEL_DRIFT, None, None)
-        for each in horizon.slices:
-            for drop in each.alert.endings(None):
+        for number in horizon.slices.by_number:
+            for drop in horizon.slices.endings(number):
                 yield Episode(drop.stream, drop.kind, drop.of_class, None, measure=drop.measure)
 
 

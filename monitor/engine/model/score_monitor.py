@@ -1,9 +1,11 @@
 """What a model's scores show before any label has come: their drift, and the AUC to expect.
 
-Both are kept version by version, because each version may have its own scale.
+Both are kept version by version, because each version may have its own scale. From the second
+version on, the total has a test too, which goes on from the first one's and spans the releases.
 """
 
 from collections.abc import Callable, Container
+from copy import deepcopy
 from statistics import fmean
 
 import numpy as np
@@ -14,22 +16,24 @@ from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
 from monitor.engine.admission.bursts import Bursts, BurstState
 from monitor.engine.log import PagedLog
 from monitor.engine.model.context import ModelContext
+from monitor.engine.model.lead import LOOK_BACK, are_leading
 from monitor.engine.rows import ids_of, versions_of
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
     AlertChange,
     AlertView,
+    NewNorm,
     ScoresView,
     StreamName,
     overall,
 )
 from monitor.engine.storage import Extent
 from monitor.engine.windows.metrics import defined
-from monitor.stats.arrays import Floats, Ints, Mask, Rows, grouped
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, chosen, grouped
 from monitor.stats.estimate import Calibrator
 from monitor.timespan import HOUR, Span
 
-_UNNAMED = 0  # the number of the version of predictions that name none
+_UNNAMED = 0  # the number of the total, and of the version of predictions that name none
 RECENT = 10_000  # the predictions that the estimate is made for
 
 
@@ -39,12 +43,14 @@ class VersionState(Struct):
     drift: ScoreDrift = field(default_factory=ScoreDrift)
     transitions: dict[str, int] = field(default_factory=dict)
     last_time: int = 0
+    unlogged: int = 0  # The total takes over only the latest of the first version's scores.
 
 
 class ScoreMonitorState(Struct):
     bursts: BurstState
     versions: dict[int, VersionState] = field(default_factory=dict)  # by slice
     transitions: dict[str, int] = field(default_factory=dict)  # of all versions, past ones too
+    recent: bytes = b""  # the versions of the latest predictions
 
 
 def scores_name(model: int, number: int) -> str:
@@ -69,15 +75,65 @@ class ScoreMonitor:
 
     def add(self, rows: Rows, until: int) -> None:
         for passed, again in self._bursts.take(rows, until):
-            times = np.sort(passed["seen"], kind="stable")
-            for number, places in grouped(passed["slices"][:, 0]):
-                if number == _UNNAMED or number in self._model.slice_names:
-                    before = self._state.versions.get(number)
-                    if again and before:
-                        self.drop(number)
-                        self._version(number).calibrators = before.calibrators
-                    own = passed if len(places) == len(passed) else passed.take(places)
-                    self._weigh(number, own, times[places])
+            numbers, times = passed["slices"][:, 0], np.sort(passed["seen"], kind="stable")
+            if again:
+                self._start_again()
+            first = next(iter(self._state.versions), numbers.item(0))
+            is_other = (numbers != first) | (_UNNAMED in self._state.versions)
+            alone = int(is_other.argmax()) if is_other.any() else len(passed)
+            if alone:
+                self._weigh_versions(passed[:alone], times[:alone])
+            if first == _UNNAMED and alone:
+                self._weigh(_UNNAMED, passed[:alone], times[:alone])
+            self._note_versions(numbers[:alone])
+            if alone < len(passed):
+                self._start_total(first)
+                self._weigh_versions(passed[alone:], times[alone:])
+                self._weigh_total(passed[alone:], times[alone:])
+
+    def _start_again(self) -> None:
+        calibrators = {n: version.calibrators for n, version in self._state.versions.items()}
+        self._state.recent = b""
+        for number, kept in calibrators.items():
+            self.drop(number)
+            self._version(number).calibrators = kept
+
+    def _start_total(self, first: int) -> None:
+        if _UNNAMED in self._state.versions:
+            return
+        total, earlier = self._version(_UNNAMED), self._state.versions.get(first)
+        if earlier and earlier.drift.state is AlertState.HEALTHY:
+            log = self._scores[first]
+            total.drift, total.transitions = deepcopy(earlier.drift), dict(earlier.transitions)
+            total.unlogged = -(-log.start // STEP) * STEP
+            self._scores[_UNNAMED].extend(log.rows(total.unlogged, log.end))
+
+    def _weigh_versions(self, rows: Rows, times: Ints) -> None:
+        for number, places in grouped(rows["slices"][:, 0]):
+            if number in self._model.slice_names:
+                own = rows if len(places) == len(rows) else rows.take(places)
+                self._weigh(number, own, times[places])
+
+    def _weigh_total(self, rows: Rows, times: Ints) -> None:
+        names, numbers = self._model.slice_names, rows["slices"][:, 0]
+        shadows = [
+            n
+            for n in np.unique(numbers).tolist()
+            if n in names and self._model.rules.is_shadow(names[n].version)
+        ]
+        leads = ~np.isin(numbers, shadows)
+        served = numbers[leads]
+        leads[leads] = are_leading(self._recent_versions, served)
+        self._note_versions(served)
+        if leads.any():
+            self._weigh(_UNNAMED, chosen(rows, leads), times[leads])
+
+    @property
+    def _recent_versions(self) -> Ints:
+        return np.frombuffer(self._state.recent, "<i4").astype(np.int64)
+
+    def _note_versions(self, numbers: Rows) -> None:
+        self._state.recent = (self._state.recent + numbers[-LOOK_BACK:].tobytes())[-4 * LOOK_BACK :]
 
     def end_burst(self, watermark: int) -> int:
         """Weigh a burst that is over, and say how many rows it had."""
@@ -144,11 +200,13 @@ class ScoreMonitor:
         is_shadow = self._model.rules.is_shadow
         views = [view for view in active.values() if not is_shadow(view.name.version)]
         state = overall(view.alert.state for view in views)
+        estimated = [view for view in views if view.name.version] or views
         total = ScoresView(
             self._name(_UNNAMED),
             AlertView(SCORE_DRIFT, state, transitions=dict(self._state.transitions)),
             max((view.psi for view in views if view.psi is not None), default=None),
-            next((v.estimated_auc for v in views if v.estimated_auc is not None), None),
+            next((v.estimated_auc for v in estimated if v.estimated_auc is not None), None),
+            next((view.new_norm for view in views if view.new_norm), None),
         )
         return [total, *(view for n, view in active.items() if view.name.version and n in shown)]
 
@@ -200,7 +258,9 @@ class ScoreMonitor:
             self._estimates[number] = defined(fmean(areas))
         alert = AlertView(SCORE_DRIFT, version.drift.state, transitions=dict(version.transitions))
         psi = version.drift.psi(stepped["score"], self._weights(stepped))
-        return ScoresView(self._name(number), alert, psi, self._estimates[number])
+        accepted = version.drift.accepted
+        new_norm = NewNorm(*accepted) if accepted else None
+        return ScoresView(self._name(number), alert, psi, self._estimates[number], new_norm)
 
     def _name(self, number: int) -> StreamName:
         model = self._model
@@ -218,5 +278,8 @@ class ScoreMonitor:
     def _announce(
         self, number: int, before: AlertState, after: AlertState | None, count: int, time: int
     ) -> None:
-        change = AlertChange(self._name(number), SCORE_DRIFT, before, after, count, time)
+        drift = self._state.versions[number].drift
+        new_norm = NewNorm(*drift.accepted) if drift.accepted and drift.is_accepting else None
+        name, count = self._name(number), count + self._state.versions[number].unlogged
+        change = AlertChange(name, SCORE_DRIFT, before, after, count, time, new_norm=new_norm)
         self._model.announce([change])

@@ -1,5 +1,6 @@
 """The slices of one model at one wait: they take its pairs, and their alerts weigh them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -12,16 +13,25 @@ from msgspec.structs import replace
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
 from monitor.engine.history.calendar import Calendar
-from monitor.engine.history.causes import Causes, SampleState
+from monitor.engine.history.causes import Causes, Fall, SampleState
 from monitor.engine.history.chart import Chart, ChartState
 from monitor.engine.labels.drift_monitor import LabelDriftMonitor
 from monitor.engine.model.context import ModelContext
-from monitor.engine.rows import TOTAL, SliceKey, are_served, pairs_of, versions_of
-from monitor.engine.snapshot import Cause, StreamName
+from monitor.engine.rows import TOTAL, SliceKey, are_served, chances_of, pairs_of, versions_of
+from monitor.engine.snapshot import (
+    AUC_DROP,
+    CALIBRATION_DRIFT,
+    AlertChange,
+    AlertView,
+    Cause,
+    StreamName,
+)
+from monitor.engine.windows.calibration_alert import CalibrationAlert, CalibrationState
 from monitor.engine.windows.drop_alert import Baselines, ClosedBlock
 from monitor.engine.windows.slice import Slice
 from monitor.engine.windows.window import Window
-from monitor.stats.arrays import Ints, Mask, Rows, grouped
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, chosen, grouped
+from monitor.stats.attribution import SlicedChances
 from monitor.timespan import Span
 
 _AFTER_ALL_SLICES = 1 << 62
@@ -35,12 +45,17 @@ class _Task(NamedTuple):
     run: Callable[[], None]
 
 
+class Explanation(Struct):
+    cause: Cause
+    lasted: int  # for how long the change had, when this was found
+
+
 class SlicesState(Struct):
     numbers: list[int] = field(default_factory=list)
     chart: ChartState = field(default_factory=ChartState)
     sample: SampleState = field(default_factory=SampleState)
-    cause: Cause | None = None  # of the total's latest drop
-    explained_for: int = 0  # how long that had lasted then
+    calibration: CalibrationState = field(default_factory=CalibrationState)
+    explanations: dict[str, Explanation] = field(default_factory=dict)  # the latest, by kind
 
 
 class _Round(Struct):
@@ -48,14 +63,15 @@ class _Round(Struct):
 
     rows: Rows
     firing: Mask  # whether the total's alert was, at each
+    among_served: Ints  # the place of each among the total's pairs
     sampled: int = 0
 
 
 class Slices:
     """Deals pairs out to the total, their version and their segments, and runs those alerts.
 
-    The total's pairs also feed its chart, the sample from which causes are found, and in a
-    backtest the table of periods.
+    The total's pairs also feed its calibration alert, its chart, the sample from which causes are
+    found, and in a backtest the table of periods.
     """
 
     def __init__(
@@ -76,7 +92,15 @@ class Slices:
         self._model, self._name, self._wait, self._state = model, name, wait, state
         for number in state.numbers:
             self._open(number, is_stored=True)
-        self._slice(TOTAL)
+        self.calibration = CalibrationAlert(
+            model.document,
+            f"{name}/calibration",
+            self._slice(TOTAL).name,
+            rules,
+            model.timed,
+            labels,
+            state.calibration,
+        )
 
     def __iter__(self) -> Iterator[Slice]:
         """The total first."""
@@ -86,19 +110,29 @@ class Slices:
     def total(self) -> Slice:
         return self.by_number[TOTAL]
 
-    @property
-    def cause(self) -> Cause | None:
-        return self._state.cause if self.total.alert.pooled_state is AlertState.FIRING else None
+    def with_cause(self, alert: AlertView) -> AlertView:
+        """For an alert of the total."""
+        known = self._state.explanations.get(alert.kind)
+        return (
+            replace(alert, cause=known.cause) if known and alert.drop_began is not None else alert
+        )
+
+    def endings(self, number: int) -> list[AlertChange]:
+        """The changes that would end the alerts of a slice that is gone."""
+        ended = self.by_number.get(number)
+        of_total = self.calibration.endings(None) if number == TOTAL else []
+        return [*ended.alert.endings(None), *of_total] if ended else []
 
     def add(self, rows: Rows, until: int) -> Mask:
         """Gives which of the rows are fit to learn from."""
         pairs, versions = pairs_of(rows, self._model.rules.long_pairs), versions_of(rows)
-        round = _Round(rows, np.full(len(rows), self.total.alert.state is AlertState.FIRING))
+        served, is_firing = are_served(rows), self.total.alert.state is AlertState.FIRING
+        round = _Round(rows, np.full(len(rows), is_firing), served.cumsum() - 1)
+        self._model.announce(self.calibration.add(chosen(pairs, served)))
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
         )
         tasks: list[_Task] = []
-        served = are_served(rows)
         for number, places in self._members(rows, served, versions):
             whole = len(places) == len(rows)
             own = (pairs, versions) if whole else (pairs.take(places), versions[places])
@@ -111,6 +145,7 @@ class Slices:
         # In the order of the pairs, because versions are weighed against the total's baseline.
         for task in sorted(tasks, key=lambda task: (task.place, task.rank)):
             task.run()
+        self.calibration.finish()
         self._sample(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
@@ -139,6 +174,7 @@ class Slices:
         for number in list(self.by_number):
             self.drop(number)
         self._causes.clear()
+        self._model.announce(self.calibration.restart())
         if self.calendar:
             self.calendar.clear()
         self._slice(TOTAL)
@@ -168,31 +204,60 @@ class Slices:
                     self.chart.note(times.item(end - 1))
 
     def _weigh(self, target: Slice, round: _Round, place: int, closed: ClosedBlock) -> None:
-        column, columns, state = closed.column, len(self._model.rules.targets), self._state
-        change = target.alert.weigh(closed, self._labels.doubts[column % columns])
-        is_pooled = target is self.total and column < columns
-        began = target.alert.drop_began(column) if is_pooled else None
-        if began is not None:
-            lasted = closed.block.chunk.ended - began
-            if change or lasted > 2 * state.explained_for:  # A cause grows clearer with time.
-                cause = self._explain(round, place, column)
-                if state.cause and not change:  # What began with the drop is known by now.
-                    cause = replace(state.cause, segments=cause.segments, mix=cause.mix)
-                state.cause, state.explained_for = cause, lasted
+        column, targets = closed.column, self._model.rules.targets
+        change = target.alert.weigh(closed, self._labels.doubts[column % len(targets)])
+        if target is not self.total or column == len(targets):
+            self._announce(change)
+        else:
+            began, baseline = target.alert.drop_began(column), target.alert.baseline_of(column)
+            fall = None if began is None else Fall(began, column, targets[column], baseline or 0.5)
+            self._announce(change, self._explain(AUC_DROP, fall, bool(change), round, place))
+            moved = self.calibration.weigh(closed, round.among_served.item(place))
+            fall = self._miscalibration(column)
+            self._announce(moved, self._explain(CALIBRATION_DRIFT, fall, bool(moved), round, place))
         if change:
-            is_drop = is_pooled and AlertState.FIRING in (change.before, change.after)
-            why = state.cause if is_drop else None
-            self._model.announce([replace(change, change=self._labels.change, cause=why)])
             round.firing[place + 1 :] = self.total.alert.state is AlertState.FIRING
 
-    def _explain(self, round: _Round, place: int, column: int) -> Cause:
+    def _announce(self, change: AlertChange | None, known: Explanation | None = None) -> None:
+        if change:
+            cause = (
+                known.cause
+                if known and AlertState.FIRING in (change.before, change.after)
+                else None
+            )
+            self._model.announce([replace(change, change=self._labels.change, cause=cause)])
+
+    def _miscalibration(self, column: int) -> Fall | None:
+        test, rules = self.calibration.tests[column], self._model.rules
+        if test.state is not AlertState.FIRING:
+            return None
+
+        def sample(positive: Mask, scores: Floats, weights: Floats, values: Ints) -> SlicedChances:
+            return SlicedChances(test.sign, positive, chances_of(scores, rules), weights, values)
+
+        usual = -test.sign * math.log(test.usual_ratio or 1)
+        return Fall(test.began or 0, column, rules.targets[column], usual, sample)
+
+    def _explain(
+        self, kind: str, fall: Fall | None, is_new: bool, round: _Round, place: int
+    ) -> Explanation | None:
+        """A cause grows clearer with time, so it is found again whenever the fall has doubled."""
+        known = self._state.explanations.get(kind)
+        if fall is None:
+            return known
+        model, now = self._model, round.rows["time"].item(place)
+        lasted = now - fall.began
+        if known and not is_new and lasted <= 2 * known.lasted:
+            return known
         self._sample(round, place + 1)
-        model, total, now = self._model, self.total.alert, round.rows["time"].item(place)
-        began, target = total.drop_began(column) or 0, model.rules.targets[column]
-        baseline = total.baseline_of(column) or 0.5
-        cause = self._causes.explain(began, now, column, target, baseline, model.slice_names)
-        drifted = model.archive.scores_drifted(began - (now - began), now)
-        return replace(cause, score_drift=drifted, labels=self._labels.change)
+        cause = self._causes.explain(fall, now, model.slice_names)
+        if known and not is_new:  # What began with the fall is known by now.
+            cause = replace(known.cause, segments=cause.segments, mix=cause.mix)
+        else:
+            drifted = model.archive.scores_drifted(fall.began - lasted, now)
+            cause = replace(cause, score_drift=drifted, labels=self._labels.change)
+        known = self._state.explanations[kind] = Explanation(cause, lasted)
+        return known
 
     def _sample(self, round: _Round, end: int) -> None:
         new, round.sampled = slice(round.sampled, end), end

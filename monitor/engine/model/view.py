@@ -89,6 +89,7 @@ class ModelViewer:
             late_share=self._diagnosis.late_share,
             late_labels=self._diagnosis.late_labels,
             times_biased=0 if model.rules.missing_is_negative else late.times_biased,
+            has_only_positives=model.horizons.main.labels.missing_is_negative,
             is_live=self._live,
         )
 

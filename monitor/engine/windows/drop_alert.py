@@ -93,11 +93,6 @@ class DropAlert:
         return overall(test.state for test in self._tests)
 
     @property
-    def pooled_state(self) -> AlertState:
-        """Without the test of the GAUC."""
-        return overall(test.state for test in self._tests[: self._columns])
-
-    @property
     def first_needed(self) -> int:
         """The number of the first pair that the slice must still keep for it."""
         return self._state.groups.start if self._state.groups else NEVER

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.engine.rows import clusters_of
+from monitor.engine.rows import chances_of, clusters_of
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import ClassMetrics, WindowMetrics
 from monitor.stats import calibration, clusters, delong, influence, thresholds
@@ -97,15 +97,15 @@ def _of_two_classes(ranking: Ranking, rules: ModelRules) -> dict[str, Any]:
     }
     if positives.total and negatives.total:
         found["ks"] = thresholds.kolmogorov_smirnov(ranking)
-    chances, sign = [positives, negatives], 1
-    if rules.higher_is_negative:  # A probability was that of the negative class, and is negated.
-        chances, sign = [side._replace(scores=1 + side.scores) for side in chances], -1
-    calibrated = calibration.of_two_classes(*chances)
+    high, low = (s._replace(scores=chances_of(s.scores, rules)) for s in (positives, negatives))
+    if calibrated := calibration.of_two_classes(high, low):
+        found |= calibrated._asdict() | calibration.ratio(high, low, calibrated.log_loss)._asdict()
+    sign = -1 if rules.higher_is_negative else 1
     threshold = _USUAL_THRESHOLD if rules.threshold is None and calibrated else rules.threshold
     if threshold is not None:
         decided = thresholds.decisions(positives, negatives, sign * threshold)._asdict()
         found |= {"threshold": threshold} | {name: defined(x) for name, x in decided.items()}
-    return found | _calibration(calibrated)
+    return found
 
 
 def _of_several_classes(
@@ -113,11 +113,12 @@ def _of_several_classes(
 ) -> dict[str, Any]:
     labels, scores, weights, *_ = PairColumns.of(pairs, rules)
     totals = [ranking.positives.total for ranking in rankings]
+    calibrated = calibration.of_several_classes(labels, scores, weights)
     return {
         "accuracy": float(np.average(scores.argmax(axis=1) == labels, weights=weights)),
         "majority_accuracy": max(totals) / sum(totals),
         "ovo_auc": defined(one_vs_one(labels, scores, weights)),
-    } | _calibration(calibration.of_several_classes(labels, scores, weights))
+    } | (calibrated._asdict() if calibrated else {})
 
 
 def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> dict[str, Any]:
@@ -172,8 +173,3 @@ def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> tuple[Uncertain
 def _widening(variance: float, independent: float) -> float | None:
     factor = math.sqrt(variance / independent) if independent > 0 else 1
     return factor if factor >= _NOTABLY_WIDER else None
-
-
-def _calibration(found: calibration.Calibration | None) -> dict[str, Any]:
-    names = ("brier", "log_loss", "calibration_error", "reliability")
-    return dict(zip(names, found, strict=True)) if found else {}

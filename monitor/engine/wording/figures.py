@@ -8,10 +8,12 @@ from monitor.engine.snapshot import (
     Episode,
     Finding,
     ModelView,
+    NewNorm,
+    Ratios,
     StreamName,
     WindowMetrics,
 )
-from monitor.timespan import rounded_up
+from monitor.timespan import iso, rounded_up
 
 
 def describe(name: StreamName, of_class: str | None = None) -> str:
@@ -99,6 +101,23 @@ def fall_in_words(alert: AlertView) -> str:
     )
 
 
+def ratios_in_words(ratios: Ratios | None) -> str:
+    """
+    >>> ratios_in_words(Ratios(0.98, 1.52))
+    'predicted over observed is 1.52, where 0.98 is usual'
+    """
+    if not (ratios and ratios.since):
+        return ""
+    return f"predicted over observed is {ratios.since:.3g}, where {ratios.usual:.3g} is usual"
+
+
+def new_norm_in_words(norm: NewNorm, when: Callable[[int], str] = iso) -> str:
+    return (
+        f"Its scores had shifted for good, by a PSI of {norm.psi:.2f}. That became the norm at"
+        f" {when(norm.time)}, and later PSIs are against it."
+    )
+
+
 def printable(text: str) -> str:
     """Text from events must not steer a terminal, or begin a line of its own."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
@@ -137,6 +156,8 @@ def figures_in_words(figures: WindowMetrics) -> Iterator[str]:
             ),
         ),
         "calibration": listing(
+            ("predicted over observed", figures.calibration_ratio),
+            ("normalised entropy", figures.normalized_entropy),
             ("Brier score", figures.brier),
             ("log loss", figures.log_loss),
             ("expected error", figures.calibration_error),

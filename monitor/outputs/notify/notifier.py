@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from monitor.config.schema import NotifySection
-from monitor.engine.findings.kinds import ending_of, gravity
+from monitor.engine.findings.endings import ending_of
+from monitor.engine.findings.kinds import gravity
 from monitor.engine.snapshot import Finding, Severity
 from monitor.engine.storage import Changes, Storage, Store
 from monitor.outputs.notify.incidents import Incident, follow
@@ -43,6 +44,11 @@ class Notifier:
         """The findings that have stood for long enough to be told, and have not ended."""
         incidents = self._state.incidents.values()
         return sorted((each.finding for each in incidents if each.is_raised), key=gravity)
+
+    @property
+    def quoted(self) -> dict[str, str]:
+        """The summaries as the metrics quote them, by key."""
+        return {key: incident.quoted for key, incident in self._state.incidents.items()}
 
     @property
     def unsent(self) -> dict[int, int]:

@@ -19,7 +19,13 @@ from monitor.engine.snapshot import (
     WindowView,
 )
 from monitor.engine.wording.causes import carriers, cause_in_words
-from monitor.engine.wording.figures import auc_in_words, depth, drop_in_words, why_no_auc
+from monitor.engine.wording.figures import (
+    auc_in_words,
+    comparison_in_words,
+    depth,
+    drop_in_words,
+    why_no_auc,
+)
 from monitor.engine.wording.labels import why_blind
 from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.hindsight import in_hindsight
@@ -137,7 +143,7 @@ class Assessment:
     def remarks(self) -> list[str]:
         """What a reader should know, although it raises no alert."""
         past = [] if self.model.is_live else in_hindsight(self.episodes, self.full_wait, self._when)
-        found = [*past, *self._of_feeds()]
+        found = [*past, *self._of_feeds(), *self._of_versions()]
         return found if self.severity is Severity.CRITICAL else [*found, *self._of_level()]
 
     def _of_feeds(self) -> Iterator[str]:
@@ -150,6 +156,13 @@ class Assessment:
         if model.is_silent and not model.has_stopped:
             silence = rounded_up(self._clock - model.last_prediction)
             yield f"It has made no prediction for {silence}, far longer than usual."
+
+    def _of_versions(self) -> Iterator[str]:
+        for stream in self.model.streams:
+            comparison = stream.windows[0].comparison
+            if comparison and comparison.upper < 0 and stream.name.wait == self.stream.name.wait:
+                yield f"Version {stream.name.version} is worse: {comparison_in_words(comparison)}."
+                return
 
     def _of_level(self) -> Iterator[str]:
         windows = [w for w in self.stream.windows if w.figures.auc is not None and not w.biased]

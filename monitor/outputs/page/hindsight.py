@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from monitor.engine.snapshot import AUC_DROP, GAUC, Episode
+from monitor.engine.snapshot import AUC_DROP, CALIBRATION_DRIFT, GAUC, Episode
 from monitor.engine.wording.causes import cause_in_words
-from monitor.engine.wording.figures import depth, slice_name
+from monitor.engine.wording.figures import depth, ratios_in_words, slice_name
 from monitor.engine.wording.labels import When
 from monitor.timespan import NEVER, rounded_down
 
@@ -61,6 +61,9 @@ def in_hindsight(episodes: Sequence[Episode], full_wait: str, when: When) -> Ite
                 text += f", {rounded_down(gained)} sooner than by the full wait"
         cause = f" {cause_in_words(worst.cause)}" if worst.cause and worst.ended else ""
         yield f"{text}.{cause}"
+    for episode in [e for e in episodes if e.kind == CALIBRATION_DRIFT and e.ended][-_MOST_NAMED:]:
+        span = f"from {when(began(episode))} to {when(_ended(episode))}"
+        yield f"Its calibration drifted {span}: {ratios_in_words(episode.ratios)}."
     parts = {
         slice_name(episode.stream): None
         for episode in episodes

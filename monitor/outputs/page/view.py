@@ -25,11 +25,20 @@ from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.assessment import Assessment, state_of
 from monitor.outputs.page.hindsight import began, gain
 from monitor.status import Status
-from monitor.timespan import SECOND
+from monitor.timespan import SECOND, iso
 
 Json = dict[str, Any]
 
-_OF_A_PERIOD = "positives", "negatives", "auc", "lower", "upper", "widened", "gauc"
+_OF_A_PERIOD = "positives", "negatives", "auc", "lower", "upper", "widened", "gauc", "gini", "ks"
+_OF_CALIBRATION = (
+    "mean_score",
+    "positive_rate",
+    "positive_rate_lower",
+    "positive_rate_upper",
+    "calibration_ratio",
+    "calibration_ratio_lower",
+    "calibration_ratio_upper",
+)
 
 
 def period_as_json(period: PeriodView) -> Json:
@@ -37,10 +46,22 @@ def period_as_json(period: PeriodView) -> Json:
     figures = period.figures
     return {
         **asdict(period.name),
-        **{name: getattr(figures, name) for name in _OF_A_PERIOD},
+        **{name: getattr(figures, name) for name in (*_OF_A_PERIOD, *_OF_CALIBRATION)},
+        "psi": period.psi,
+        "psi_reference": period.reference and [*map(iso, period.reference)],
         "class_auc": {name: own.auc for name, own in figures.classes.items()} or None,
         "biased": period.biased,
         "partial": period.partial,
+    }
+
+
+def measures_as_json(episode: Episode) -> Json:
+    """What only the episodes of some kinds have."""
+    ratios, norm = episode.ratios, episode.ended and episode.ended.new_norm
+    return {
+        "calibration_ratio": ratios and ratios.since,
+        "usual_calibration_ratio": ratios and ratios.usual,
+        "accepted_psi": norm and norm.psi,
     }
 
 
@@ -176,6 +197,7 @@ class View:
                 | {
                     "alert": scores.alert.state,
                     "psi": scores.psi,
+                    "accepted_psi": scores.new_norm and scores.new_norm.psi,
                     "estimated_auc": scores.estimated_auc,
                 }
                 for scores in model.score_views
@@ -207,8 +229,12 @@ class View:
             "canary": window.comparison,
         }
         if stream.name.is_total:
+            calibration = stream.calibration
+            ratios = calibration and calibration.ratios
             shown["summary"] = self._redact(assessment.summary(stream, window))
             shown["curves"] = window.curves
+            shown["calibration_alert"] = calibration and calibration.state
+            shown["usual_calibration_ratio"] = ratios and ratios.usual
             shown["history"] = self._line(self._history[model.name], stream.name.wait, window.name)
         return shown
 
@@ -231,9 +257,10 @@ class View:
             "told": bool(episode.fired and episode.fired.was_told),
             "cleared_at": self._time(episode.cleared_at),
             "gained": gained and gained / SECOND,
-            "cause": episode.cause and self._redact(cause_in_words(episode.cause)),
+            "cause": episode.cause and self._redact(cause_in_words(episode.cause, episode.kind)),
             "baseline": episode.baseline,
             "dropped_auc": episode.dropped_auc,
+            **measures_as_json(episode),
             "labels": episode.change and self._redact(what_changed(episode.change)),
             "outcome": episode.outcome,
         }

@@ -32,6 +32,8 @@ HELP = {
     "brier_score": "Mean squared error of the probabilities.",
     "log_loss": "Mean negative log of the probability given to the truth.",
     "calibration_error": "Expected calibration error over ten bins of equal width.",
+    "calibration_ratio": "Sum of the probabilities over the number of positives.",
+    "normalized_entropy": "Log loss over that of always giving the positive rate.",
     "reliability_pairs": "Pairs whose score is in the bin.",
     "reliability_mean_score": "Mean score in the bin.",
     "reliability_positive_ratio": "Share of positives in the bin.",
@@ -46,6 +48,8 @@ HELP = {
     "canary_paired": "1 if the difference is taken on ids that both versions scored.",
     # Of a stream
     "score_psi": "Population stability index of the recent scores against the baseline period.",
+    "score_accepted_psi": "PSI of the last shift of the scores that lasted and became the norm.",
+    "usual_calibration_ratio": "The ratio that calibration_drift measures from.",
     "estimated_auc": "An estimate of the AUC from the scores alone. Never page on it.",
     "class_drift": "1 while auc_drop fires for the class.",
     "class_baseline_auc": "The AUC that a drop of the class is measured from.",

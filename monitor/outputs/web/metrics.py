@@ -34,6 +34,8 @@ _FIGURES = {  # metric: figure
     "brier_score": "brier",
     "log_loss": "log_loss",
     "calibration_error": "calibration_error",
+    "calibration_ratio": "calibration_ratio",
+    "normalized_entropy": "normalized_entropy",
     "ovo_auc": "ovo_auc",
     "gauc": "gauc",
     "gauc_coverage_ratio": "gauc_coverage",
@@ -72,6 +74,7 @@ def _findings(out: Families, status: Status) -> None:
     for finding in findings:
         labels = {name: value for name, value in asdict(finding).items() if value}
         labels.pop("since", None)
+        labels["summary"] = status.quoted.get(finding.key, finding.summary)
         out.add("finding_info", labels, 1)
     for webhook, count in status.unsent.items():
         out.add("notices_unsent", {"webhook": str(webhook)}, count)
@@ -125,19 +128,25 @@ def _alert(out: Families, name: dict[str, str], alert: AlertView) -> None:
         out.add(
             "alert_transitions_total", labels | {"state": state}, alert.transitions.get(state, 0)
         )
+    if alert.ratios:
+        out.add("usual_calibration_ratio", name, alert.ratios.usual)
+    if change := alert.change:
+        what = name | {"change": what_changed(change)}
+        out.add("label_drift_start_timestamp_seconds", what, _seconds(change.since))
     if alert.kind == AUC_DROP:
-        out.add("baseline_auc", name, alert.baseline)
-        out.add("dropped_auc", name, alert.dropped_auc)
-        out.add("drop_start_timestamp_seconds", name, _seconds(alert.drop_began))
-        out.add("detectable_drop", name, alert.detectable_drop)
+        _drop(out, name, alert)
+
+
+def _drop(out: Families, name: dict[str, str], alert: AlertView) -> None:
+    out.add("baseline_auc", name, alert.baseline)
+    out.add("dropped_auc", name, alert.dropped_auc)
+    out.add("drop_start_timestamp_seconds", name, _seconds(alert.drop_began))
+    out.add("detectable_drop", name, alert.detectable_drop)
     if alert.gauc:
         out.add("baseline_gauc", name, alert.gauc.baseline)
         out.add("dropped_gauc", name, alert.gauc.dropped_auc)
     if alert.cause:
         out.add("drop_cause_info", name | {"cause": cause_in_words(alert.cause)}, 1)
-    if change := alert.change:
-        what = name | {"change": what_changed(change)}
-        out.add("label_drift_start_timestamp_seconds", what, _seconds(change.since))
     for class_name, of_class in alert.classes.items():
         labels = name | {"class": class_name}
         out.add("class_drift", labels, of_class.state is AlertState.FIRING)
@@ -150,6 +159,7 @@ def _model(out: Families, model: ModelView) -> None:
         labels = asdict(scores.name)
         _alert(out, labels, scores.alert)
         out.add("score_psi", labels, scores.psi)
+        out.add("score_accepted_psi", labels, scores.new_norm.psi if scores.new_norm else None)
         out.add("estimated_auc", labels, scores.estimated_auc)
     for wait in model.waits:
         labels = name | {"wait": wait.name}

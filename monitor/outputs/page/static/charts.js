@@ -151,6 +151,7 @@ function alertBlocks(alerts, wait, start, end) {
   const drops = alerts.filter((a) => a.kind === "auc_drop" && a.wait === wait && isTotal(a));
   const drifts = alerts.filter((alert) => alert.kind === "score_drift");
   const labels = alerts.filter((alert) => alert.kind === "label_drift" && alert.wait === wait);
+  const ratios = alerts.filter((alert) => alert.kind === "calibration_drift" && alert.wait === wait);
   const parts = alerts.filter((a) => a.kind === "auc_drop" && a.wait === wait && !isTotal(a));
   const began = (alert) => alert.began_at;
   const firing = spans(drops, fired, resolved);
@@ -160,6 +161,7 @@ function alertBlocks(alerts, wait, start, end) {
     ...blocks("drop before the alert", unnoticed, [0, 1], "bad", 0.07, 0),
     ...blocks("score drift", spans(drifts, fired, resolved), [0, 0.025], "warn", 0.6, 1),
     ...blocks("label drift", spans(labels, began, resolved), [0.035, 0.06], "labels", 0.45, 1),
+    ...blocks("calibration drift", spans(ratios, began, resolved), [0.07, 0.095], "other", 0.45, 1),
     ...blocks("drop in a version or segment", spans(parts, fired, resolved), [0.975, 1], "bad", 0.5, 1),
   ];
 }
@@ -283,16 +285,18 @@ function precisionChart(curves, averagePrecision) {
   };
 }
 
-function calibrationChart({ reliability: bins, calibration_error: error }, severalClasses) {
+function calibrationChart({ reliability_by_quantile: bins, calibration_error: error }, severalClasses) {
   if (!bins) return { note: "The scores are not probabilities, so there is nothing to calibrate." };
   const data = bins.map((bin) => ({ x: bin.mean_score, y: bin.positive_rate }));
+  const highest = Math.max(...data.flatMap(({ x, y }) => [x, y]));
+  const max = Math.min(Number((1.15 * highest).toPrecision(2)) || 1, 1);
   const [x, y] = severalClasses ? ["top score", "share right"] : ["mean score", "positive rate"];
   return {
     datasets: [
       line(data, "accent", { pointRadius: 3, backgroundColor: colour("accent"), clip: 5 }),
-      diagonal(),
+      guide(points([0, max], [0, max])),
     ],
-    scales: unitSquare(x, y),
+    scales: { x: axis(x, { min: 0, max }), y: axis(y, { min: 0, max }) },
     tip: (n) => [
       plural(bins[n].pairs, "pair"),
       `${x} ${fixed(data[n].x)}`,
@@ -300,7 +304,8 @@ function calibrationChart({ reliability: bins, calibration_error: error }, sever
     ],
     note: [
       severalClasses && "This is of each pair's top score, whichever its class. ",
-      `Calibration error ${fixed(error)}. On the diagonal, scores come true as often as they say.`,
+      "Each point is about a tenth of the pairs. On the diagonal, scores come true as often as they say.",
+      ` Calibration error ${fixed(error)}.`,
     ],
   };
 }

@@ -21,7 +21,12 @@ const ALERT_TONES = {
   worse: "warn",
   healthy: "good",
 };
-const ALERT_KINDS = { auc_drop: "AUC drop", score_drift: "Score drift", label_drift: "Label drift" };
+const ALERT_KINDS = {
+  auc_drop: "AUC drop",
+  calibration_drift: "Calibration drift",
+  score_drift: "Score drift",
+  label_drift: "Label drift",
+};
 
 const fixed = (value) => value?.toFixed(3) ?? "";
 const signed = (value) => (value > 0 ? "+" : "") + fixed(value);
@@ -31,6 +36,8 @@ const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : 
 const percent = (share) => (share === null ? "" : `${(100 * share).toFixed(1)}%`);
 const brief = (value) => String(Number(value.toPrecision(3)));
 const interval = ({ lower, upper }) => (lower === null ? "" : `${fixed(lower)} to ${fixed(upper)}`);
+const rate = (share) => (share === null ? "" : `${brief(100 * share)}%`);
+const span = (lower, upper, text) => (upper === null ? "" : `${text(lower)} to ${text(upper)}`);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function groupBy(items, keyOf) {

@@ -7,7 +7,9 @@ const SHARP_UP_TO = 30; // models; the canvases of more would take too much memo
 const GLOSSARY = {
   AUC: "The chance that a random positive outranks a random negative. A tie counts half.",
   "95% interval":
-    "How far chance could have moved the AUC. It is widened where rows are alike, as those of one user or one hour are, and More figures then says by how much. It leaves out any bias in the labels.",
+    "How far chance could have moved the AUC. It is widened where rows are alike, as those of one user are, or where the AUC moved among them, and then says so. It leaves out any bias in the labels.",
+  PSI: "How far a period's scores are from the first period's, over the deciles of those. From 0.25 a shift counts as large.",
+  "exact 95%": "The Clopper-Pearson interval of the observed rate. A prediction outside it is off by more than chance, if the rows are independent.",
   pair: "A prediction with the latest label that it had within the wait.",
   "early look": "The AUC after a shorter wait. It lacks the slower labels, so it has no band.",
   "began, told":

@@ -3,7 +3,11 @@
 const MOST_PERIODS = 16; // before the table is folded
 const PERIODS_ACROSS = 6; // on paper
 const CSV_NAMES = ["model", "version", "segment", "wait"];
-const CSV_FIGURES = ["positives", "negatives", "auc", "lower", "upper", "biased", "partial"];
+const CSV_FIGURES = [
+  ...["positives", "negatives", "auc", "lower", "upper", "biased", "partial", "widened"],
+  ...["gini", "ks", "psi", "mean_score", "positive_rate", "positive_rate_lower", "positive_rate_upper"],
+  ...["calibration_ratio", "calibration_ratio_lower", "calibration_ratio_upper"],
+];
 const MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
 // What a spreadsheet might take for a formula, a number, a truth value or a date.
 const LOOKS_LIKE_A_VALUE = new RegExp(
@@ -33,6 +37,44 @@ function periodColumns(periods) {
   };
 }
 
+const isOff = (period) =>
+  period.mean_score < period.positive_rate_lower || period.mean_score > period.positive_rate_upper;
+
+const VALIDATION_COLUMNS = {
+  Gini: (period) => fixed(period.gini),
+  KS: (period) => fixed(period.ks),
+  PSI: (period) => fixed(period.psi),
+  predicted: (period) => rate(period.mean_score),
+  observed: (period) => rate(period.positive_rate),
+  "exact 95%": (period) => unbroken(span(period.positive_rate_lower, period.positive_rate_upper, rate)),
+  ratio: (period) =>
+    period.calibration_ratio && [period.calibration_ratio.toFixed(2), isOff(period) && quiet(" outside")],
+};
+
+function referenceNote([first]) {
+  if (!first?.psi_reference) return null;
+  const [start, end] = first.psi_reference.map((time) => Date.parse(time) / 1000);
+  return quiet(`The PSI is against the pairs from ${utc(start).day} through ${utc(end - 1).day}.`);
+}
+
+// On paper, each version and segment in turn.
+function validation(periods, chosen) {
+  const shown = isOnPaper() ? periods : periods.filter((period) => partName(period) === chosen);
+  const columns = {
+    of: (period) => isOnPaper() && (named(partName(period) || "total")),
+    from: (period) => unbroken(utc(period.start).day),
+    ...VALIDATION_COLUMNS,
+  };
+  const title = "Stability and calibration by period";
+  return element(
+    "section",
+    { class: "card validation" },
+    element("h3", {}, title, chosen && [": ", named(chosen)]),
+    folded(title, shown, columns, undefined, MOST_PERIODS),
+    isOnPaper() ? quiet("Each PSI is against the first period of its own rows.") : referenceNote(shown),
+  );
+}
+
 function periodsTable({ name, detail }, wait) {
   const periods = detail.periods.filter((period) => period.wait === wait);
   if (!periods.length) return null;
@@ -48,7 +90,7 @@ function periodsTable({ name, detail }, wait) {
     element("button", { id: "save" }, "Save as CSV"),
   ];
   const title = "AUC by period";
-  return element(
+  const ranking = element(
     "section",
     { class: "card periods" },
     element(
@@ -60,6 +102,7 @@ function periodsTable({ name, detail }, wait) {
     folded(title, parts.get(chosen) ?? [], periodColumns(periods), undefined, MOST_PERIODS),
     isOnPaper() && sideBySide(periods.filter((period) => !isTotal(period))),
   );
+  return [ranking, validation(periods, chosen)];
 }
 
 // Paper has no menu, so there each version and segment is a row, with a few periods across.
@@ -100,11 +143,12 @@ function savePeriods(models) {
       ...CSV_NAMES.map((key) => (key === "wait" ? period.wait : csvText(period[key]))),
       ...[period.start, period.end].map(iso),
       ...CSV_FIGURES.map((key) => period[key]),
+      ...(period.psi_reference ?? [null, null]),
       ...classes.map((name) => (Object.hasOwn(period.class_auc ?? {}, name) ? period.class_auc[name] : null)),
     ]),
   );
   const ofClasses = classes.map((name) => csvText(`auc_${name}`));
-  const lines = [[...CSV_NAMES, "start", "end", ...CSV_FIGURES, ...ofClasses], ...rows].map((row) => `${row}\r\n`);
+  const lines = [[...CSV_NAMES, "start", "end", ...CSV_FIGURES, "psi_from", "psi_until", ...ofClasses], ...rows].map((row) => `${row}\r\n`);
   // The byte order mark tells Excel that this is UTF-8.
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   element("a", { href, download: "auc-by-period.csv" }).click();

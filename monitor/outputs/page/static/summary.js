@@ -14,7 +14,7 @@ const TALLIES = {
 };
 
 const isFrozen = (status) => Boolean(status && (status.stuck || !status.pipeline.ready));
-const isUnsure = (model) => Boolean(model.blind) || model.state === "silent";
+const isUnsure = (model) => Boolean(model.blind) || ["silent", "firing"].includes(model.state);
 
 function tally(models) {
   const parts = Object.entries(TALLIES).map(([state, words]) => {
@@ -89,6 +89,8 @@ function notices(status, unreachable) {
   ];
 }
 
+const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? element("code", {}, part) : part));
+
 // Of one model, or with "" of the monitor. Those that another explains are only named.
 function findingNotices(model) {
   const own = status.findings.filter((finding) => finding.model === model);
@@ -97,17 +99,18 @@ function findingNotices(model) {
       "div",
       { class: `notice finding ${SEVERITY_TONES[severity]}` },
       element("p", {}, summary),
-      element("p", { class: "advice" }, advice),
+      element("p", { class: "advice" }, withCode(advice)),
       quiet(element("strong", {}, name), `, ${severity}, since ${moment(since, status.timed)}`),
     );
   const ofOneKind = ([, alike]) => {
     const more = alike.length > MOST_ALIKE && notice("plain", `And ${alike.length - MOST_ALIKE} more.`);
     return [alike.slice(0, MOST_ALIKE).map(shown), more];
   };
-  const explained = new Set(own.filter((each) => each.explained_by).map((each) => each.name));
+  const explained = groupBy(own.filter((each) => each.explained_by), (each) => each.explained_by);
+  const names = (alike) => [...new Set(alike.map((each) => each.name))].join(", ");
   return [
     [...groupBy(own.filter((each) => !each.explained_by), (each) => each.name)].map(ofOneKind),
-    explained.size > 0 && quiet(`That also explains ${[...explained].join(", ")}.`),
+    [...explained].map(([by, alike]) => quiet(`${by} also explains ${names(alike)}.`)),
   ];
 }
 
@@ -118,13 +121,22 @@ function badges(model, { auc, band } = model) {
   return [state, auc !== null && (isMuted ? badge("plain", band) : bandBadge(band))];
 }
 
+function calibrationLine(total) {
+  const range = span(total.calibration_ratio_lower, total.calibration_ratio_upper, brief);
+  const usual = total.usual_calibration_ratio ? `, and usually ${brief(total.usual_calibration_ratio)}` : "";
+  return (
+    `It predicts ${rate(total.mean_score)} positives and sees ${rate(total.positive_rate)}.` +
+    ` That is a ratio of ${brief(total.calibration_ratio)} (${range})${usual}.`
+  );
+}
+
 // The headline of a model, for one of its windows or else for the one that stands for it.
 function verdict(model, shown = model, className = "") {
   const ofClass = shown.classes?.[className];
   const figure = shown.auc !== null && [
     quiet("AUC "),
     element("strong", {}, fixed(shown.auc)),
-    quiet(` ${interval(shown)} · ${windowName(shown)}`),
+    quiet(` ${interval(shown)}${shown.widened ? ", widened" : ""} · ${windowName(shown)}`),
     ofClass?.auc && quiet(" · class ", named(className), ` ${fixed(ofClass.auc)}`),
   ];
   return [
@@ -136,6 +148,7 @@ function verdict(model, shown = model, className = "") {
       element("p", { class: "figure" }, figure),
     ),
     element("p", { class: "summary" }, shown.summary),
+    shown.calibration_ratio && element("p", { class: "quiet calibration" }, calibrationLine(shown)),
     findingNotices(model.name),
     model.remarks.map((remark) => notice(report ? "warn" : "plain", remark)),
   ];

@@ -69,7 +69,9 @@ function otherFigures(total) {
     "majority accuracy": total.accuracy !== null && fixed(total.majority_accuracy),
     "Brier score": fixed(total.brier),
     "log loss": fixed(total.log_loss),
-    "interval widened for alike rows": total.widened && `${total.widened.toFixed(1)} times`,
+    "normalised entropy": fixed(total.normalized_entropy),
+    "interval widened":
+      total.widened && `${total.widened.toFixed(1)} times: rows are alike, or the AUC moved`,
   });
   return total.auc !== null && card("More figures", figures);
 }
@@ -114,8 +116,13 @@ function alertsTable(alerts, timed) {
     "AUC in the drop": (alert) => fixed(alert.dropped_auc),
     baseline: STREAM_COLUMNS.baseline,
   };
-  const remark = ({ cause, labels }) =>
-    [cause, labels && `Labels: ${labels}.`].filter(Boolean).join(" ");
+  const remark = ({ cause, labels, calibration_ratio: ratio, usual_calibration_ratio: usual, accepted_psi }) =>
+    [
+      ratio && `Predicted over observed: ${brief(ratio)}, where ${brief(usual)} is usual.`,
+      accepted_psi && `The shift, of PSI ${accepted_psi.toFixed(2)}, lasted and became the norm.`,
+      cause,
+      labels && `Labels: ${labels}.`,
+    ].filter(Boolean).join(" ");
   return foldedTable("Alerts", [...alerts].sort(byWeight), columns, remark);
 }
 
@@ -137,6 +144,7 @@ function streamTables(windows, total, className = "") {
   const classes = Object.entries(total.classes).map(([name, figures]) => ({ name, ...figures }));
   const versions = alike.filter((stream) => stream.version);
   const segments = alike.filter((stream) => stream.segment);
+  const latest = (version) => version.retired ?? Number.MAX_SAFE_INTEGER;
   const titled = (title) => (isOnPaper() ? `${title}: ${windowName(total)}` : title);
   return [
     foldedTable(titled("Classes"), classes.sort(worstFirst), {
@@ -148,7 +156,7 @@ function streamTables(windows, total, className = "") {
     }),
     foldedTable(
       titled("Versions"),
-      versions.sort((a, b) => standsOut(b) - standsOut(a) || (a.retired !== null) - (b.retired !== null)),
+      versions.sort((a, b) => standsOut(b) - standsOut(a) || latest(b) - latest(a)),
       { version: (stream) => named(stream.version), ...columns },
       againstChampion,
     ),
@@ -180,6 +188,7 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
     "last prediction": moment(model.last_prediction, timed),
     "last label": wait.wait && moment(model.last_label, timed),
     "score drift (PSI)": fixed(scores.psi),
+    "earlier shift, now the norm (PSI)": fixed(scores.accepted_psi),
     "AUC estimated from scores alone": fixed(scores.estimated_auc),
   });
 }
