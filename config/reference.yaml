@@ -85,6 +85,7 @@ segments: []            # fields to split by, such as [country]
 alerts:
   baseline: auto        # or the AUC to measure drops from; with `classes`, a list of one for each
   tolerance: 0.01       # the drop that is not worth a page
+  calibration_tolerance: 0.1  # the relative change in predicted over observed that is not worth telling
   learn_from: null      # a time, such as 2026-06-01, from which to learn afresh what is usual
 bands:                  # where each begins; below the first is `inverted`
   random: 0.45

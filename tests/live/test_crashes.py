@@ -19,6 +19,7 @@ OF_THE_MOMENT = (
     "clock_",
     "snapshot_",
     "config_last_reload",
+    "finding_info",  # Each replica renews the figures in its summaries in its own time.
     "labels_silent",
     "alert_held",
     "detectable_drop",
