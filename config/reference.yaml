@@ -56,6 +56,9 @@ notify:                 # example; none by default. See docs/notify.md.
     format: slack       # or json
     severity: critical  # or warning, for all findings
 
+export:                 # example; off by default. See docs/causes.md.
+  path: ./pairs         # where the counted pairs go, as Parquet
+
 only_models: []         # names or patterns such as fraud-*; empty for all. Labels of the other
                         # models count as unmatched, unless they name their model.
 ignore_models: []       # likewise. The stored state of a model that is left out is deleted.
@@ -63,6 +66,7 @@ limits:                 # docs/config.md says what happens past each
   models: 200           # those listed under `models` are always let in, and never deleted
   versions: 20          # that predict at once in one model
   segment_values: 100   # of one field in one model
+  attributes: 100       # of one model
   window_pairs: 20000000  # in a window that is a span of time
   shown_windows: 1000   # of versions and segments, shared evenly among the models. Each further
                         # 1,000 adds about half a second to a scrape.
@@ -82,6 +86,7 @@ classes: []             # for a model of several classes, in the order of its sc
 threshold: null         # for precision and recall; null is 0.5 where scores are probabilities
 windows: [10000]        # numbers of pairs, or spans such as 1h
 segments: []            # fields to split by, such as [country]
+attributes: []          # fields that may explain a change, such as [device.os, "features.*"]
 alerts:
   baseline: auto        # or the AUC to measure drops from; with `classes`, a list of one for each
   tolerance: 0.01       # the drop that is not worth a page

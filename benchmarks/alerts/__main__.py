@@ -5,13 +5,12 @@ import time
 import click
 from numpy.random import default_rng
 
-from benchmarks.alerts import calibration, comparison, coverage, days, episodes
+from benchmarks.alerts import calibration, causes, comparison, coverage, days, episodes
 from benchmarks.tables import show
 
 # For each table: its title, what makes it, and its runs as a multiple of --runs.
 _TABLES = {
     "peers": ("False alarms, and median delays in thousands of pairs", comparison.side_by_side, 1),
-    "calibration": ("Calibration: false alarms, and delays", calibration.on_real_streams, 1),
     "years": ("False alarms over years", comparison.over_years, 1 / 5),
     "usual": ("The usual range of 10,000 pairs", comparison.usual_ranges, 1 / 4),
     "tidy": ("Healthy million-pair streams with an alarm", comparison.tidy_false_alarms, 2.25),
@@ -19,6 +18,8 @@ _TABLES = {
     "episodes": ("A drop and its repair, in thousands of pairs", episodes.lives, 3 / 4),
     "detectable": ("The detectable drop", episodes.detectable, 1),
     "coverage": ("Coverage of the 95% interval, in percent", coverage.coverages, 135),
+    "calibration": ("Calibration: false alarms, and delays", calibration.on_real_streams, 1),
+    "causes": ("The causes of drops, among attributes", causes.on_flights, 3 / 4),
 }
 
 

@@ -24,6 +24,7 @@ CONFIG = {
     "lateness": f"{LATENESS // 10**6}s",
     "windows": reference.WINDOWS,
     "segments": ["origin"],
+    "attributes": ["carrier"],
 }
 
 
@@ -46,13 +47,17 @@ def soak_in(directory, options):
     flights = Flights(options.data, for_labels)
     with running_brokers(directory, for_brokers) as brokers:
         kafka = {"kafka": {"bootstrap_servers": brokers.addresses, "readers": READERS}}
-        monitor = Monitor(directory / "monitor", kafka | CONFIG)
+        monitor = Monitor(
+            directory / "monitor", kafka | CONFIG | {"export": {"path": str(directory / "pairs")}}
+        )
         soak = Soak(flights, brokers, monitor, Clock(directory / "clock"), for_kills)
         try:
             scrape = soak.run(options.kills, options.calm)
         finally:
             if monitor.process:
                 monitor.process.kill()
+    if wrong := reference.export_differences(flights, directory / "pairs"):
+        raise Failure("\n".join(wrong))
     show("The run", summary(soak, brokers.failovers, scrape, time.monotonic() - began))
     show("Memory and disk", usage.table(soak.samples))
     if "Traceback" in monitor.log:

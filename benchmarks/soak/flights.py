@@ -32,6 +32,7 @@ class Flights:
         self.score = table["score"].to_numpy().astype(float)
         self.label = table["label"].to_numpy()
         self.origin = table["origin"].to_numpy().astype(str)
+        self.carrier = table["carrier"].to_numpy().astype(str)
         self.start, self.end = _load_after(self.time[0]) - LOAD, _load_after(self.time[-1])
         starts = np.linspace(self.start, self.end, PAUSES + 2, dtype=int)[1:-1]
         starts += rng.integers(-5 * DAY, 5 * DAY, PAUSES)
@@ -57,6 +58,7 @@ class Flights:
     def messages(self, since, until):
         """(topic, partition, time, rows) of what is sent after one time and up to another."""
         predictions = {"time": self.time, "score": self.score, "origin": self.origin}
+        predictions["carrier"] = self.carrier
         for topic, ready, columns in (
             ("predictions", self._sent["predictions"], predictions),
             ("labels", self._label_ready, {"label": self.label}),

@@ -1,6 +1,7 @@
 """What the monitor must show, by the counting rule. Nothing here comes from `monitor`."""
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from benchmarks.soak.flights import DAY, WAIT
 
@@ -16,6 +17,18 @@ def differences(flights, scrape, clock):
         for name, labels, right in _figures(flights, clock)
         if (shown := scrape.value(name, **labels)) != right
     ]
+
+
+def export_differences(flights, folder):
+    """Once all is counted, each pair must be in the files once, with all its columns right."""
+    counted, table = np.flatnonzero(flights.is_told & ~flights.is_late), pq.read_table(folder)
+    table = table.sort_by("time")
+    if table["id"].to_pylist() != [f"flight-{n}" for n in counted]:
+        return [f"the export has {len(table):,} rows, which are not the {len(counted):,} pairs"]
+    found = {name: table[name].to_numpy() for name in ("score", "label", "origin", "carrier")}
+    found["time"] = table["time"].cast("int64").to_numpy()
+    wrong = (name for name in found if (found[name] != getattr(flights, name)[counted]).any())
+    return [f"the export's {name} is wrong" for name in wrong]
 
 
 def _figures(flights, clock):

@@ -11,7 +11,7 @@ from benchmarks.tables import show
 from tests.servers.cluster import Cluster
 from tests.servers.registry import Registry
 
-BACKLOGS = ("join", "quix", "forms", "partitions", "packed", "wide", "large")
+BACKLOGS = ("join", "quix", "forms", "attributes", "partitions", "packed", "wide", "large")
 PARTS = ("windows", "replay", "engine", *BACKLOGS, "scrape", "trickle", "commands")
 WINDOW = 100_000
 
@@ -49,7 +49,7 @@ def through_kafka(cluster, parts, waiting):
     loops, joins, quixes = [], [], []
     for _ in range(3):  # in turns, since a machine's speed drifts
         loops.append(peers.bare_loop(cluster, backlog))
-        if {"join", "quix", "forms", "large"} & parts:
+        if {"join", "quix", "forms", "attributes", "large"} & parts:
             joins.append(monitor(backlog))
         if "quix" in parts:
             with scratch() as directory:
@@ -76,6 +76,14 @@ def through_kafka(cluster, parts, waiting):
                 other = workloads.to_join(cluster, waiting, form=form)
                 run = monitor(other, schema_registry={"url": registry.url})
                 yield row(name, other, run, "join", rate)
+    if "attributes" in parts:
+        wide = workloads.to_join(cluster, waiting, form=forms.WITH_FEATURES)
+        yield row("twenty features that are not read", wide, monitor(wide), "join", rate)
+        yield row("twenty attributes", wide, monitor(wide, attributes="features.*"), "join", rate)
+        with scratch() as pairs:
+            yield row(
+                "export", backlog, monitor(backlog, export={"path": str(pairs)}), "join", rate
+            )
     if "partitions" in parts:
         spread = workloads.to_join(cluster, waiting, partitions=500)
         its_bare = spread.messages / peers.bare_loop(cluster, spread)

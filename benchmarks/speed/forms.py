@@ -35,6 +35,15 @@ PLAIN = Form()
 MANY_MODELS = Form(lambda id, _: {"model": f"m{id % MODELS}"})
 
 
+def _features(id, score):
+    """Twelve numbers, and eight texts of a few values each."""
+    numbers = {f"n{n}": round(id % (9973 + n) / 7, 3) for n in range(12)}
+    return {"features": numbers | {f"t{n}": f"value-{id % (3 + 2 * n)}" for n in range(8)}}
+
+
+WITH_FEATURES = Form(prediction=_features)
+
+
 def others(registry):
     yield "Avro", Form(encoder=lambda example: _avro(registry, example), format="avro")
     yield "Protobuf", Form(encoder=lambda example: _protobuf(registry, example), format="protobuf")

@@ -20,7 +20,8 @@ from monitor.api.arguments import (
     value_errors,
 )
 from monitor.api.report import Report
-from monitor.commands.replay.html import inputs_of, replay_with_page
+from monitor.commands.replay.html import replay_with_page
+from monitor.commands.replay.paths import inputs_of
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import ModelSection
 from monitor.decode.fields import Fields, Scalar
@@ -48,6 +49,7 @@ def backtest(
     labels_id: Names | None = None,
     labels_time: str | None = None,
     segment: Names | None = None,
+    attribute: Names | None = None,
     positive: Scalar | Sequence[Scalar] | None = None,
     negative: Scalar | Sequence[Scalar] | None = None,
     pending: Scalar | Sequence[Scalar] | None = None,
@@ -62,6 +64,7 @@ def backtest(
     window: int | str | timedelta | Sequence[int | str | timedelta] | None = None,
     by: Literal["day", "week", "month", "quarter"] | None = None,
     until: str | Time | None = None,
+    pairs: FilePath | None = None,
     time_format: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     encoding: str | None = None,
@@ -91,6 +94,7 @@ def backtest(
         )
         rules = _given(
             segments=segment,
+            attributes=attribute,
             positive=positive,
             negative=negative,
             pending=pending,
@@ -113,6 +117,7 @@ def backtest(
             converted(rules, ModelSection),
             None if until is None else _moment(until, time_format),
             by=by,
+            pairs=None if pairs is None else Path(pairs).expanduser(),
             label_columns=converted(_given(id=labels_id, time=labels_time), Fields),
             spelling=spelling,
             frames=frames,

@@ -26,12 +26,13 @@ from monitor.decode.decoder import Decoder, Selection
 from monitor.decode.values import Rejected, parse_time
 from monitor.engine.batch import Batch, Feed, Kind, Reason
 from monitor.engine.engine import Engine
+from monitor.outputs.export.exporter import Exporter
 from monitor.outputs.web.status_holder import Posting
 from monitor.sources.bounds import TimeBounds, has_own_time
 from monitor.sources.files.frame_table import Frame
 from monitor.sources.watermark import CLOCK_SKEW
 from monitor.state.rocks import RocksStore
-from monitor.state.scratch import scratch_engine
+from monitor.state.scratch import FileStore, scratch_engine
 from monitor.stats.inputs import Time
 from monitor.status import SourceStatus, Status
 from monitor.timespan import EPOCH, Span
@@ -75,14 +76,16 @@ class Monitor(Collector):
         self._dated = {feed for feed, sections in feeds if any(s.fields.time for s in sections)}
         self._lock = Lock()
         self._posting: Posting | None = None
-        self._store: RocksStore | None = None
+        self._is_durable = state_dir is not None
         self._engine: Engine | None
         with ExitStack() as opened:
             if state_dir is None:
-                self._engine = opened.enter_context(scratch_engine(settings))
+                self._engine = scratch = opened.enter_context(scratch_engine(settings))
+                self._store: RocksStore | FileStore = scratch.store
             else:
                 self._store = opened.enter_context(closing(RocksStore(Path(state_dir))))
                 self._engine = Engine(settings, self._store)
+            self._exporter = opened.enter_context(closing(Exporter(self._store, given.export)))
             for note in self._engine.notes:
                 warnings.warn(f"The config changed for {note}", stacklevel=2)
             self._opened = opened.pop_all()
@@ -121,8 +124,9 @@ class Monitor(Collector):
             engine.follow(now, clock)
             engine.advance(batch, clock - self._lateness)
             engine.note_told(now if time is None else clock)
-            if self._store:
-                self._store.write(engine.take_changes())
+            saved = self._exporter.take_changes(engine.take_pairs(), now)
+            self._store.write(saved | engine.take_changes() if self._is_durable else saved)
+            self._exporter.send()
             changes = engine.take_alert_changes()
         tell_alerts(changes)
         for feed, rows in batches.items():
@@ -143,9 +147,10 @@ class Monitor(Collector):
     def close(self) -> None:
         """The last status can still be read."""
         self._posted()
-        with self._lock:
-            self._engine = None
-            self._opened.close()
+        with self._lock, self._opened:
+            engine, self._engine = self._engine, None
+            if engine:
+                self._exporter.finish(self._store.write)
 
     def __enter__(self) -> Self:
         return self

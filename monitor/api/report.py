@@ -9,7 +9,7 @@ from typing import Any
 
 from monitor.api.arguments import FilePath, as_keywords
 from monitor.commands.replay.backtest import Outcome
-from monitor.commands.replay.html import would_overwrite
+from monitor.commands.replay.paths import would_overwrite
 from monitor.commands.replay.report import build_report
 from monitor.commands.replay.terminal import report_as_text
 

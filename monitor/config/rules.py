@@ -52,6 +52,7 @@ def build_settings(
         only_models=tuple(config.only_models),
         ignore_models=tuple(config.ignore_models),
         limits=Limits(**msgspec.structs.asdict(config.limits)),
+        exports=config.export is not None,
     )
 
 
@@ -112,6 +113,7 @@ def _rules(prefix: str, default: ModelRules, *levels: ModelSection | None) -> Mo
         shadows=tuple(values("shadow")),
         windows=tuple(windows) or default.windows,
         segments=tuple(dict.fromkeys(values("segments"))),
+        attributes=tuple(dict.fromkeys(values("attributes"))),
         labels={text: label for text, label in labels.items() if text not in pending},
         pending=pending,
         missing_is_negative=missing_is_negative,

@@ -14,6 +14,7 @@ DEFAULT_LISTEN = "127.0.0.1:9630"
 Share = Annotated[float, Meta(gt=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+FieldPath = Annotated[str, Meta(pattern=r"^\S", max_length=256)]
 FormatName = Literal["json", "connect_json", "avro", "protobuf", "json_schema"]
 
 
@@ -51,6 +52,7 @@ class LimitsSection(Section):
     models: Count = Limits.models
     versions: Count = Limits.versions
     segment_values: Count = Limits.segment_values
+    attributes: Count = Limits.attributes
     window_pairs: Count = Limits.window_pairs
     shown_windows: Count = Limits.shown_windows
 
@@ -59,6 +61,10 @@ class NotifySection(Section):
     url: Annotated[str, Meta(pattern=r"^https?://[^/\s]+\S*$")]
     format: Literal["slack", "json"] = "slack"
     severity: Literal["critical", "warning"] = "critical"  # the least that is told
+
+
+class ExportSection(Section):
+    path: Annotated[str, Meta(min_length=1)]
 
 
 class ModelSection(Section):
@@ -76,6 +82,7 @@ class ModelSection(Section):
     threshold: float | UnsetType | None = UNSET
     windows: str | int | Annotated[list[str | int], Meta(min_length=1)] | UnsetType = UNSET
     segments: str | list[str] | UnsetType = UNSET
+    attributes: FieldPath | list[FieldPath] | UnsetType = UNSET
     bands: dict[str, Share] | UnsetType = UNSET
     alerts: AlertsSection | UnsetType = UNSET
 
@@ -93,6 +100,7 @@ class Config(ModelSection):
     ignore_models: list[str] = field(default_factory=list)
     limits: LimitsSection = field(default_factory=LimitsSection)
     notify: NotifySection | list[NotifySection] | None = None
+    export: ExportSection | None = None
     state_dir: str = "./state"
     listen: str = DEFAULT_LISTEN
 

@@ -25,6 +25,9 @@ class Cells(NamedTuple):
             return self.values
         return [*map(self.values.__getitem__, self.of_row.tolist())]
 
+    def only(self, rows: Ints | slice) -> "Cells":
+        return Cells(self.values, rows if isinstance(self.of_row, slice) else self.of_row[rows])
+
 
 class Packing:
     """Counts the rows of each record, and spreads its values over them. A faulty one has none."""
@@ -44,6 +47,16 @@ class Packing:
         self.counts[:] = [1 if length is None else length for length in self._lengths]
         self.faults |= dict.fromkeys(np.flatnonzero(self.counts > MOST_ROWS), Reason.TOO_LARGE)
         self.counts[[*self.faults]] = 0
+
+    def part(self, rows: Ints) -> tuple[Ints, "Packing", Ints | slice]:
+        """The records that some rows are from, their packing, and the rows' places in that."""
+        part = Packing([], ())
+        if not self._lengths:
+            return rows, part, slice(None)
+        record_of = np.arange(len(self.counts)).repeat(self.counts)
+        records = np.unique(record_of[rows])
+        part.counts, part._lengths = self.counts[records], [self._lengths[n] for n in records]
+        return records, part, np.flatnonzero(np.isin(record_of, records)).searchsorted(rows)
 
     def cells(self, values: list[Any]) -> Cells:
         """An array of the wrong length stays one value, which no field can make anything of."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.decode import columns
 from monitor.decode.admission import admitted, rejected, renamed
+from monitor.decode.attributes import AttributeReader
 from monitor.decode.columns import ABSENT, NO_FIELD, UNREADABLE
 from monitor.decode.fields import (
     ONLY_WHEN_NAMED,
@@ -20,7 +21,15 @@ from monitor.decode.fields import (
 )
 from monitor.decode.packing import Cells, Packing, Record
 from monitor.decode.scores import InOrder, by_name, is_one_hot
-from monitor.decode.values import LONGEST_ID, LONGEST_NAME, as_text, parse_name, parse_segment
+from monitor.decode.values import (
+    LONGEST_ID,
+    LONGEST_NAME,
+    as_text,
+    parse_name,
+    parse_segment,
+    plain_text,
+)
+from monitor.engine.attributes import GROUP, ID, of_texts
 from monitor.engine.batch import (
     DEFAULT_MODEL,
     UNSTATED,
@@ -34,6 +43,9 @@ from monitor.engine.batch import (
 )
 from monitor.engine.settings import Settings
 from monitor.stats.arrays import Ints, Mask
+from monitor.stats.attributes.bins import Values
+
+_NEVER_ATTRIBUTES = "id", "label", "missed_wait"  # for a pattern, even if no field reads them
 
 
 class FieldColumns(NamedTuple):
@@ -46,6 +58,7 @@ class FieldColumns(NamedTuple):
     # These two lists are empty if no record states a delay.
     delays: list[Any]
     missed_wait: list[bool]
+    records: Sequence[Record]
 
 
 class Steps(NamedTuple):
@@ -91,6 +104,10 @@ class Route:
         delay = fields.label_delay or "label_delay"
         read = *fields.id_parts, *sources.values(), delay
         self.paths = [*where, *segments, *(path for field in read for path in paths_of(field))]
+        self._attributes = None
+        if settings.carries and not self._of_labels:
+            self._attributes = AttributeReader(settings, [*self.paths, *_NEVER_ATTRIBUTES])
+            self.paths += [path for rules in settings.all_rules for path in rules.attributes]
         self._delays = column(delay, ABSENT)
         self._id_parts = [*map(column, fields.id_parts)]
         self._fields = {n: column(s, ABSENT if n == "label" else None) for n, s in sources.items()}
@@ -142,7 +159,7 @@ class Route:
             ]
         segments = {name: get(records) for name, get in self._segments.items()}
         packing = Packing(leads, [*parts, *fields.values()])
-        return FieldColumns(parts, fields, segments, packing, delays, missed)
+        return FieldColumns(parts, fields, segments, packing, delays, missed, records)
 
     def _hot_class(self, label: Any, id: Any, score: Any, model: Any) -> Any:
         """The class that a one-hot label stands for. Packed rows would have more ids or scores."""
@@ -217,12 +234,26 @@ class Route:
             },
             weight=columns.number_column(cells(fields["weight"])) if "weight" in fields else None,
             group=columns.group_column(cells(fields["group"])) if "group" in fields else None,
+            attributes=self._attributes
+            and self._attributes.read(table.records, table.packing, model, self._for_export(table)),
         )
         batch = rejected(batch, bad_id, Reason.BAD_ID)
         batch = rejected(batch, bad_name | bad_version, Reason.BAD_NAME)
         batch = rejected(batch, bad_time, Reason.BAD_TIME)
         batch = rejected(batch, needs_classes, Reason.NEEDS_CLASSES)
         return self._steps.admitted(batch, self._settings)
+
+    def _for_export(self, table: FieldColumns) -> dict[str, Values]:
+        """The texts of which a batch has only hashes."""
+        if not self._settings.exports:
+            return {}
+        named = {ID: self.ids(table)}
+        if "group" in table.fields:
+            named[GROUP] = table.packing.cells(table.fields["group"])
+        return {
+            name: of_texts([plain_text(value, LONGEST_ID) for value in cells.values], cells.of_row)
+            for name, cells in named.items()
+        }
 
 
 def _numbered(id: Any, suffix: str, rows: int) -> Any:

@@ -90,6 +90,13 @@ class Cycles(Struct, array_like=True):
         """By how much a block of these times is usually worse than the stream's level."""
         return self.day.offset(began, ended) + self.week.offset(began, ended)
 
+    def swing(self, span: float) -> tuple[float, float]:
+        """The least and the most that they add to a stretch of so long. A whole turn adds none."""
+        offsets = [
+            c.offsets.values() for c in (self.day, self.week) if span < c.length and c.offsets
+        ]
+        return sum(map(min, offsets)), sum(map(max, offsets))
+
     def holiday(self, began: int, ended: int) -> float:
         """By how much more it would be, if it were on the week's worst day."""
         return max(self.week.offsets.values(), default=0.0) - self.week.offset(began, ended)

@@ -172,9 +172,10 @@ class Detector(Struct, Generic[S]):
         value, variance = onset.value - excused, policy.least_variance(onset.sample)
         if variance and value - limits.level <= limits.least_step(variance):
             return False
-        # A holiday may be as bad as the week's worst day.
+        # A holiday may be as bad as the week's worst day, and by chance look up to twice as bad.
         holiday = fmean(usual.cycles.holiday(each.began, each.ended) for each in run)
-        value -= holiday * (1 + TUNING.holiday_room)
+        by_chance = TUNING.holiday_z * limits.deviation(length << scale) - limits.tolerance
+        value -= holiday + min(max(by_chance, 0), holiday)
         fires = policy.matters(onset.sample, value, length << scale, limits.level)
         if fires:
             self.fire(onset, length << scale)

@@ -139,7 +139,8 @@ class DropTest(Struct):
         if not usual.limits or pairs * usual.blocks < usual.rows:
             return None
         best, worst = usual.limits.usual_range(pairs * usual.blocks / usual.rows)
-        return auc_at(worst), auc_at(best)
+        least, most = usual.cycles.swing(pairs * usual.span / usual.rows)
+        return auc_at(worst + most), auc_at(best + least)
 
     def detectable_drop(self, now: int, borrowed: Usual | None = None) -> float | None:
         """The smallest drop that fires within a day at the recent pace, nine times in ten."""

@@ -51,8 +51,8 @@ class Tuning:
     cycle_evidence: float = 4.0
     # Once it is found, the variation that was learned with it counts for this share.
     kept_without_cycle: float = 0.1
-    # A holiday may be worse than the worst day of the week by this share, which is not known well.
-    holiday_room: float = 0.45
+    # By so much a stretch must be worse than the worst day of the week, since it may be a holiday.
+    holiday_z: float = 3.2
     # The baseline is a stretch that has strayed too, and adds this share of its squared limit.
     baseline_error: float = 1 / 3
     # A limit is at least the tolerance plus this share of what chance alone would ask for.

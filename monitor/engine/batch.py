@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import DTypeLike, NDArray
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
+from monitor.engine.attributes import Attributes
 from monitor.stats.arrays import Floats, Ints, Mask
 from monitor.timespan import NEVER
 
@@ -151,6 +153,7 @@ class Batch(Struct, eq=False):
     weight: Floats | None = None  # None where all are 1
     group: NDArray[np.uint64] | None = None  # a hash of its name, or 0; None where all are 0
     stated: Mask | None = None  # whether the event itself gave its time; None where none did
+    attributes: Attributes | None = None  # None where no row has any
 
     @classmethod
     def of(cls, kind: NDArray[np.int8], time: Ints, **columns: Any) -> "Batch":
@@ -180,6 +183,8 @@ class Batch(Struct, eq=False):
         for name, blank in _OPTIONAL.items():
             if any(getattr(part, name) is not None for part in parts):
                 arrays[name] = np.concatenate([part.optional(name, blank) for part in parts])
+        if any(part.attributes is not None for part in parts):
+            arrays["attributes"] = Attributes.concat([part.carried() for part in parts])
         return cls(
             **arrays,
             score=np.concatenate([_widened(part.score, width) for part in parts]),
@@ -197,7 +202,7 @@ class Batch(Struct, eq=False):
             rows = np.flatnonzero(rows)
         arrays: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in _ARRAYS}
         arrays |= {name: getattr(self, name)[rows] for name in _NAMES}
-        for name in _OPTIONAL:
+        for name in (*_OPTIONAL, "attributes"):
             column = getattr(self, name)
             if column is not None:
                 arrays[name] = column[rows]
@@ -210,6 +215,13 @@ class Batch(Struct, eq=False):
     def optional(self, name: str, blank: Any) -> NDArray[Any]:
         column: NDArray[Any] | None = getattr(self, name)
         return np.full(len(self), blank) if column is None else column
+
+    def carried(self) -> Attributes:
+        return Attributes.none(len(self)) if self.attributes is None else self.attributes
+
+    def compact(self) -> "Batch":
+        """Without the attributes of the other rows of the batch that it was cut from."""
+        return replace(self, attributes=self.attributes and self.attributes.compact())
 
     def segment(self, field: str) -> Names:
         return self.segments.get(field) or Names.all("", len(self))

@@ -77,6 +77,7 @@ class ModelCounts(Struct):
     delays: dict[str, Delays] = field(default_factory=dict)  # by class
     version_overflow: int = 0
     segment_overflow: int = 0
+    attribute_overflow: int = 0
 
 
 class Counts(Struct):

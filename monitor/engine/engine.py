@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from monitor.engine.batch import Batch, Feed, Gap, GapKind, Kind, Reason, Stamp
 from monitor.engine.findings.of_traffic import Reading
 from monitor.engine.findings.review import Review
+from monitor.engine.history.export import CountedPairs
 from monitor.engine.join.handoff import JoinPolicies
 from monitor.engine.join.index import Index, StoredIndex
 from monitor.engine.join.join import Join, JoinState
@@ -65,8 +66,14 @@ class Engine:
         index = index or StoredIndex(store, state.join.index)
         self._join = Join(self._document, index, state.join, settings, state.counts)
         self._alert_changes: list[AlertChange] = []
+        self._pairs: list[CountedPairs] = []
         self._models = ModelRegistry(
-            settings, storage, state, self._alert_changes.append, lambda: self.chart_step
+            settings,
+            storage,
+            state,
+            self._alert_changes.append,
+            self._pairs.append,
+            lambda: self.chart_step,
         )
         self.notes = self._models.notes
         self._review = Review(storage, settings, self._read_counters)
@@ -88,7 +95,9 @@ class Engine:
     def cached_ids(self) -> int:
         """A measure of the memory that the next save will free."""
         waiting = sum(model.waiting.in_memory for model in self._models)
-        return self._ahead.in_memory // _ROWS_TO_AN_ID + max(self._join.in_memory, waiting)
+        carried = sum(model.carried.in_memory for model in self._models)
+        carried += sum(len(pairs.columns) for pairs in self._pairs)
+        return self._ahead.in_memory // _ROWS_TO_AN_ID + max(self._join.in_memory, waiting, carried)
 
     def advance(self, batch: Batch | None, watermark: int | None, rounds: int = NEVER) -> bool:
         """Take any rows, then do the work that has fallen due, and say whether some is left.
@@ -209,6 +218,12 @@ class Engine:
         changes = self._alert_changes.copy()
         self._alert_changes.clear()
         return changes
+
+    def take_pairs(self) -> list[CountedPairs]:
+        """Those counted since the last call, if the settings ask for them. They are not stored."""
+        pairs = self._pairs.copy()
+        self._pairs.clear()
+        return pairs
 
     def take_changes(self) -> Changes:
         """What to write to the store, all or nothing, before the engine is used again."""

@@ -125,6 +125,10 @@ class Queue(PagedLog):
         parts = [self._stored(start, min(end, first))] if start < first else []
         return concat([*parts, self._memory.rows(max(start, first), max(end, first))]).copy()
 
+    def head(self) -> Rows:
+        """The first row, if there is one."""
+        return self.rows(self.start, min(self.start + 1, self.end))
+
     def seen_at(self, row: int) -> int:
         """NEVER for a row that is yet to come."""
         if row >= self.end:

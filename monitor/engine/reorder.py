@@ -96,7 +96,7 @@ class ReorderBuffer:
                 state.last_number += 1
                 state.runs[state.last_number] = SortedRun(run.watermark.item(0), len(run))
                 # Most columns hardly vary, and at a high rate every row passes through here.
-                changes[_key(state.last_number)] = lz4.block.compress(encode(run))
+                changes[_key(state.last_number)] = lz4.block.compress(encode(run.compact()))
         changes.update(dict.fromkeys(map(_key, self._emptied)))
         self._emptied.clear()
 

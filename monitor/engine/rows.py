@@ -13,6 +13,8 @@ from monitor.timespan import NEVER
 NO_LABEL = -1
 NO_ID = name_hash("")
 _WAITS_A_CASE = 3
+# Its size is odd, so that the width of a stored row shows whether it has this.
+_TAIL = [("number", "<i8"), ("delay", "<i8"), ("is_carried", "?")]
 TOTAL = 0  # the slice of every pair; among a row's slices, none
 
 
@@ -35,15 +37,17 @@ def pair_dtype(columns: int, long: bool = False) -> np.dtype[Any]:
     return np.dtype([*fields, ("score", "<f8", (columns,)), *more])
 
 
-def row_dtype(columns: int, segments: int) -> np.dtype[Any]:
+def row_dtype(columns: int, segments: int, numbered: bool = False) -> np.dtype[Any]:
     """A pair, and after it what is needed only until it is counted.
 
     `seen` is the watermark at which it entered the join: its time, unless it came late. `slices`
     has its version's and its segments'. That is last, so that stored rows can be widened. `origin`
     says where its label came from, and how long that took.
+
+    A `numbered` row ends in its place among the carried attributes, and its label's exact delay.
     """
     more = [("origin", "i1"), ("key_2", "<u8"), ("seen", "<i8"), ("slices", "<i4", (1 + segments,))]
-    return np.dtype([*pair_dtype(columns, long=True).descr, *more])
+    return np.dtype([*pair_dtype(columns, long=True).descr, *more, *(_TAIL if numbered else [])])
 
 
 def pairs_of(rows: Rows, long: bool) -> Rows:
@@ -120,8 +124,11 @@ def widened(stored: bytes, count: int, dtype: np.dtype[Any]) -> Rows:
     """Rows that may have been stored with fewer fields. The others are zero."""
     if len(stored) == count * dtype.itemsize:
         return np.frombuffer(stored, dtype)
-    rows = np.zeros(count, dtype)
-    _bytes(rows)[:, : len(stored) // count] = np.frombuffer(stored, np.uint8).reshape(count, -1)
+    rows, old = np.zeros(count, dtype), np.frombuffer(stored, np.uint8).reshape(count, -1)
+    if "number" in (dtype.names or ()) and (dtype.itemsize - old.shape[1]) % 2 == 0:
+        tail = np.dtype(_TAIL).itemsize
+        _bytes(rows)[:, -tail:], old = old[:, -tail:], old[:, :-tail]
+    _bytes(rows)[:, : old.shape[1]] = old
     return rows
 
 

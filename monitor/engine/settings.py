@@ -1,9 +1,10 @@
 """How the engine is told to count. The config file and the flags of `replay` both end up here."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from monitor.stats.bands import DEFAULT_EDGES
@@ -14,6 +15,7 @@ NO_WAIT = Span(0, "")  # of events that come already joined
 ENDLESS = Span(10_000 * 366 * DAY, "")
 LONGEST_HOLD = 7 * DAY  # of a prediction whose label is overdue
 NEGATIVE, POSITIVE = 0, 1
+_STAR = re.compile(r"\*(?!\])")  # In `rows[*]` it is part of a path.
 ZEROS = dict.fromkeys(("0", "-1"), NEGATIVE)  # data that has both may mean "no label" by one
 USUAL_LABELS = {
     **dict.fromkeys(("1", "true", "yes"), POSITIVE),
@@ -56,6 +58,7 @@ class ModelRules:
     shadows: tuple[str, ...] = ()  # patterns of the versions that serve no traffic
     windows: tuple[WindowRule, ...] = (WindowRule("10000", 10_000),)
     segments: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()  # paths, and patterns of them
     labels: Mapping[str, int] = field(default_factory=USUAL_LABELS.copy)  # spelling to class
     pending: frozenset[str] = frozenset()  # spellings of no label yet
     missing_is_negative: bool = False
@@ -100,6 +103,7 @@ class Limits:
     models: int = 200
     versions: int = 20  # that predict at once in one model
     segment_values: int = 100  # of one field in one model
+    attributes: int = 100  # of one model
     window_pairs: int = 20_000_000  # in a window that is a span of time
     shown_windows: int = 1000  # of versions and segments, over all models
 
@@ -114,6 +118,7 @@ class Settings:
     timed: bool = True  # False when the events' times only stand for their order
     live: bool = True  # False in a backtest, which has no present and forgets no stream
     by: str | None = None  # for a backtest's table: day, week, month or quarter
+    exports: bool = False  # Counted pairs are handed over, with their real ids.
     starts_with_burst: bool = False  # where a source can look ahead and see so
 
     def rules(self, model: str) -> ModelRules:
@@ -137,6 +142,11 @@ class Settings:
         return any(rules.counts_each for rules in self.all_rules)
 
     @cached_property
+    def carries(self) -> bool:
+        """Some model's predictions take more along than their packed rows hold."""
+        return self.exports or any(rules.attributes for rules in self.all_rules)
+
+    @cached_property
     def known_labels(self) -> frozenset[str]:
         return frozenset[str]().union(*(rules.labels for rules in self.all_rules))
 
@@ -145,6 +155,22 @@ class Settings:
         """The spellings that are pending for some model, and a class for none."""
         pending = frozenset[str]().union(*(rules.pending for rules in self.all_rules))
         return pending - self.known_labels
+
+
+@lru_cache(maxsize=1 << 14)
+def is_named(attribute: str, paths: tuple[str, ...]) -> bool:
+    """A path also names all that is below it, and a star in it stands for any text.
+
+    >>> [is_named(name, ("device", "f_*")) for name in ("device.os", "devices", "f_1.x", " id")]
+    [True, False, True, False]
+    """
+    patterns = (".*".join(map(re.escape, _STAR.split(path))) for path in paths)
+    return any(re.fullmatch(rf"(?! ){each}(\..*)?", attribute, re.DOTALL) for each in patterns)
+
+
+def stem_of(path: str) -> str:
+    """What comes before a pattern's first star. For a plain path that is all of it."""
+    return _STAR.split(path)[0]
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

@@ -11,6 +11,7 @@ from monitor.drift.labels.change import LabelChange
 from monitor.engine.blindness import Blindness
 from monitor.engine.counts import Counts, ModelCounts, Settled
 from monitor.stats.arrays import Floats
+from monitor.stats.attributes.comparison import Evidence
 from monitor.stats.calibration import Bin
 from monitor.stats.curves import Curves
 from monitor.timespan import DAY, MINUTE
@@ -115,7 +116,7 @@ class WindowView(Struct, frozen=True):
 
 
 class Cause(Struct, frozen=True):
-    """Of a drop, or of a change in the calibration. Shares are of that."""
+    """Of a drop, or of a change in the calibration or the scores. Shares are of that."""
 
     segments: list[tuple[str, float]] = field(default_factory=list)  # and versions; largest first
     mix: dict[str, float] = field(default_factory=dict)  # by field
@@ -123,6 +124,7 @@ class Cause(Struct, frozen=True):
     score_drift: bool = False
     labels: LabelChange | None = None
     compared: bool = False  # there were versions or segments to compare
+    attributes: Evidence | None = None  # None if the model keeps none
 
 
 class Ratios(Struct, frozen=True):

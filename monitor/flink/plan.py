@@ -18,7 +18,7 @@ _JOIN_KEYS = {"wait", "repeats", "missing_label", "positive", "negative", "segme
 # The monitor of the job's output uses the other keys, which change nothing in the join.
 _MODEL_KEYS = _JOIN_KEYS | {"windows", "bands", "alerts", "threshold", "higher_is", "shadow"}
 _TOP_KEYS = _MODEL_KEYS | {"limits", "state_dir", "listen", "kafka", "predictions", "labels"}
-_TOP_KEYS |= {"lateness", "models", "ignore_models", "only_models"}
+_TOP_KEYS |= {"lateness", "models", "ignore_models", "only_models", "notify", "export"}
 _KAFKA_KEYS = {"bootstrap_servers", "start", "group", "readers"}
 _SECTION_KEYS = {"topic", "fields", "where"}
 _FIELD_KEYS = {

@@ -149,19 +149,19 @@ class ScratchEngine(Engine):
     """An engine that saves itself to a temporary file, and only when it holds much in memory."""
 
     def __init__(self, settings: Settings, store: FileStore) -> None:
-        self._spill, self._index = store, SortedIndex()
+        self.store, self._index = store, SortedIndex()
         super().__init__(settings, store, self._index)
 
     def settle(self) -> bool:
         more = super().settle()
         if not more and self.cached_ids > _MOST_IN_MEMORY // 2:
-            self._spill.write(self.take_changes())
+            self.store.write(self.take_changes())
         return more
 
     def contents(self) -> Iterator[Changes]:
         """Its whole state in parts, for an engine on another store. It must have settled."""
-        self._spill.write(self.take_changes())
-        yield from self._spill.contents()
+        self.store.write(self.take_changes())
+        yield from self.store.contents()
         yield from self._index.contents(self.watermark or 0)
 
 

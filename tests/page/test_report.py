@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from tests.page.looking import datasets, write_csv
 from tests.servers.process import need
+from tests.support.phones import broken, phones, records
 from tests.support.traffic import in_time_order, joined
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -284,3 +285,28 @@ def test_hourly_versions_keep_their_auc_and_do_not_fill_the_terminal(replay, cli
     assert len(said.splitlines()) < 40
     assert "v239" in said
     assert "230 more versions" in said
+
+
+def test_it_draws_the_leading_attribute_before_and_since(report, tmp_path):
+    table = phones()
+    table["os"][table["os"] == "android"] = "<b>android</b>"
+    rows = records(broken(table, table["os"] == "<b>android</b>"))
+    rows = [row | {"time": JANUARY + row["time"]} for row in rows]
+    page, result = report(write_csv(tmp_path / "rows.csv", rows, [*table]), "--attribute", "*")
+    [cause] = [alert["cause"] for alert in result["alerts"] if alert["kind"] == "auc_drop"]
+    first = cause["attributes"][0]
+    row = page.locator("#tables .profile tr", has_text="<b>android</b>")
+    expect(row).to_contain_text(f"{first['before']:.3f} → {first['since']:.3f}")
+    widths = row.locator("rect").evaluate_all("bars => bars.map((bar) => bar.getBBox().width)")
+    assert widths[1] / widths[0] == pytest.approx(first["traffic"] / first["traffic_before"], 0.01)
+
+
+def test_it_has_a_validator_s_table(report, tmp_path):
+    rows = [row | {"time": JANUARY + 60 * row["time"]} for row in records(phones(count=9000))]
+    path = write_csv(tmp_path / "rows.csv", rows, ["time", "score", "label"])
+    page, result = report(path, "--by", "month")
+    for place, period in enumerate(result["periods"]):
+        row = page.locator("#tables .validation tbody tr").nth(place)
+        for heading, key in {"Gini": "gini", "KS": "ks", "PSI": "psi"}.items():
+            expect(row.locator(f"[data-heading={heading}]")).to_have_text(f"{period[key]:.3f}")
+    expect(page.locator("#tables .validation")).to_contain_text("The PSI is against the pairs from")

@@ -26,7 +26,9 @@ def test_they_are_left_out_of_a_joined_file(replay, file, spellings, flags):
     rows = [{"score": s, "label": label} for s, label in zip(SCORES, labels, strict=True)]
     report = replay(file(csv(rows, "score", "label")), *flags)
     assert report["windows"][0]["auc"] == AUC
-    assert not report["counts"]["rejected"] and not any("and -1" in note for note in report["notes"])
+    assert not report["counts"]["rejected"] and not any(
+        "and -1" in note for note in report["notes"]
+    )
 
 
 def test_one_does_not_undo_a_label_and_is_a_models_own():

@@ -45,7 +45,7 @@ class Rig:
         self.store = store or MemoryStore()
         self.config, self.topic = config, topic
         self.alerts, self.score_alerts, self.label_alerts = [], [], []
-        self.calibration_alerts = []
+        self.calibration_alerts, self.pairs = [], []
         self._open()
 
     def feed(self, messages=(), until=None):
@@ -64,6 +64,7 @@ class Rig:
         self.engine.add(batch, None if until is None else micros(until))
         while self.engine.settle():
             self.save()
+        self.pairs += self.engine.take_pairs()
         for change in self.engine.take_alert_changes():
             lists = {"score_drift": self.score_alerts, "label_drift": self.label_alerts}
             lists["calibration_drift"] = self.calibration_alerts

@@ -6,6 +6,7 @@ from contextlib import closing
 from monitor.commands.check.clashes import clash_remarks
 from monitor.commands.check.host import listen_remarks, state_remarks
 from monitor.commands.check.labels import join_remarks, model_remarks, trimmed_remarks
+from monitor.commands.check.matching import ModelSample
 from monitor.commands.check.remarks import Chapter, Remark, counted, error, fact, quoted, warning
 from monitor.commands.check.retention import retention_remarks
 from monitor.commands.check.sampler import Budget, Sample, Sampler, TopicSample, size
@@ -15,7 +16,7 @@ from monitor.config.run_config import RunConfig
 from monitor.config.schema import listed
 from monitor.decode.decoder import Unavailable
 from monitor.engine.batch import Feed
-from monitor.engine.settings import Settings
+from monitor.engine.settings import Settings, is_named
 from monitor.net.background import in_background
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.options import OAUTH
@@ -23,7 +24,7 @@ from monitor.sources.kafka.readers import reader_count
 from monitor.sources.kafka.topic_sampler import TopicSampler
 from monitor.sources.kafka.topics import TopicMissing
 
-_MOST_MODELS_SHOWN = 20
+_MOST_MODELS_SHOWN, _MOST_ATTRIBUTES_SHOWN = 20, 8
 _GRACE_SECONDS = 120  # for all but the labels, whose steps have shorter limits of their own
 
 
@@ -79,7 +80,10 @@ def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Chapter]
     names = [name for name in seen if not settings.ignores(name)]
     names.sort(key=lambda name: -seen[name].predictions)
     for name in names[:_MOST_MODELS_SHOWN]:
-        yield Chapter(f"Model {quoted(name)}", model_remarks(seen[name], sample.reach))
+        attributes = _attribute_remarks(seen[name], settings.limits.attributes)
+        yield Chapter(
+            f"Model {quoted(name)}", [*model_remarks(seen[name], sample.reach), *attributes]
+        )
     if others := list(_other_models(sample, settings, len(names))):
         yield Chapter("Other models", others)
     if sample.rate and names:
@@ -96,6 +100,19 @@ def _topic_remarks(topic: TopicSample) -> Iterator[Remark]:
     yield fact(f"{partitions}; sampled {sampled:,} of about {counted(total, 'message')}")
     yield from topic.decoding.remarks()
     yield from topic.clocks.remarks()
+
+
+def _attribute_remarks(model: ModelSample, most: int) -> Iterator[Remark]:
+    names = model.attributes
+    if len(names) > most:
+        yield warning(f"it has over {most:,} attributes, and `limits.attributes` keeps no more")
+    elif names:
+        others = " and more" if len(names) > _MOST_ATTRIBUTES_SHOWN else ""
+        shown = ", ".join(map(quoted, names[:_MOST_ATTRIBUTES_SHOWN]))
+        yield fact(f"{counted(len(names), 'attribute')}: {shown}{others}")
+    for path in model.rules.attributes:
+        if not any(is_named(name, (path,)) for name in names):
+            yield warning(f"`attributes` names {quoted(path)}, which no sampled prediction has")
 
 
 def _other_models(sample: Sample, settings: Settings, monitored: int) -> Iterator[Remark]:

@@ -14,11 +14,12 @@ from monitor.engine.batch import EVERY_MODEL, Batch, Keys, Kind, Names
 from monitor.engine.join.matching import match, recurring, repeats, rules_of
 from monitor.engine.join.records import LABEL, Records, distinct, entries_of
 from monitor.engine.rows import NO_LABEL
-from monitor.engine.settings import ModelRules, Settings
+from monitor.engine.settings import ModelRules, Settings, is_named
 from monitor.stats.arrays import Ints, grouped
 from monitor.timespan import NEVER
 
 _ENDLESS = NEVER // 4
+_ROWS_FOR_ATTRIBUTES = 2000
 _MOST_PAIRS = 1_000_000  # Labels are matched in parts, since each pairs with all of its id's rows.
 
 Ids = Mapping[int, str]  # as `Decoder.ids` gives them
@@ -48,6 +49,7 @@ class ModelSample:
     rules: ModelRules
     predictions: int
     slices: list[int]  # This counts the total, then each field's segments, then the versions.
+    attributes: list[str]
     awaiting: list[Awaiting]
     joined: Counter[int]  # by class
     # The rest are about repeats of a version and id.
@@ -102,6 +104,7 @@ class Matching:
                 own,
                 predictions=len(rows),
                 slices=[1, *(min(_named(column[rows]), most) for column, most in kinds)],
+                attributes=_attributes(batch[rows], own),
                 awaiting=[self._awaiting[at] for at in awaiting_at[rows[waits[rows]]]],
                 joined=Counter(own.labels.get(label, NO_LABEL) for label in joined),
                 duplicates=int(duplicate[rows].sum()),
@@ -159,6 +162,15 @@ class Matching:
 
 def _first_id(keys: Keys, ids: Ids) -> str:
     return ids[keys.item(0)] if len(keys) else ""
+
+
+def _attributes(batch: Batch, rules: ModelRules) -> list[str]:
+    """Those that some of the first rows have a value for."""
+    carried = batch.carried()[:_ROWS_FOR_ATTRIBUTES]
+    columns = carried.columns(name for name in carried.names if is_named(name, rules.attributes))
+    return [
+        n for n, values in columns.items() if values.codes.any() or (values.numbers < np.inf).any()
+    ]
 
 
 def _named(column: Names) -> int:

@@ -39,7 +39,19 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Also write the charts and alerts as one self-contained page.",
 )
+@click.option(
+    "--pairs",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write the counted pairs as a Parquet file.",
+)
 @click.option("--segment", "segments", metavar="COL", multiple=True, help="Split by this column.")
+@click.option(
+    "--attribute",
+    "attributes",
+    metavar="COL",
+    multiple=True,
+    help="Look for a drop's cause in this column. '*' is all the other columns.",
+)
 @click.option("--classes", metavar="A,B,C", callback=_listing, help="For several classes.")
 @click.option("--threshold", type=float, metavar="SCORE", help="[default: 0.5 for probabilities]")
 @click.option(
@@ -67,6 +79,7 @@ def replay_command(
     config: Path | None,
     as_json: bool,
     html: Path | None,
+    pairs: Path | None,
     by: str | None,
     baseline: list[float],
     **flags: Any,
@@ -81,7 +94,7 @@ def replay_command(
         base = structs.replace(base, windows="all")
     flags["alerts"] = AlertsSection(baseline=baseline or UNSET)
     with requested(base, flags) as request:
-        request = replace(request, by=by)
+        request = replace(request, by=by, pairs=pairs)
         outcome = replay_to_html(request, html, config) if html else replay(request)
     if as_json:
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))

@@ -25,6 +25,7 @@ from monitor.engine.admission.bursts import starts_with_burst
 from monitor.engine.batch import Batch, Feed, Kind
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
+from monitor.outputs.export.exporter import Exporter
 from monitor.sources.files.merge import Sorted, combined, merged, read_ahead
 from monitor.sources.files.table import InputError
 from monitor.sources.files.workspace import workspace
@@ -50,9 +51,11 @@ def import_history(request: Request, run_config: RunConfig) -> Imported:
         settings = replace(run_config.settings, starts_with_burst=rows.starts_with_burst)
         with scratch_engine(settings) as engine, closing(read_ahead(rows.batches())) as coming:
             engine.follow(rows.watermark, rows.began)
+            exporter = Exporter(engine.store, run_config.config.export)  # `run` writes the files.
             for batch in coming:
                 reached = rows.reached(batch)
                 engine.advance(batch, min(reached, rows.watermark))
+                engine.store.write(exporter.take_changes(engine.take_pairs(), 0))
                 request.on_progress("Counting", rows.share(reached))
             snapshot = engine.snapshot()
             files.check(snapshot)

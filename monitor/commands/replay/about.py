@@ -19,7 +19,7 @@ from monitor.engine.wording.timescale import Timescale
 from monitor.sources.files.table import STDIN
 from monitor.timespan import iso
 
-_FLAGS = {"windows": "window", "segments": "segment"}
+_FLAGS = {"windows": "window", "segments": "segment", "attributes": "attribute"}
 _MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
 _WITH_COMMAS = ("classes", "baseline", "score", "id", "labels_id")
 _NO_WAIT = "none: every label counts, however late, and alerts are dated as if labels came at once"

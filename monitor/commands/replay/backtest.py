@@ -1,15 +1,22 @@
 """Runs files through the engine: open, stage, sort, count."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import structs
 
 from monitor.commands.replay.doubts import doubts
 from monitor.commands.replay.notes import on_labels, on_ranking, on_shadows
+from monitor.commands.replay.pairs import PairsFile
+from monitor.commands.replay.paths import check_output, inputs_of
 from monitor.commands.replay.playback import play
 from monitor.commands.replay.reading import Files, require_times
 from monitor.commands.replay.request import Request
 from monitor.commands.replay.rules import final_settings, provisional_settings
+from monitor.engine.attributes import TIME
+from monitor.engine.history.export import DELAY
+from monitor.engine.settings import ENDLESS, Settings
 from monitor.engine.snapshot import Snapshot
 from monitor.sources.files.merge import combined
 from monitor.sources.files.workspace import workspace
@@ -32,6 +39,9 @@ class Outcome:
 
 def replay(request: Request) -> Outcome:
     notes: list[str] = []
+    request = replace(request, config=structs.replace(request.config, export=None))
+    if request.pairs:
+        check_output(request.pairs, "--pairs", inputs_of(request, None))
     provisional = provisional_settings(request)
     with workspace() as space:
         files = Files(request, provisional, space)
@@ -47,12 +57,23 @@ def replay(request: Request) -> Outcome:
         settings = final_settings(request, files)
         predictions = files.scored(settings)
         labels = files.sorted_labels(settings, predictions, files.source_of)
-        snapshot = play(request, settings, predictions, combined(labels) if labels else None)
+        made_up = _made_up(files, settings)
+        pairs = PairsFile(request.pairs, space, made_up) if request.pairs else None
+        snapshot = play(request, settings, predictions, combined(labels) if labels else None, pairs)
 
         files.check(snapshot)
+        if pairs:
+            pairs.finish()
         doubted = doubts(settings, files)
         notes = [*files.notes, *notes, *doubted, *on_ranking(settings, snapshot)]
         notes += [*on_shadows(settings, snapshot), *on_labels(settings, snapshot, files)]
         return Outcome(
             snapshot, files.rejected, files.bad_rows, files.timed, notes, files.sizes, doubted
         )
+
+
+def _made_up(files: Files, settings: Settings) -> list[str]:
+    """Without times the rows' order stands in for them, and without a wait labels go first."""
+    if not files.timed:
+        return [TIME, DELAY]
+    return [DELAY] if settings.longest_wait == ENDLESS.micros else []

@@ -11,6 +11,7 @@ from monitor.config.schema import TopicSection, listed
 from monitor.decode.fields import LIKELY_WEIGHTS, ONLY_WHEN_NAMED, Fields, FieldSource
 from monitor.decode.shapes import RecordSample
 from monitor.engine.settings import Settings
+from monitor.sources.files.attributes import check_count, columns_named
 from monitor.sources.files.table import Columns, InputError, Table, folded
 
 _FIELDS = ("id", "score", "label", "model", "version", "time", "label_delay")
@@ -51,9 +52,12 @@ def prediction_columns(
     columns = Columns(
         **_find(table, fields, names, required, "--", notes),
         missed_wait=table.find("missed_wait"),
+        wait=table.find("wait") if table.find("label_delay") else None,
         scores=scores,
         segments={name: _require(table, name, of_segments) for name in segment_fields(settings)},
     )
+    if columns.wait and columns.time and table.first(columns.time) is None:
+        columns = columns._replace(time=None)  # These are the pairs of files that had no times.
     for name in table.columns:
         if "weight" not in names and folded(name) in LIKELY_WEIGHTS and name not in columns.names:
             note = f"The column {name!r} is not used; if it holds sample weights, give --weight."
@@ -62,11 +66,29 @@ def prediction_columns(
     if not paired and _section(request.config.labels).where:
         notes.append("To pick labels from this file by `where`, give it as --labels too.")
     columns = _with_section(columns, table, request.config.predictions, notes)
+    columns = _with_attributes(columns, table, request, settings, notes)
     sample = None if settings.default.classes else sample_of(table, columns)
     if sample and sample.is_one_hot_pair:
         notes.append(f"The labels of {table.name} look one-hot, so the second class is positive.")
         return columns._replace(scores=(f"{scores[0]}[1]",), label=f"{columns.label}[1]")
     return columns
+
+
+def _with_attributes(
+    columns: Columns, table: Table, request: Request, settings: Settings, notes: list[str]
+) -> Columns:
+    """A pattern takes no column that is read as a field, nor labels that go unread."""
+    used, found = [*columns.names, own_label(table, request)], dict[str, str]()
+    for path in dict.fromkeys(path for rules in settings.all_rules for path in rules.attributes):
+        own = columns_named(table, path, used)
+        if not own and request.overrides.attributes and path != "*":
+            raise _missing(table, path, "--attribute")
+        note = f"No column is there for the attribute {path!r} in some files, such as"
+        if not own and not any(each.startswith(note) for each in notes):
+            notes.append(f"{note} {table.name}.")
+        found |= own
+    check_count(table, found, settings.limits.attributes)
+    return columns._replace(attributes=found)
 
 
 def sample_of(table: Table, columns: Columns) -> RecordSample | None:

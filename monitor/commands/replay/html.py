@@ -1,7 +1,6 @@
 """A replay with its report as one HTML file."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,37 +15,20 @@ from monitor.commands.replay.about import (
     without_directories,
 )
 from monitor.commands.replay.backtest import Outcome, Request, replay
+from monitor.commands.replay.paths import check_output, inputs_of
 from monitor.commands.replay.terminal import report_as_text
 from monitor.engine.snapshot import ModelView
 from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.document import document
 from monitor.outputs.page.view import Replayed, View
-from monitor.sources.files.folders import files_of
-from monitor.sources.files.table import STDIN, InputError
+from monitor.sources.files.table import InputError
 from monitor.status import SourceStatus, Status
 
 _SLIDING = "10000"
 
 
-def inputs_of(request: Request, config: Path | None) -> list[Path]:
-    """Every file that a replay reads, those in its folders and patterns too."""
-    given = [path for path in (*request.predictions, *request.labels) if path not in request.frames]
-    files = [file for path in given for file in files_of(path)]
-    # Standard input may be a file that the shell has opened.
-    files = [Path("/dev/stdin") if file == STDIN else file for file in files]
-    return [*files, config] if config else files
-
-
-def would_overwrite(path: Path, inputs: Iterable[Path]) -> bool:
-    """Compare files and not names, so that a link to an input is found too."""
-    return path.exists() and any(file.exists() and path.samefile(file) for file in inputs)
-
-
 def replay_to_html(request: Request, path: Path, config: Path | None) -> Outcome:
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no directory {path.parent}")
-    if would_overwrite(path, inputs_of(request, config)):
-        raise InputError(f"the report would overwrite the input {path}; give --html another name")
+    check_output(path, "--html", inputs_of(request, config))
     outcome, page = replay_with_page(request)
     try:
         path.write_bytes(page)

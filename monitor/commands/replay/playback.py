@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 from msgspec import structs
 
+from monitor.commands.replay.pairs import PairsFile
 from monitor.commands.replay.request import Request
 from monitor.engine.admission.bursts import starts_with_burst
 from monitor.engine.batch import Batch
@@ -23,7 +24,11 @@ _LONGEST_BY = {"day": 45 * DAY, "week": 270 * DAY, "month": 4 * 366 * DAY, "quar
 
 
 def play(
-    request: Request, settings: Settings, predictions: Sorted, labels: Sorted | None
+    request: Request,
+    settings: Settings,
+    predictions: Sorted,
+    labels: Sorted | None,
+    pairs: PairsFile | None,
 ) -> Snapshot:
     wait, total = settings.longest_wait, predictions.rows + (labels.rows if labels else 0)
     batches, span = predictions.batches, predictions.span[1] - predictions.span[0]
@@ -43,16 +48,26 @@ def play(
     )
 
     with scratch_engine(settings) as engine, closing(read_ahead(batches)) as coming:
+
+        def hand_over() -> None:
+            if pairs:
+                pairs.add(engine.take_pairs())
+
         engine.chart_step = span // _POINTS + 1 if request.charts else 0
         done, last = 0, EARLIEST
         for batch in coming:
             last = int(batch.time[-1])
             engine.advance(batch, last)
+            hand_over()
             done += len(batch)
             request.on_progress("Replaying", done / total)
         until = last if request.until is None else request.until
-        engine.advance(None, until + 1 + endless)
+        has_more = engine.advance(None, until + 1 + endless, rounds=1)
+        while has_more:
+            hand_over()
+            has_more = engine.advance(None, None, rounds=1)
         engine.flush()
+        hand_over()
         snapshot = engine.snapshot()
     return structs.replace(snapshot, clock=snapshot.clock and snapshot.clock - endless)
 

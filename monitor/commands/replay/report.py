@@ -17,7 +17,7 @@ from monitor.engine.snapshot import (
 )
 from monitor.engine.wording.causes import cause_in_words
 from monitor.engine.wording.labels import blindness_advice, change_in_words, why_blind
-from monitor.outputs.page.view import Json, measures_as_json, period_as_json
+from monitor.outputs.page.view import Json, attributes_as_json, measures_as_json, period_as_json
 from monitor.timespan import iso
 
 
@@ -112,6 +112,7 @@ def _cause(cause: Cause, kind: str) -> Json:
         "release": cause.release or None,
         "score_drift": cause.score_drift,
         "label_drift": cause.labels is not None,
+        **attributes_as_json(cause),
         "summary": cause_in_words(cause, kind),
     }
 

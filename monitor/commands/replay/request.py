@@ -23,6 +23,7 @@ class Request:
     until: int | None = None
     by: str | None = None  # the periods of the table
     charts: bool = False  # draw the lines, and choose the periods if none are named
+    pairs: Path | None = None  # the file to write the counted pairs to
     label_columns: Fields = field(default_factory=Fields)  # where they differ from `columns`
     spelling: Spelling = field(default_factory=Spelling)
     frames: Mapping[Path, object] = field(default_factory=dict)  # tables that stand in for files

@@ -21,11 +21,16 @@ def provisional_settings(request: Request) -> Settings:
     overrides = request.overrides
     if overrides.positive is not UNSET and overrides.negative is UNSET:
         overrides = structs.replace(overrides, negative="any other label")
-    return build_settings(request.config, overrides, request.columns)
+    return _settings(request, overrides)
 
 
 def reading_settings(request: Request, files: Files) -> Settings:
-    return build_settings(request.config, _with_negative(request.overrides, files), request.columns)
+    return _settings(request, _with_negative(request.overrides, files))
+
+
+def _settings(request: Request, overrides: ModelSection) -> Settings:
+    settings = build_settings(request.config, overrides, request.columns)
+    return replace(settings, exports=settings.exports or request.pairs is not None)
 
 
 def final_settings(request: Request, files: Files) -> Settings:

@@ -13,6 +13,7 @@ from monitor.commands.run.status_logger import StatusLogger, tell_alerts
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import ConfigError, listed
 from monitor.engine.engine import Engine
+from monitor.outputs.export.exporter import Exporter
 from monitor.outputs.notify.notifier import Notifier
 from monitor.outputs.web.server import serving
 from monitor.outputs.web.status_holder import StatusHolder
@@ -40,6 +41,7 @@ def run(load: Callable[[], RunConfig], stop: Event, reload: Event) -> None:
     with (
         closing(RocksStore(run_config.state_dir)) as store,
         closing(Service(run_config, clients, store)) as service,
+        closing(service.exporter),
         serving(service.holder, run_config.listen) as url,
     ):
         log.info("Reading %s; see %s/ and %s/metrics", ", ".join(run_config.topics), url, url)
@@ -50,6 +52,7 @@ def run(load: Callable[[], RunConfig], stop: Event, reload: Event) -> None:
             service.step()
         service.notifier.collect(_LAST_POST_SECONDS)
         service.save()
+        service.exporter.finish(store.write)
     log.info("Saved and stopped")
 
 
@@ -61,6 +64,7 @@ class Service:
         self._clock = WallClock()
         self._own = OwnFindings(self._clock.now())
         self.notifier = Notifier(store)
+        self.exporter = Exporter(store, run_config.config.export)
         self._open(run_config, clients)
         self._busy = True
         self._show_at = self._stale_at = 0.0
@@ -90,6 +94,7 @@ class Service:
             run_config = load()
             self._run_config.check_successor(run_config)
             clients = Clients(run_config.kafka)
+            self.exporter.configure(run_config.config.export)
         except ConfigError as error:
             log.error("The config was not reloaded, and the old one stays in force: %s", error)
             self._loading = self._loading._replace(refused_at=self._clock.now())
@@ -124,9 +129,11 @@ class Service:
         changes, has_begun = self.notifier.take_changes(), self._engine.watermark is not None
         if has_begun:
             changes |= self._engine.take_changes() | self._source.changes()
+        changes |= self.exporter.take_changes(self._engine.take_pairs(), self._clock.now())
         if changes:
             self._store.write(changes)
         self.notifier.send()
+        self.exporter.send()
         if self._publisher and has_begun:
             self._publisher.positions = self._source.merge.positions()
         tell_alerts(self._engine.take_alert_changes())

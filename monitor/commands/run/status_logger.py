@@ -43,6 +43,7 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
     for change in changes:
         subject = f"{change.kind} for {describe(change.stream, change.of_class)}"
         labels = change_in_words(change.change) if change.change else ""
+        why = f". {cause_in_words(change.cause, change.kind)!r}" if change.cause else ""
         if change.after is AlertState.FIRING and change.kind == AUC_DROP:
             log.warning(
                 "Firing: %s. %s %.3f against a baseline of %.3f, since about %s%s",
@@ -51,14 +52,14 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
                 change.dropped_auc,
                 change.baseline,
                 iso(change.drop_began or 0),
-                f". {cause_in_words(change.cause)!r}" if change.cause else "",
+                why,
             )
         elif change.after is AlertState.FIRING and change.kind == LABEL_DRIFT:
             log.warning("Firing: %s: %s", subject, labels)
         elif change.after is AlertState.FIRING and change.kind == SCORE_DRIFT:
-            log.warning("Firing: %s. Its scores are no longer spread as they were", subject)
+            log.warning("Firing: %s. Its scores are no longer spread as they were%s", subject, why)
         elif change.after is AlertState.FIRING and change.kind == CALIBRATION_DRIFT:
-            log.warning("Firing: %s: %s", subject, ratios_in_words(change.ratios))
+            log.warning("Firing: %s: %s%s", subject, ratios_in_words(change.ratios), why)
         elif change.new_norm:
             log.info("Accepted: %s. %s", subject, new_norm_in_words(change.new_norm))
         elif change.after is None:

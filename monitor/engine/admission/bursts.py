@@ -86,6 +86,9 @@ class Bursts:
     def buffered_since(self) -> int:
         return self._state.run.first_time if self.buffered and self._state.run else NEVER
 
+    def head(self) -> Rows:
+        return self._kept.head()
+
     def is_due(self, until: int) -> bool:
         run = self._state.run
         return run is not None and until - run.last_seen >= _PAUSE

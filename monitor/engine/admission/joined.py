@@ -57,6 +57,9 @@ class JoinedQueue:
         """Of the rows that wait, or NEVER."""
         return self._rows.seen_at(self._rows.start)
 
+    def head(self) -> Rows:
+        return self._rows.head()
+
     def add(self, rows: Rows, is_named: Mask) -> Iterator[tuple[Rows, Mask]]:
         """The config names some rows' versions as shadows. Those neither serve nor need finding."""
         log, keys = self._scorings, np.where(is_named, np.uint64(NO_ID), rows["key"])

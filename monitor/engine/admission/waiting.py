@@ -35,7 +35,9 @@ class WaitingQueue(Queue):
         super().__init__(owner, name, dtype, extent)
         self._sources = sources  # of the model's labels
         self._waits = np.array(waits or [0])
-        fields = ("label", "i1"), ("origin", "i1"), ("is_shadow", "?")
+        self._has_delays = "delay" in (dtype.names or ())
+        fields = [("label", "i1"), ("origin", "i1"), ("is_shadow", "?")]
+        fields += [("delay", "<i8")] if self._has_delays else []
         self._choice = np.dtype([(*field, self._waits.shape) for field in fields])
         self._choices = Fifo(self._choice, extent.end)
 
@@ -71,6 +73,8 @@ class WaitingQueue(Queue):
             choices["label"][:, wait_index],
             choices["origin"][:, wait_index],
         )
+        if self._has_delays:
+            rows["delay"] = choices["delay"][:, wait_index]
         return rows, choices["is_shadow"][:, wait_index]
 
     def seen_of(self, row: int) -> int:
@@ -107,6 +111,8 @@ class WaitingQueue(Queue):
         target["origin"][places[among]] = origins_of(
             sources[labels["source"]], labels["delay_range"]
         )
+        if self._has_delays:
+            target["delay"][places[among]] = labels["delay"]
         if choices.shadowed:
             places, leads = choices.shadowed.rows - first, choices.shadowed.leads
             among = (places >= 0) & (places < len(target))

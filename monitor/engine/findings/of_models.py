@@ -184,12 +184,17 @@ class ModelReview:
     def _of_scores(self) -> Iterator[Finding]:
         scores = self._model.score_views[0]
         if scores.alert.state is AlertState.FIRING:
-            fired = (e.fired for e in self._episodes if e.kind == SCORE_DRIFT and not e.ended)
+            fired = [e.fired for e in self._episodes if e.kind == SCORE_DRIFT and not e.ended]
             since = min((f.time for f in fired if f), default=self._model.last_prediction)
+            causes = [change.cause for change in fired if change and change.cause]
+            cause = max(causes, key=lambda each: bool(advice_on(each, SCORE_DRIFT)), default=None)
             psi = scores.psi or 0
             how = " to a constant" if psi < _LEAST_PSI else f": their PSI is {psi:.2f}"
             summary = f"The scores of {self._name} have shifted{how}."
-            yield kinds.SCORES_DRIFTED.found(self._name, since, summary)
+            summary += f" {cause_in_words(cause, SCORE_DRIFT)}" if cause else ""
+            yield kinds.SCORES_DRIFTED.found(
+                self._name, since, summary, advice_on(cause, SCORE_DRIFT)
+            )
 
     def _of_silence(self, has_any_label: bool) -> Iterator[Finding]:
         model, wait, when = self._model, self._waits[-1].length, self._when

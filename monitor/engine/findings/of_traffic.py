@@ -22,6 +22,7 @@ _PAST_A_LIMIT = {
     "predictions_per_id": "an id's further predictions are dropped",
     "versions": "new ones count in the total alone",
     "segment_values": "new ones count in the total alone",
+    "attributes": "the further ones are not kept",
     "window_pairs": "a window holds less than its span",
 }
 
@@ -45,6 +46,7 @@ class Reading(Struct, array_like=True):
         for name, own in models.items():
             overflow["versions", name] = own.version_overflow
             overflow["segment_values", name] = own.segment_overflow
+            overflow["attributes", name] = own.attribute_overflow
         return cls(time, accepted, labels, counts.unmatched_labels, {**counts.rejected}, +overflow)
 
 

@@ -14,7 +14,9 @@ from monitor.engine.tally import Tally
 from monitor.stats.arrays import Ints, Mask, Rows
 
 # NO_LABEL stands in every field where a prediction has none.
-CHOSEN_LABEL = np.dtype([("label", "i1"), ("delay_range", "i1"), ("source", "<i4")])
+CHOSEN_LABEL = np.dtype(
+    [("label", "i1"), ("delay_range", "i1"), ("source", "<i4"), ("delay", "<i8")]
+)
 
 
 class Repeats(NamedTuple):

@@ -274,6 +274,7 @@ class Join:
         for column, chosen in enumerate(deciding):
             labels["label"][of_match[chosen], column] = matches.classes[chosen]
             labels["delay_range"][of_match[chosen], column] = delay_ranges(matches.delays[chosen])
+            labels["delay"][of_match[chosen], column] = matches.delays[chosen]
             labels["source"][of_match[chosen], column] = entries["row"][matches.labels[chosen]]
         rows = entries["row"][matches.predictions[is_first]]
         labelled = dict(grouped(matches.models[is_first]))

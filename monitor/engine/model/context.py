@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.engine.admission.carried import Carried
 from monitor.engine.history.archive import Archive
+from monitor.engine.history.causes import Causes
+from monitor.engine.history.export import CountedPairs
 from monitor.engine.rows import SliceKey
 from monitor.engine.settings import ModelRules
 from monitor.engine.snapshot import AlertChange
@@ -27,5 +30,8 @@ class ModelContext(NamedTuple):
     slice_names: Mapping[int, SliceKey]
     sources: Collection[str]  # of its labels, in the order of their first ones
     archive: Archive
+    carried: Carried
+    causes: Causes
+    export: Callable[[CountedPairs], None] | None
     chart_step: Callable[[], int]
     announce: Callable[[Iterable[AlertChange]], None]

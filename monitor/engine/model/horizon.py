@@ -6,8 +6,10 @@ import numpy as np
 from msgspec import Struct, field
 
 from monitor.engine.admission.bursts import Bursts, BurstState, Passed
+from monitor.engine.attributes import Attributes
 from monitor.engine.blindness import Blindness
 from monitor.engine.counts import Coverage, Settled
+from monitor.engine.history.export import CountedPairs, as_exported
 from monitor.engine.labels.drift_monitor import LabelDriftMonitor, LabelDriftMonitorState
 from monitor.engine.model.context import ModelContext
 from monitor.engine.model.slices import Slices, SlicesState
@@ -86,14 +88,17 @@ class Horizon:
                 self.slices.clear()
                 self._comparisons.clear()
                 self.labels.restart(due["time"].item(0))
-            done = 0
+            done, attributes_of = 0, self._model.carried.lookup(due)
             for place, stretch in enumerate(self._stretches(due)):
                 pairs = self._paired(stretch, Settled() if again else self.state.settled)
                 so_far = min(until, self.bursts.buffered_since)
                 done += len(stretch)
                 if done < len(due):
                     so_far = min(so_far, due["time"].item(done))
-                fit = self.slices.add(pairs, so_far)
+                attributes = attributes_of(pairs)
+                fit = self.slices.add(pairs, attributes, so_far)
+                if attributes and not (again or self.is_early_look):
+                    self._export(pairs, attributes)
                 yield Passed(pairs, again and not place), fit
 
     def restart_alerts(self) -> None:
@@ -152,6 +157,13 @@ class Horizon:
                 StreamView(each.name, each.pairs.end, windows, alerts, retired, shadow_pairs)
             )
         return sorted(views, key=lambda view: (view.name.segment, view.name.version))
+
+    def _export(self, pairs: Rows, attributes: Attributes) -> None:
+        model = self._model
+        if model.export:
+            wait = self.wait.text if self.wait.micros else None
+            columns = as_exported(pairs, attributes, model.rules, model.slice_names, wait)
+            model.export(CountedPairs(model.name, columns))
 
     def _stretches(self, rows: Rows) -> Iterator[Rows]:
         given = self._model.rules.learn_from

@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
+from monitor.engine.admission.carried import Carried
 from monitor.engine.admission.joined import JoinedQueue
 from monitor.engine.admission.packing import packed, set_origins
 from monitor.engine.admission.slice_registry import NO_ROOM, SliceRegistry
 from monitor.engine.admission.waiting import WaitingQueue, keys_in
 from monitor.engine.batch import Batch, Gap, Keys, Kind
 from monitor.engine.history.archive import Archive
+from monitor.engine.history.causes import Causes
+from monitor.engine.history.export import CountedPairs
 from monitor.engine.join.handoff import Choices, JoinFacts, JoinPolicy, ModelEvents
 from monitor.engine.labels.feed import LabelFeed
 from monitor.engine.labels.gaps import Gaps
@@ -42,6 +45,7 @@ class Model:
         settings: Settings,
         state: ModelState,
         announce: Callable[[AlertChange], None],
+        export: Callable[[CountedPairs], None],
         chart_step: Callable[[], int],
     ) -> None:
         self.name, self.state, self.serial = name, state, state.serial
@@ -50,7 +54,9 @@ class Model:
         self._document = document = Document(storage, model_name(state.serial), state)
         document.touch()
         state.segment_columns = max(state.segment_columns, len(rules.segments))
-        self._dtype = dtype = row_dtype(len(rules.targets), state.segment_columns)
+        state.carried.adopt(rules, settings, state.last_admitted)
+        layout = len(rules.targets), state.segment_columns, state.carried.has_numbered
+        self._dtype = dtype = row_dtype(*layout)
         sources, queue = state.health.feed.sources.keys(), waiting_name(state.serial)
         waits = [wait.micros for wait in rules.waits]
 
@@ -59,6 +65,7 @@ class Model:
         )
         self.waiting = WaitingQueue(document, queue, dtype, state.waiting, waits, sources)
         self._joined = JoinedQueue(document, f"{queue}/joined", dtype, state.joined, settings.live)
+        self.carried = Carried(document, f"{queue}/carried", state.carried, rules, settings)
         self.feed = LabelFeed(state.health.feed, rules, self.waiting)
         self.gaps = Gaps(state.health.gaps, rules, self.feed, self.waiting)
         self.ledger = LabelLedger(state.health, rules, state.counts)
@@ -76,6 +83,14 @@ class Model:
             slice_names=self.slice_registry.names,
             sources=sources,
             archive=self.archive,
+            carried=self.carried,
+            causes=Causes(
+                rules.segments,
+                self.slice_registry.names,
+                state.carried.asked_at,
+                settings.limits.attributes,
+            ),
+            export=export if settings.exports else None,
             chart_step=chart_step,
             announce=self._announce,
         )
@@ -171,6 +186,9 @@ class Model:
         )
         self.feed.tidy(counted_until)
         self.gaps.tidy(counted_until)
+        if not self.carried.is_empty:
+            heads = [self.waiting.head(), self._joined.head(), self.scores.bursts.head()]
+            self.carried.keep_for([*heads, *(horizon.bursts.head() for horizon in self.horizons)])
         if self.first_waiting < watermark - main.wait.micros:
             return  # The predictions that are held keep their slices.
         for number in self.slice_registry.take_retired(watermark):
@@ -214,6 +232,7 @@ class Model:
         # A shadow alone must not keep a total that has stopped from being told as such.
         state.predictions.tick(batch.watermark[~self.slice_registry.are_shadows(slices[0])])
         rows = packed(batch, slices, self.rules, self._dtype)
+        state.counts.attribute_overflow += len(rows) * self.carried.admit(batch, rows)
         self.scores.add(
             oriented(chosen(rows, slices[0] != NO_ROOM), self.rules), state.last_admitted
         )

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from monitor.engine.batch import Batch, Gap, Kind, Names
 from monitor.engine.counts import Counts
+from monitor.engine.history.export import CountedPairs
 from monitor.engine.join.records import LABEL, LEFT_OUT
 from monitor.engine.model import reconcile
 from monitor.engine.model.model import Model
@@ -37,10 +38,11 @@ class ModelRegistry:
         storage: Storage,
         state: RegistryState,
         announce: Callable[[AlertChange], None],
+        export: Callable[[CountedPairs], None],
         chart_step: Callable[[], int],
     ) -> None:
         self._settings, self._storage, self._state = settings, storage, state
-        self._announce, self._chart_step = announce, chart_step
+        self._outlets = announce, export, chart_step
         self.by_serial: dict[int, Model] = {}
         self.notes: list[str] = []  # on what starts afresh because the settings changed
         for name, serial in list(state.models.items()):
@@ -120,7 +122,7 @@ class ModelRegistry:
             model.note_gap(gap, start, 0)
 
     def _open(self, name: str, state: ModelState) -> Model:
-        model = Model(self._storage, name, self._settings, state, self._announce, self._chart_step)
+        model = Model(self._storage, name, self._settings, state, *self._outlets)
         self.by_serial[state.serial], self._state.models[name] = model, state.serial
         return model
 

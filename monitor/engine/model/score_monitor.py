@@ -4,9 +4,10 @@ Both are kept version by version, because each version may have its own scale. F
 version on, the total has a test too, which goes on from the first one's and spans the releases.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from copy import deepcopy
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -14,9 +15,11 @@ from msgspec import Struct, field
 from monitor.drift.detector import AlertState
 from monitor.drift.score_drift import STEP, WARM_UP, ScoreDrift
 from monitor.engine.admission.bursts import Bursts, BurstState
+from monitor.engine.history.sample import SampleState
 from monitor.engine.log import PagedLog
 from monitor.engine.model.context import ModelContext
 from monitor.engine.model.lead import LOOK_BACK, are_leading
+from monitor.engine.model.score_causes import ScoreCauses, Turn
 from monitor.engine.rows import ids_of, versions_of
 from monitor.engine.snapshot import (
     SCORE_DRIFT,
@@ -29,7 +32,7 @@ from monitor.engine.snapshot import (
 )
 from monitor.engine.storage import Extent
 from monitor.engine.windows.metrics import defined
-from monitor.stats.arrays import Floats, Ints, Mask, Rows, chosen, grouped
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, grouped
 from monitor.stats.estimate import Calibrator
 from monitor.timespan import HOUR, Span
 
@@ -51,6 +54,24 @@ class ScoreMonitorState(Struct):
     versions: dict[int, VersionState] = field(default_factory=dict)  # by slice
     transitions: dict[str, int] = field(default_factory=dict)  # of all versions, past ones too
     recent: bytes = b""  # the versions of the latest predictions
+    sample: SampleState = field(default_factory=SampleState)
+
+
+class _Arrivals(NamedTuple):
+    rows: Rows
+    times: Ints  # in order, even if the rows were shuffled
+    places: Ints  # among all that were passed at once
+
+    @property
+    def versions(self) -> Rows:
+        return self.rows["slices"][:, 0]
+
+    def only(self, chosen: Ints | slice) -> "_Arrivals":
+        if isinstance(chosen, slice):
+            return _Arrivals._make(column[chosen] for column in self)
+        return (
+            self if len(chosen) == len(self.rows) else _Arrivals._make(c.take(chosen) for c in self)
+        )
 
 
 def scores_name(model: int, number: int) -> str:
@@ -70,30 +91,40 @@ class ScoreMonitor:
         key = [("key", "<u8")] if model.rules.counts_each else []
         self._dtype = np.dtype([("score", "<f8", (len(model.rules.targets),)), *weight, *key])
         self._scores = {number: self._open_log(number) for number in state.versions}
-        self._bursts = Bursts(model.document, f"scores/{model.serial}", model.dtype, state.bursts)
+        self.bursts = Bursts(model.document, f"scores/{model.serial}", model.dtype, state.bursts)
+        self._causes = ScoreCauses(model, f"scores/{model.serial}", state.sample)
         self._estimates: dict[int, float | None] = {}
 
     def add(self, rows: Rows, until: int) -> None:
-        for passed, again in self._bursts.take(rows, until):
-            numbers, times = passed["slices"][:, 0], np.sort(passed["seen"], kind="stable")
+        for passed, again in self.bursts.take(rows, until):
             if again:
                 self._start_again()
-            first = next(iter(self._state.versions), numbers.item(0))
-            is_other = (numbers != first) | (_UNNAMED in self._state.versions)
-            alone = int(is_other.argmax()) if is_other.any() else len(passed)
-            if alone:
-                self._weigh_versions(passed[:alone], times[:alone])
-            if first == _UNNAMED and alone:
-                self._weigh(_UNNAMED, passed[:alone], times[:alone])
-            self._note_versions(numbers[:alone])
-            if alone < len(passed):
-                self._start_total(first)
-                self._weigh_versions(passed[alone:], times[alone:])
-                self._weigh_total(passed[alone:], times[alone:])
+            arrivals = _Arrivals(
+                passed, np.sort(passed["seen"], kind="stable"), np.arange(len(passed))
+            )
+            firing = {*self.firing()}
+            turns = sorted(self._weigh_all(arrivals), key=lambda turn: turn.place)
+            self._model.announce(self._causes.explained(passed, arrivals.times, turns, firing))
+
+    def _weigh_all(self, rows: _Arrivals) -> Iterator[Turn]:
+        numbers = rows.versions
+        first = next(iter(self._state.versions), numbers.item(0))
+        is_other = (numbers != first) | (_UNNAMED in self._state.versions)
+        alone = int(is_other.argmax()) if is_other.any() else len(numbers)
+        if alone:
+            yield from self._weigh_versions(rows.only(slice(alone)))
+        if first == _UNNAMED and alone:
+            yield from self._weigh(_UNNAMED, rows.only(slice(alone)))
+        self._note_versions(numbers[:alone])
+        if alone < len(numbers):
+            self._start_total(first)
+            yield from self._weigh_versions(rows.only(slice(alone, None)))
+            yield from self._weigh_total(rows.only(slice(alone, None)))
 
     def _start_again(self) -> None:
         calibrators = {n: version.calibrators for n, version in self._state.versions.items()}
         self._state.recent = b""
+        self._causes.clear()
         for number, kept in calibrators.items():
             self.drop(number)
             self._version(number).calibrators = kept
@@ -108,14 +139,13 @@ class ScoreMonitor:
             total.unlogged = -(-log.start // STEP) * STEP
             self._scores[_UNNAMED].extend(log.rows(total.unlogged, log.end))
 
-    def _weigh_versions(self, rows: Rows, times: Ints) -> None:
-        for number, places in grouped(rows["slices"][:, 0]):
+    def _weigh_versions(self, rows: _Arrivals) -> Iterator[Turn]:
+        for number, places in grouped(rows.versions):
             if number in self._model.slice_names:
-                own = rows if len(places) == len(rows) else rows.take(places)
-                self._weigh(number, own, times[places])
+                yield from self._weigh(number, rows.only(places))
 
-    def _weigh_total(self, rows: Rows, times: Ints) -> None:
-        names, numbers = self._model.slice_names, rows["slices"][:, 0]
+    def _weigh_total(self, rows: _Arrivals) -> Iterator[Turn]:
+        names, numbers = self._model.slice_names, rows.versions
         shadows = [
             n
             for n in np.unique(numbers).tolist()
@@ -126,7 +156,7 @@ class ScoreMonitor:
         leads[leads] = are_leading(self._recent_versions, served)
         self._note_versions(served)
         if leads.any():
-            self._weigh(_UNNAMED, chosen(rows, leads), times[leads])
+            yield from self._weigh(_UNNAMED, rows.only(np.flatnonzero(leads)))
 
     @property
     def _recent_versions(self) -> Ints:
@@ -137,15 +167,15 @@ class ScoreMonitor:
 
     def end_burst(self, watermark: int) -> int:
         """Weigh a burst that is over, and say how many rows it had."""
-        if not self._bursts.is_due(watermark):
+        if not self.bursts.is_due(watermark):
             return 0
-        rows = self._bursts.kept
+        rows = self.bursts.kept
         self.add(np.empty(0, self._model.dtype), watermark)
         self._model.document.touch()
         return rows
 
     def rewind(self, watermark: int) -> None:
-        self._bursts.rewind(watermark)
+        self.bursts.rewind(watermark)
 
     def learn(self, rows: Rows, fit: Mask) -> None:
         """Calibrate on labelled rows."""
@@ -180,13 +210,16 @@ class ScoreMonitor:
         version = self._state.versions.get(number)
         if version and version.drift.state is AlertState.FIRING:
             count = self._scores[number].end
-            self._announce(number, AlertState.FIRING, None, count, version.last_time)
+            self._model.announce(
+                [self._change(number, AlertState.FIRING, None, count, version.last_time)]
+            )
 
     def restart_alerts(self) -> None:
         for number, version in self._state.versions.items():
             before, version.drift = version.drift.state, ScoreDrift()
             if before is not version.drift.state:
-                self._changed(number, before, self._scores[number].end, version.last_time)
+                count = self._scores[number].end
+                self._model.announce(self._changed(number, before, count, version.last_time))
 
     def views(self, live: set[int], shown: Container[int]) -> list[ScoresView]:
         """The model's, then those of the named versions that have scored in its last hour."""
@@ -217,7 +250,8 @@ class ScoreMonitor:
     def _weights(self, rows: Rows) -> Floats | None:
         return np.ascontiguousarray(rows["weight"]) if self._model.rules.weighted else None
 
-    def _weigh(self, number: int, rows: Rows, times: Ints) -> None:
+    def _weigh(self, number: int, arrivals: _Arrivals) -> Iterator[Turn]:
+        rows, times, places = arrivals
         version, log = self._version(number), self._scores[number]
         first = log.end
         scores = np.empty(len(rows), self._dtype)
@@ -232,7 +266,10 @@ class ScoreMonitor:
             ids = ids_of(recent) if self._model.rules.counts_each else None
             changes = version.drift.weigh(recent["score"], step_times, timed, weights, ids)
             for step, before in changes:
-                self._changed(number, before, start + (step + 1) * STEP, step_times.item(step))
+                count, episode = start + (step + 1) * STEP, version.drift.detector.episode
+                for change in self._changed(number, before, count, step_times.item(step)):
+                    began = episode.onset.began if episode else None
+                    yield Turn(places.item(count - first - 1), number, change, began)
         log.drop_before(log.end - RECENT)
         version.last_time = times.item(-1)
         self._estimates.pop(number, None)
@@ -267,19 +304,19 @@ class ScoreMonitor:
         version = model.slice_names[number].version if number else ""
         return StreamName(model.name, version, "", self._wait().text)
 
-    def _changed(self, number: int, before: AlertState, count: int, time: int) -> None:
+    def _changed(self, number: int, before: AlertState, count: int, time: int) -> list[AlertChange]:
+        """Count a transition, and give it if it is worth telling."""
         version = self._state.versions[number]
         after = version.drift.state
         for counts in (version.transitions, self._state.transitions):
             counts[after] = counts.get(after, 0) + 1
-        if before is AlertState.FIRING or after is not AlertState.WARMING_UP:
-            self._announce(number, before, after, count, time)
+        is_told = before is AlertState.FIRING or after is not AlertState.WARMING_UP
+        return [self._change(number, before, after, count, time)] if is_told else []
 
-    def _announce(
+    def _change(
         self, number: int, before: AlertState, after: AlertState | None, count: int, time: int
-    ) -> None:
+    ) -> AlertChange:
         drift = self._state.versions[number].drift
         new_norm = NewNorm(*drift.accepted) if drift.accepted and drift.is_accepting else None
         name, count = self._name(number), count + self._state.versions[number].unlogged
-        change = AlertChange(name, SCORE_DRIFT, before, after, count, time, new_norm=new_norm)
-        self._model.announce([change])
+        return AlertChange(name, SCORE_DRIFT, before, after, count, time, new_norm=new_norm)

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 
 from monitor.drift.detector import AlertState
 from monitor.drift.drop import DropPolicy
+from monitor.engine.attributes import Attributes
 from monitor.engine.history.calendar import Calendar
-from monitor.engine.history.causes import Causes, Fall, SampleState
+from monitor.engine.history.causes import Fall
 from monitor.engine.history.chart import Chart, ChartState
+from monitor.engine.history.sample import Sample, SampleState
 from monitor.engine.labels.drift_monitor import LabelDriftMonitor
 from monitor.engine.model.context import ModelContext
 from monitor.engine.rows import TOTAL, SliceKey, are_served, chances_of, pairs_of, versions_of
@@ -62,6 +64,7 @@ class _Round(Struct):
     """The rows that are being counted."""
 
     rows: Rows
+    attributes: Attributes | None
     firing: Mask  # whether the total's alert was, at each
     among_served: Ints  # the place of each among the total's pairs
     sampled: int = 0
@@ -88,7 +91,9 @@ class Slices:
         self.by_number: dict[int, Slice] = {}
         self.chart = Chart(model.archive, model.chart_step, state.chart, is_biased)
         self.calendar = Calendar(model.by, rules) if model.by else None
-        self._causes = Causes(model.document, name, model.dtype, rules.segments, state.sample)
+        self._sample = Sample(
+            model.document, name, model.dtype, rules.segments, bool(rules.attributes), state.sample
+        )
         self._model, self._name, self._wait, self._state = model, name, wait, state
         for number in state.numbers:
             self._open(number, is_stored=True)
@@ -123,11 +128,11 @@ class Slices:
         of_total = self.calibration.endings(None) if number == TOTAL else []
         return [*ended.alert.endings(None), *of_total] if ended else []
 
-    def add(self, rows: Rows, until: int) -> Mask:
+    def add(self, rows: Rows, attributes: Attributes | None, until: int) -> Mask:
         """Gives which of the rows are fit to learn from."""
         pairs, versions = pairs_of(rows, self._model.rules.long_pairs), versions_of(rows)
         served, is_firing = are_served(rows), self.total.alert.state is AlertState.FIRING
-        round = _Round(rows, np.full(len(rows), is_firing), served.cumsum() - 1)
+        round = _Round(rows, attributes, np.full(len(rows), is_firing), served.cumsum() - 1)
         self._model.announce(self.calibration.add(chosen(pairs, served)))
         periods = (
             self.calendar.numbers(np.ascontiguousarray(rows["seen"])) if self.calendar else None
@@ -146,7 +151,7 @@ class Slices:
         for task in sorted(tasks, key=lambda task: (task.place, task.rank)):
             task.run()
         self.calibration.finish()
-        self._sample(round, len(rows))
+        self._sample_until(round, len(rows))
         if self.calendar and len(rows):
             self.calendar.close_before(rows["time"].item(-1))
         fit: Mask = ~(round.firing | pairs["biased"] | bool(self._labels.change))
@@ -164,7 +169,7 @@ class Slices:
         if dropped := self.by_number.pop(number, None):
             self._state.numbers.remove(number)
             if number != TOTAL:
-                self._causes.note_retired(
+                self._sample.note_retired(
                     number, SliceKey(dropped.name.version, dropped.name.segment)
                 )
             self._model.announce(dropped.alert.endings(None))
@@ -173,7 +178,7 @@ class Slices:
     def clear(self) -> None:
         for number in list(self.by_number):
             self.drop(number)
-        self._causes.clear()
+        self._sample.clear()
         self._model.announce(self.calibration.restart())
         if self.calendar:
             self.calendar.clear()
@@ -249,19 +254,22 @@ class Slices:
         lasted = now - fall.began
         if known and not is_new and lasted <= 2 * known.lasted:
             return known
-        self._sample(round, place + 1)
-        cause = self._causes.explain(fall, now, model.slice_names)
+        self._sample_until(round, place + 1)
+        cause = model.causes.of_fall(self._sample, fall, now)
         if known and not is_new:  # What began with the fall is known by now.
-            cause = replace(known.cause, segments=cause.segments, mix=cause.mix)
+            cause = replace(
+                known.cause, segments=cause.segments, mix=cause.mix, attributes=cause.attributes
+            )
         else:
             drifted = model.archive.scores_drifted(fall.began - lasted, now)
             cause = replace(cause, score_drift=drifted, labels=self._labels.change)
         known = self._state.explanations[kind] = Explanation(cause, lasted)
         return known
 
-    def _sample(self, round: _Round, end: int) -> None:
+    def _sample_until(self, round: _Round, end: int) -> None:
         new, round.sampled = slice(round.sampled, end), end
-        self._causes.add(round.rows[new], ~(round.firing[new] | bool(self._labels.change)))
+        healthy = ~(round.firing[new] | bool(self._labels.change))
+        self._sample.add(round.rows[new], healthy, round.attributes and round.attributes[new])
 
     def _slice(self, number: int) -> Slice:
         if number not in self.by_number:

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from monitor.engine.admission.bursts import BurstState
+from monitor.engine.admission.carried import CarriedState
 from monitor.engine.admission.joined import JoinedQueueState
 from monitor.engine.admission.slice_registry import SliceRegistryState
 from monitor.engine.cadence import Cadence
@@ -56,6 +57,7 @@ class ModelState(Struct):
     last_serial: int = 0  # of its horizons
     waiting: Extent = field(default_factory=Extent)
     joined: JoinedQueueState = field(default_factory=JoinedQueueState)
+    carried: CarriedState = field(default_factory=CarriedState)
     health: HealthState = field(default_factory=HealthState)
     counts: ModelCounts = field(default_factory=ModelCounts)
 

@@ -16,6 +16,7 @@ _MODULES = (
     "format.js",
     "charts.js",
     "tables.js",
+    "attributes.js",
     "periods.js",
     "summary.js",
     "paper.js",

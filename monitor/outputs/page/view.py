@@ -11,6 +11,7 @@ from monitor.decode.advice import ADVICE
 from monitor.engine.batch import Reason
 from monitor.engine.history.lines import COLUMNS, NO_POINTS
 from monitor.engine.snapshot import (
+    Cause,
     Episode,
     Finding,
     History,
@@ -19,11 +20,12 @@ from monitor.engine.snapshot import (
     StreamView,
     WindowView,
 )
-from monitor.engine.wording.causes import cause_in_words
+from monitor.engine.wording.causes import cause_in_words, shift_in_words
 from monitor.engine.wording.labels import what_changed
 from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.assessment import Assessment, state_of
 from monitor.outputs.page.hindsight import began, gain
+from monitor.stats.attributes.comparison import Evidence
 from monitor.status import Status
 from monitor.timespan import SECOND, iso
 
@@ -52,6 +54,25 @@ def period_as_json(period: PeriodView) -> Json:
         "class_auc": {name: own.auc for name, own in figures.classes.items()} or None,
         "biased": period.biased,
         "partial": period.partial,
+    }
+
+
+def attributes_as_json(cause: Cause | None) -> Json:
+    evidence = (cause and cause.attributes) or Evidence()
+    return {
+        "attributes": [
+            {"attribute": each.attribute, "where": each.rows.label, "share": each.share}
+            | {key: value for key, value in asdict(each.rows).items() if key != "label"}
+            for each in evidence.carriers
+        ],
+        "changes": [
+            {"attribute": each.attribute, "summary": shift_in_words(each)}
+            for each in evidence.changes
+        ],
+        "profiles": [
+            {"attribute": each.attribute, "parts": [*map(asdict, each.parts)]}
+            for each in evidence.profiles
+        ],
     }
 
 
@@ -261,6 +282,7 @@ class View:
             "baseline": episode.baseline,
             "dropped_auc": episode.dropped_auc,
             **measures_as_json(episode),
+            **attributes_as_json(episode.cause),
             "labels": episode.change and self._redact(what_changed(episode.change)),
             "outcome": episode.outcome,
         }

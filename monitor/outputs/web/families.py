@@ -92,7 +92,7 @@ HELP = {
     "last_prediction_timestamp_seconds": "Time of the model's last prediction.",
     "last_label_timestamp_seconds": "Time of the last label that found one of its predictions.",
     "usual_prediction_gap_seconds": "Longest pause between predictions on a typical day.",
-    "overflow_total": "Events whose model, version, segment or id was past a limit.",
+    "overflow_total": "Events whose model, version, segment, attributes or id went past a limit.",
     # Of the monitor
     "ready": "1 when caught up with Kafka.",
     "current": "1 when caught up, or only a little behind, so that its findings can be believed.",

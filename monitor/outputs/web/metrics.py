@@ -200,6 +200,7 @@ def _model(out: Families, model: ModelView) -> None:
     out.add("usual_prediction_gap_seconds", name, _seconds(model.usual_prediction_gap))
     out.add("overflow_total", name | {"limit": "versions"}, counts.version_overflow)
     out.add("overflow_total", name | {"limit": "segment_values"}, counts.segment_overflow)
+    out.add("overflow_total", name | {"limit": "attributes"}, counts.attribute_overflow)
 
 
 def _engine(out: Families, snapshot: Snapshot) -> None:

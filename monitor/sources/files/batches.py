@@ -10,6 +10,7 @@ from monitor.decode.admission import rejected
 from monitor.decode.scores import comparable
 from monitor.engine.batch import DEFAULT_MODEL, Batch, Kind, Names, Reason, keys_of
 from monitor.engine.settings import Settings
+from monitor.sources.files import attributes
 from monitor.sources.files.staging import Staged
 from monitor.sources.files.table import Columns
 from monitor.sources.files.workspace import Workspace
@@ -33,6 +34,7 @@ def fetched(
     spell: Mapping[str, Callable[[str], str]],
     keyed: bool,
     live: bool,
+    is_text: bool,
 ) -> Iterator[tuple[Batch, Ints]]:
     """Yield each batch with its rows' numbers. The rows have no ids unless they are `keyed`.
 
@@ -40,7 +42,7 @@ def fetched(
     is quicker. The table `names` has the values of each column of names, and `spell` a function
     for each.
     """
-    selected = ["row", "kind"]
+    selected = ["row", "kind", *attributes.selected(staged.attributes)]
     if live:
         selected.append("id")
     elif keyed:
@@ -73,6 +75,8 @@ def fetched(
         elif keyed:
             given["id"] = np.column_stack([arrays["key0"], arrays["key1"]])
         given |= {name: arrays[name] for name in ("delay", "weight", "group") if name in arrays}
+        if staged.attributes:
+            given["attributes"] = attributes.from_arrays(staged.attributes, arrays, is_text)
         if columns.scores:
             given["score"] = np.column_stack([arrays[n] for n in arrays if n.startswith("score")])
         time = arrays["time"] if columns.time else FIRST_ROW + done + np.arange(len(rows))

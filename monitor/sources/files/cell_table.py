@@ -62,8 +62,12 @@ class CellTable(Table):
         if columns.row_suffix is not None or not self._cells.keys() >= {*columns.names}:
             return True
         texts = [score for score in columns.scores if self.cell(score).type == "varchar"]
-        return any(self.cell(column).type in _NESTED for column in columns.names) or any(
-            type(opened(self.first(score))) in (list, dict) for score in texts
+        fields = columns._replace(attributes={}).names
+        has_maps = any(self.cell(column).type == "map" for column in columns.attributes.values())
+        return (
+            has_maps
+            or any(self.cell(column).type in _NESTED for column in fields)
+            or any(type(opened(self.first(score))) in (list, dict) for score in texts)
         )
 
     def messages(self, columns: Columns) -> Iterator[list[bytes]]:

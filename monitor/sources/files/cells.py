@@ -14,6 +14,8 @@ from monitor.sources.files.workspace import Workspace
 
 # These are how pandas, R, SAS, Excel and databases spell an empty cell.
 MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "."})
+# These are the spellings that are safe in a column where "na" could be a name.
+NULLS = "NA", "<NA>", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "."
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+", re.ASCII)
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d", re.ASCII)
@@ -48,8 +50,7 @@ def is_missing(cell: str) -> str:
 
 
 def is_null(cell: str) -> str:
-    """SQL: as R and databases write a missing value, in a column where "na" could be a name."""
-    return f"{cell} IN ('NA', '<NA>', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N', '.')"
+    return f"{cell} IN ({', '.join(map(literal, NULLS))})"
 
 
 def may_be_grouped(number: str, cell: str) -> str:

@@ -14,6 +14,7 @@ from monitor.decode.route import Steps
 from monitor.decode.values import LONGEST_NAME, Rejected, as_text
 from monitor.engine.batch import Batch, Feed, Keys, Kind, Names, Reason
 from monitor.engine.settings import Settings
+from monitor.sources.files.attributes import AttributeCells, check_count
 from monitor.sources.files.sql import Cell
 from monitor.sources.files.staging import Staged
 from monitor.sources.files.table import RAGGED_ROW, Columns, Spelling, Table
@@ -50,31 +51,45 @@ class _InTwoColumns(Json):
 def stage_messages(
     space: Workspace, table: Table, columns: Columns, spelling: Spelling, settings: Settings
 ) -> Staged:
-    name = ""
-    for arrays in _decoded(table, columns, settings):
+    name, attributes = "", dict[str, int]()
+    for arrays in _decoded(table, columns, settings, attributes):
         space.database.register("decoded", arrays)
         texts = ", ".join(f"{n}::VARCHAR AS {n}" for n, a in arrays.items() if a.dtype == object)
         rows = f"""
             SELECT * REPLACE ({texts}), if(kind = {Kind.REJECT}, label::VARCHAR, NULL) AS fault
             FROM decoded"""
-        if name:
-            space.database.execute(f"INSERT INTO {name} {rows}")
-        else:
+        if not name:
             name = space.new_table(rows)
+            continue
+        for column in (column for column in arrays if column.startswith("attribute")):
+            kind = "VARCHAR" if arrays[column].dtype == object else "DOUBLE"
+            space.database.execute(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {column} {kind}")
+        space.database.execute(f"INSERT INTO {name} BY NAME {rows}")
+    # An attribute has the name that was asked for, in whatever case the file has it.
+    asked = {path: name for name, path in columns.attributes.items()}
+    cells = {
+        asked.get(path, path): AttributeCells(f"attribute{n}", f"attribute_text{n}")
+        for path, n in attributes.items()
+    }
     if not columns.time:
-        return Staged(name, "row")
+        return Staged(name, "row", cells)
     moment = Cell("moment")
     if columns.time_of_day:
         moment = at_time_of_day("split_part(moment, chr(9), 1)", "split_part(moment, chr(9), 2)")
     timed = space.new_table(f"FROM {with_times(name, moment, spelling.time_format)}")
     space.database.execute(f"DROP TABLE {name}")
     read = with_odd_times(space, timed, spelling.time_format, table.place)
-    return Staged(timed if read == timed else space.new_table(f"FROM {read}"), "row")
+    return Staged(timed if read == timed else space.new_table(f"FROM {read}"), "row", cells)
 
 
-def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dict[str, Any]]:
+def _decoded(
+    table: Table, columns: Columns, settings: Settings, attributes: dict[str, int]
+) -> Iterator[dict[str, Any]]:
     """Ids stay text, as in other files. So do times, which a file may spell in more ways than a
-    topic. Admission waits for the final settings, which depend on what the files hold."""
+    topic. Admission waits for the final settings, which depend on what the files hold.
+
+    `attributes` gains the number of each attribute that is found.
+    """
     ids, moments = [""], [""]
 
     def as_places(texts: list[str]) -> Keys:
@@ -92,8 +107,13 @@ def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dic
     if columns.time and columns.time_of_day:
         format = _InTwoColumns(format, columns.time, columns.time_of_day)
     segments = tuple(columns.segments.values())
+    paths = tuple(columns.attributes.values())
     decoder = Decoder(
-        replace(settings, default=replace(settings.default, segments=segments)),
+        replace(
+            settings,
+            default=replace(settings.default, segments=segments, attributes=paths),
+            models={name: replace(r, attributes=paths) for name, r in settings.models.items()},
+        ),
         selections=_selections(columns),
         format=format,
         steps=Steps(as_places, as_texts, lambda batch, settings: batch),
@@ -111,6 +131,12 @@ def _decoded(table: Table, columns: Columns, settings: Settings) -> Iterator[dic
         optional = {"weight": batch.optional("weight", 1.0)} if columns.has("weight") else {}
         if columns.has("group"):
             optional["group_key"] = batch.optional("group", np.uint64(0))
+        carried = batch.carried()
+        for name, (numbers, codes, texts) in carried.columns(carried.names).items():
+            place = attributes.setdefault(name, len(attributes))
+            optional[f"attribute{place}"] = numbers
+            optional[f"attribute_text{place}"] = np.array(texts, object)[codes]
+        check_count(table, attributes, settings.limits.attributes)
         return {
             **optional,
             "row": rows,

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from monitor.sources.files.cell_table import AS_TEXT, CellTable
-from monitor.sources.files.sql import Cell, path_literal
+from monitor.sources.files.sql import Cell, path_literal, quoted
 from monitor.sources.files.workspace import Workspace
 
 
@@ -31,9 +31,7 @@ def typed_cells(
     return [
         named
         for place, (column, kind, *_) in enumerate(space.rows(f"DESCRIBE FROM {relation}"))
-        for named in _paths(
-            names[place] if names else column, _quoted(column), duckdb.sqltype(kind)
-        )
+        for named in _paths(names[place] if names else column, quoted(column), duckdb.sqltype(kind))
     ]
 
 
@@ -43,8 +41,4 @@ def _paths(path: str, sql: str, kind: Any) -> Iterator[tuple[str, Cell]]:
     yield path, Cell(sql, kind.id)
     if kind.id == "struct":
         for name, child in kind.children:
-            yield from _paths(f"{path}.{name}", f"{sql}.{_quoted(name)}", child)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+            yield from _paths(f"{path}.{name}", f"{sql}.{quoted(name)}", child)

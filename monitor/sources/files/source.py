@@ -9,8 +9,10 @@ import numpy as np
 
 from monitor.decode.admission import admitted
 from monitor.decode.values import ID_SEPARATOR, LONGEST_NAME, parse_label, parse_segment, plain_text
+from monitor.engine.attributes import GROUP, ID
 from monitor.engine.batch import Batch, Kind, Names, Reason
 from monitor.engine.settings import Settings
+from monitor.sources.files.attributes import AttributeCells
 from monitor.sources.files.batches import BATCH, FIRST_ROW, fetched, fitted_to_classes
 from monitor.sources.files.cell_table import CellTable
 from monitor.sources.files.cells import MISSING, plain_label
@@ -129,7 +131,7 @@ class FileSource:
         """Puts its scored rows in an order that means nothing, and is the same in every run."""
         order = f"if(kind = {Kind.LABEL}, 0, md5_number(row::VARCHAR)), row"
         query = f"FROM {self._staged.relation()} ORDER BY {order}"
-        self._staged = Staged(self._space.new_table(query), "row")
+        self._staged = self._staged.of(self._space, query)
 
     def holds_label_rows(self) -> bool:
         """Whether rows without a score answer unlabelled predictions, or have just lost it."""
@@ -178,7 +180,7 @@ class FileSource:
         del times
         if is_shuffled:
             query = f"{staged.select(chosen)} ORDER BY time, rowid"
-            staged = Staged(self._space.new_table(query), "row")
+            staged = staged.of(self._space, query)
         batches = self._batches(staged, chosen, settings, source)
         return Sorted(batches, rows, first_times, span)
 
@@ -199,8 +201,22 @@ class FileSource:
         spell["label"] = spell_label
         # Hashing is most of this step's cost, so it is left out where nothing needs the ids.
         keyed = bool(settings.longest_wait) or columns.has("version") or settings.counts_each
+        carried = dict(staged.attributes)
+        if settings.exports and not self.holds_messages and columns.scores:
+            carried[ID] = AttributeCells(None, "id")
+            if columns.has("group"):
+                carried[GROUP] = AttributeCells(None, "if(group_key = 0, NULL, group_name)")
+        staged = staged._replace(attributes=carried)
         for batch, rows in fetched(
-            self._space, staged, chosen, columns, self._names, spell, keyed, settings.live
+            self._space,
+            staged,
+            chosen,
+            columns,
+            self._names,
+            spell,
+            keyed,
+            settings.live,
+            self.table.is_text,
         ):
             # With nothing to join, a row without a score has lost it.
             if not settings.longest_wait:

@@ -46,6 +46,10 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def path_literal(file: Path) -> str:
     return literal(glob.escape(str(file.absolute())))
 

@@ -8,11 +8,14 @@
 | `id` | its plain text, which is empty if there is none |
 | `delay` | as in a batch, if the file states the delays of its labels |
 | `score0` and on, `weight` | NULL where there is no number |
-| `group_key` | as a batch's `group`, if one is named |
+| `group_key`, `group_name` | as a batch's `group`, and its text, if one is named |
 | `label`, `model`, `version`, `segment0` and on | text as the file spells it, if it has them |
+| `attribute0` and on, `attribute_text0` and on | an attribute's number, or else its text |
 | `odd_time`, `odd_weight`, `odd_score0` and on | the text of a cell in an unusual spelling |
 """
 
+from collections.abc import Collection, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from monitor.decode.columns import LONGEST_DELAY
@@ -27,6 +30,7 @@ from monitor.decode.values import (
 )
 from monitor.engine.batch import ASSUMED, UNSTATED, Kind, Reason
 from monitor.sources.files import cells
+from monitor.sources.files.attributes import AttributeCells, typed
 from monitor.sources.files.cell_table import CellTable
 from monitor.sources.files.sql import Cell, is_blank, literal, matches, trimmed
 from monitor.sources.files.table import Columns, Spelling
@@ -42,6 +46,7 @@ class Staged(NamedTuple):
 
     name: str
     row: str  # This column holds each row's number in its file.
+    attributes: Mapping[str, AttributeCells] = MappingProxyType({})
 
     def select(self, condition: str) -> str:
         numbered = "*" if self.row == "row" else f"*, {self.row} AS row"
@@ -50,10 +55,27 @@ class Staged(NamedTuple):
     def relation(self, condition: str = "true") -> str:
         return f"({self.select(condition)})"
 
+    def of(self, space: Workspace, query: str) -> "Staged":
+        """A table of the same columns, from a query that has the rows' numbers."""
+        return self._replace(name=space.new_table(query), row="row")
+
+
+def staged_attributes(
+    space: Workspace, table: str, names: Collection[str]
+) -> dict[str, AttributeCells]:
+    """Most attributes have only numbers or only texts, and the empty column is not fetched."""
+    pairs = [(f"attribute{n}", f"attribute_text{n}") for n in range(len(names))]
+    listed = ", ".join(
+        f"if(count({column}), '{column}', NULL)" for pair in pairs for column in pair
+    )
+    [used] = space.rows(f"SELECT {listed} FROM {table}") if pairs else [()]
+    return dict(zip(names, map(AttributeCells, used[::2], used[1::2]), strict=True))
+
 
 def stage_cells(space: Workspace, table: CellTable, columns: Columns, spelling: Spelling) -> Staged:
     """The usual spellings are read in this one pass. Only a file with others takes a second."""
-    staged = Staged(space.new_table(_first_pass(space, table, columns, spelling)), "rowid")
+    name = space.new_table(_first_pass(space, table, columns, spelling))
+    staged = Staged(name, "rowid", staged_attributes(space, name, columns.attributes))
     relation = plain = staged.relation()
     if columns.time:
         relation = with_odd_times(space, relation, spelling.time_format, table.place)
@@ -65,7 +87,7 @@ def stage_cells(space: Workspace, table: CellTable, columns: Columns, spelling: 
         decimal = spelling.decimal or cells.decimal_mark(space, plain, numbers, table.place)
         for number in numbers:
             relation = cells.with_odd_numbers(space, relation, number, decimal)
-    return staged if relation == plain else Staged(space.new_table(f"FROM {relation}"), "row")
+    return staged if relation == plain else staged.of(space, f"FROM {relation}")
 
 
 def _first_pass(space: Workspace, table: CellTable, columns: Columns, spelling: Spelling) -> str:
@@ -94,6 +116,9 @@ def _first_pass(space: Workspace, table: CellTable, columns: Columns, spelling: 
     values = names | parts
     if columns.has("label_delay"):
         values["delay"] = _delay(Cell(text("label_delay", columns.label_delay)), table.is_text)
+        if columns.wait:  # Without a wait, no label can have been assumed for lack of one.
+            is_unstated = f"{is_blank(cell[columns.wait].text)} AND {values['delay']} = {ASSUMED}"
+            values["delay"] = f"if({is_unstated}, {UNSTATED}, {values['delay']})"
     scores = {f"score{n}": cell[name] for n, name in enumerate(columns.scores)}
     numbers = scores | ({"weight": cell[columns.weight]} if columns.weight else {})
     for name, own in numbers.items():
@@ -104,10 +129,16 @@ def _first_pass(space: Workspace, table: CellTable, columns: Columns, spelling: 
     if columns.has("group"):
         group = text("group", columns.group)
         values["group_name"] = _id_part(space, group, cell.get(columns.group or ""), table.is_text)
+    of_attributes = [(column, cell[column]) for column in columns.attributes.values()]
+    for n, (number, spelled) in enumerate(typed(table, of_attributes)):
+        values |= {
+            f"attribute{n}": number or "NULL::DOUBLE",
+            f"attribute_text{n}": spelled or "NULL",
+        }
     relation = f"(SELECT *, {_listed(values)} FROM {relation})"
 
     absent = [field for field in ("model", "version") if not columns.has(field)]
-    kept = ["id", *(name for name in values if name not in (*parts, *absent, "group_name"))]
+    kept = ["id", *(name for name in values if name not in (*parts, *absent))]
     if columns.has("group"):
         kept.append(f"{_group_key('group_name', table.is_text)} AS group_key")
     if columns.time:

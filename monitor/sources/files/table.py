@@ -37,10 +37,12 @@ class Columns(NamedTuple):
     time_of_day: str | None = None  # With this, `time` has only the date.
     label_delay: str | None = None
     missed_wait: str | None = None
+    wait: str | None = None  # An export has this, and leaves it empty for rows that came joined.
     weight: str | None = None
     group: str | None = None
     scores: tuple[str, ...] = ()  # There may be one for each class. A file of labels has none.
     segments: Mapping[str, str] = _NOTHING  # by segment field
+    attributes: Mapping[str, str] = _NOTHING  # by name, or by a pattern that the decoder follows
     where: Where = _NOTHING
     constants: Mapping[str, Scalar] = _NOTHING  # These fill the fields in which a row has no value.
     row_suffix: str | None = None
@@ -51,8 +53,16 @@ class Columns(NamedTuple):
     @property
     def names(self) -> list[str]:
         names = [*self.ids, self.label, self.model, self.version, self.time, *self.scores]
-        names += [self.time_of_day, self.label_delay, self.missed_wait, self.weight, self.group]
-        return [*dict.fromkeys(filter(None, [*names, *self.segments.values(), *self.where]))]
+        names += [
+            self.time_of_day,
+            self.label_delay,
+            self.missed_wait,
+            self.wait,
+            self.weight,
+            self.group,
+        ]
+        names += [*self.segments.values(), *self.attributes.values(), *self.where]
+        return [*dict.fromkeys(filter(None, names))]
 
 
 def folded(name: str) -> str:

@@ -109,7 +109,8 @@ class Backlog:
         rows["own"] = np.where(has_own_time(batch), batch.time, NEVER)
         np.copyto(batch.time, rows["arrival"], where=batch.kind >= Kind.REJECT)
         if 2 * len(batch) < counts.sum():
-            batch = batch[np.arange(len(batch))]  # A view would keep the rows that were cut off.
+            # A view would keep the rows that were cut off.
+            batch = batch[np.arange(len(batch))].compact()
         self._pieces.append(Piece(batch, rows, whole))
         self.held += len(rows)
         if len(rows) and message[-1] == whole:

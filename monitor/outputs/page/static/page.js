@@ -138,6 +138,7 @@ function renderModel(model, { totals, total, classes, className }) {
   }
   fill(
     "tables",
+    attributeCards(alerts, status.timed),
     streamTables(windows, total, className),
     alertsTable(alerts, status.timed),
     periodsTable(model, total.wait),

@@ -89,6 +89,7 @@ function chapter(model, { models, timed }) {
     waits.map(overTime),
     totals.length > 1 && foldedTable("Windows", totals, { window: windowName, ...STREAM_COLUMNS }),
     alertsTable(alerts, timed) || card("Alerts", element("p", {}, "None fired.")),
+    attributeCards(alerts, timed),
     waits.map((total) => [streamTables(windows, total), periodsTable(model, total.wait)]),
     element("div", { class: "plots" }, classes.map(ofClass)),
     otherFigures(main),

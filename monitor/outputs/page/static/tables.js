@@ -96,12 +96,14 @@ function alertSubject(alert) {
   return [ALERT_KINDS[alert.kind], parts.map((part) => [", ", part])];
 }
 
-function alertsTable(alerts, timed) {
+function weightiestFirst(a, b) {
   const pages = (alert) => alert.kind === "auc_drop" && isTotal(alert);
   const isOpen = (alert) => alert.outcome === "firing";
+  return pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
+}
+
+function alertsTable(alerts, timed) {
   const wouldHave = (alert) => !report && !alert.told && alert.alerted_at !== null;
-  const byWeight = (a, b) =>
-    pages(b) - pages(a) || isOpen(b) - isOpen(a) || b.began_at - a.began_at;
   const at = (time) => unbroken(moment(time, timed));
   const columns = {
     alert: alertSubject,
@@ -123,7 +125,7 @@ function alertsTable(alerts, timed) {
       cause,
       labels && `Labels: ${labels}.`,
     ].filter(Boolean).join(" ");
-  return foldedTable("Alerts", [...alerts].sort(byWeight), columns, remark);
+  return foldedTable("Alerts", [...alerts].sort(weightiestFirst), columns, remark);
 }
 
 // With a class, the versions and segments have its figures. Their bands and intervals are the mean's.
@@ -184,6 +186,7 @@ function modelHealth({ pipeline: model, scores: [scores] }, total, timed) {
     "versions or segments past a limit": countIfAny(
       model.version_overflow + model.segment_overflow,
     ),
+    "predictions with too many attributes": countIfAny(model.attribute_overflow),
     "versions or segments watched but not shown": countIfAny(model.hidden_slices),
     "last prediction": moment(model.last_prediction, timed),
     "last label": wait.wait && moment(model.last_label, timed),

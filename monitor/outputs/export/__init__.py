@@ -1,0 +1,1 @@
+"""Counted pairs as Parquet files."""

@@ -1,0 +1,104 @@
+"""Writes counted pairs as one Parquet file, which appears whole or not at all."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from monitor.engine.attributes import GROUP, ID, OWN, SEGMENT, TIME
+from monitor.engine.history.export import DELAY, LABEL, SCORE, VERSION, WAIT, WEIGHT
+from monitor.engine.storage import StateError
+from monitor.sources.files.sql import literal, quoted
+from monitor.stats.attributes.bins import Values
+
+
+class ExportError(StateError):
+    """The pairs cannot be written."""
+
+
+def write_pairs(model: str, columns: Mapping[str, Values], file: Path) -> None:
+    arrays: dict[str, Any] = {}
+
+    def sql(name: str, as_text: bool = False) -> str:
+        """An attribute that has any text is all text."""
+        numbers, codes, texts = columns[name]
+        place = len(arrays)
+        arrays[f"n{place}"] = numbers
+        if not (as_text or codes.any()):
+            return f"if(isnan(n{place}), NULL, n{place})"
+        arrays[f"t{place}"] = np.array(texts, object)[codes]
+        number = f"regexp_replace(nullif(n{place}, 'nan')::VARCHAR, '[.]0$', '')"
+        return f"coalesce(nullif(t{place}::VARCHAR, ''), {number})"
+
+    scores = [sql(name) for name in columns if name.startswith(SCORE)]
+    selected = {
+        "id": sql(ID, as_text=True),
+        "model": literal(model),
+        "version": sql(VERSION, as_text=True),
+        "time": f"make_timestamptz({sql(TIME)}::BIGINT)",
+        "score": scores[0] if len(scores) == 1 else f"[{', '.join(scores)}]",
+        "label": f"{sql(LABEL)}::TINYINT" if len(scores) == 1 else sql(LABEL),
+        "label_delay": sql(DELAY),
+        "wait": sql(WAIT, as_text=True),
+    }
+    if WEIGHT in columns:
+        selected["weight"] = sql(WEIGHT)
+    if GROUP in columns:
+        selected["group"] = sql(GROUP, as_text=True)
+    for name in (name for name in columns if name.startswith(SEGMENT)):
+        selected[_unused(name.removeprefix(SEGMENT), selected)] = sql(name, as_text=True)
+    for name in columns:
+        if not name.startswith(OWN) and SEGMENT + name not in columns:
+            selected[_unused(name, selected)] = sql(name)
+    listed = ", ".join(f"{value} AS {quoted(name)}" for name, value in selected.items())
+    with _writing(file) as (database, draft):
+        database.register("pairs", arrays)
+        database.sql(f"SELECT {listed} FROM pairs").write_parquet(str(draft), compression="zstd")
+
+
+def join_files(parts: Sequence[Path], file: Path) -> None:
+    """One file with the rows of all of these, and every column that any of them has."""
+    with _writing(file) as (database, draft):
+        rows = database.read_parquet(
+            [*map(str, parts)], union_by_name=True, hive_partitioning=False
+        )
+        rows.write_parquet(str(draft), compression="zstd")
+
+
+def _unused(name: str, taken: Mapping[str, str]) -> str:
+    """A field that has the name of another column, in any case, gains an underscore."""
+    while name.casefold() in map(str.casefold, taken):
+        name += "_"
+    return name
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """Readers of folders pass over the draft, since its name begins with a dot."""
+    draft = file.with_name(f".{file.name}.draft")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        with duckdb.connect(config={"threads": 1, "autoload_known_extensions": False}) as database:
+            database.execute("SET enable_progress_bar = false")
+            yield database, draft
+        _sync(draft)
+        draft.replace(file)
+        _sync(file.parent)
+    except (OSError, duckdb.Error) as error:
+        with suppress(OSError):
+            draft.unlink()
+        cause = error.strerror if isinstance(error, OSError) else str(error).splitlines()[0]
+        raise ExportError(f"cannot write the pairs to {file}: {cause}") from None
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
