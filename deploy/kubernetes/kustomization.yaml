@@ -13,4 +13,4 @@ configMapGenerator:  # its name follows its content, so a new config restarts th
 images:
   - name: auc-monitor
     newName: auc-monitor  # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.3.0

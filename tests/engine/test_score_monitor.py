@@ -56,7 +56,7 @@ def test_a_fallback_score_every_night_warns_every_night_for_weeks():
 def test_a_release_that_is_constant_from_the_start_never_becomes_the_baseline():
     rng = np.random.default_rng(0)
     rig = score(score(Rig(), rng.normal(size=2000), "1"), [0.5] * 20_000, "2", step=100)
-    assert fired(rig) == [("2", 1000), ("", 2100)]
+    assert fired(rig) == [("", 2100), ("2", 1000)]
     assert states(rig)[-1][0] == "firing"
     assert rig.scrape().total("drift", kind="score_drift") == 1
 
