@@ -160,7 +160,7 @@ import "confluent/type/decimal.proto";
 import public "google/protobuf/timestamp.proto";
 message Event {
   optional int32 label = 4 [(confluent.field_meta).tags = "PII"];
-  Key key = 5;
+  Key key = 5 [(confluent.field_meta).rules = {name: "set" doc: "d" expr: "true" sql: "TRUE"}];
   google.protobuf.Timestamp at = 7;
   confluent.type.Decimal score = 9 [(confluent.field_meta) = {params: [{key: "scale" value: "3"}]}];
 } /* the end */

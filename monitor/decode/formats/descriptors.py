@@ -33,6 +33,14 @@ message_type {
   field { name: "doc" number: 1 type: TYPE_STRING label: LABEL_OPTIONAL }
   field { name: "params" number: 2 type_name: ".confluent.Param" label: LABEL_REPEATED }
   field { name: "tags" number: 3 type: TYPE_STRING label: LABEL_REPEATED }
+  field { name: "rules" number: 4 type_name: ".confluent.Rule" label: LABEL_REPEATED }
+}
+message_type {
+  name: "Rule"
+  field { name: "name" number: 1 type: TYPE_STRING label: LABEL_OPTIONAL }
+  field { name: "doc" number: 2 type: TYPE_STRING label: LABEL_OPTIONAL }
+  field { name: "expr" number: 3 type: TYPE_STRING label: LABEL_OPTIONAL }
+  field { name: "sql" number: 4 type: TYPE_STRING label: LABEL_OPTIONAL }
 }
 message_type {
   name: "Param"
