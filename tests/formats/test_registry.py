@@ -5,6 +5,7 @@ import ssl
 import struct
 import sys
 from contextlib import closing
+from uuid import UUID
 
 import pytest
 import trustme
@@ -147,6 +148,30 @@ def test_a_missing_reference_holds(registry, asker):
     reference = {"name": "Key", "subject": "key", "version": 1}
     id = registry.register("other", {"schema": '"Key"', "references": [reference]})
     assert "lacks its reference, 'key' version 1" in asker.ask(id)
+
+
+@pytest.mark.parametrize("by_guid", [False, True])
+@pytest.mark.parametrize("way", ["subject", "referenceFormat"])
+def test_a_reference_is_read_in_its_parents_context(registry, way, by_guid):
+    def register(subject, *referred):
+        references = [{"name": name, "subject": name, "version": 1} for name in referred]
+        return registry.register(subject, {"schema": f"of {subject}", "references": references})
+
+    for decoy in "key", "part", "unit", ":.shop:unit":
+        register(decoy)
+    register(":.shop:part")
+    register(":.shop:key", "part")
+    register(":.shared:unit")
+    register(":.shared:money", "unit")
+    id = register(":.shop:events-value", "key", ":.shared:money")
+    registry.tells_context = way
+    ours = client.Registry(client.RegistrySection(url=registry.url))
+    assert ours.imports(ours.schema(UUID(int=id) if by_guid else id, "events-value")) == {
+        "part": "of :.shop:part",
+        "key": "of :.shop:key",
+        "unit": "of :.shared:unit",
+        ":.shared:money": "of :.shared:money",
+    }
 
 
 def test_an_id_is_read_in_the_context_of_the_topics_subject(registry):

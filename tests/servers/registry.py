@@ -16,6 +16,8 @@ class Registry:
         self.authorization = None  # the header that it demands
         self.serialized = None  # a (status, body) in answer to `format=serialized`, or "ignored"
         self.by_subject = {}  # replies to look-ups of an id that name a subject
+        # How it tells an id's context: by its "subject", or on request by "referenceFormat".
+        self.tells_context = None
         self.requests = []
         self.headers = None  # of the last request
         self.thawed = Event()  # while clear, requests hang
@@ -59,9 +61,9 @@ class Registry:
                 version = self.subjects[subject].index(id) + 1
                 return 200, self._schema(id, True)[1] | {"subject": subject, "version": version}
             case "GET", "schemas", "ids", id:
-                return self._schema(int(id), serialized)
+                return self._by_id(int(id), serialized, query)
             case "GET", "schemas", "guids", guid:
-                return self._schema(uuid.UUID(guid).int, serialized)
+                return self._by_id(uuid.UUID(guid).int, serialized, query)
             case "GET", "subjects", subject, *_ if subject not in self.subjects:
                 return 404, {"error_code": 40401, "message": "Subject not found."}
             case "GET", "subjects", subject, "versions":
@@ -69,6 +71,21 @@ class Registry:
             case "GET", "subjects", subject, "versions", version:
                 return self._schema(self.subjects[subject][int(version) - 1], serialized)
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+
+    def _by_id(self, id, serialized, query):
+        status, schema = self._schema(id, serialized)
+        if status != 200 or not self.tells_context:
+            return status, schema
+        subject = next(name for name, ids in self.subjects.items() if id in ids)
+        if self.tells_context == "subject":
+            schema["subject"] = subject
+        elif query.get("referenceFormat") == "qualified":
+            context = subject[: subject.rfind(":") + 1]
+            schema["references"] = [
+                each if ":" in each["subject"] else each | {"subject": context + each["subject"]}
+                for each in schema["references"]
+            ]
+        return status, schema
 
     def _schema(self, id, serialized):
         if id in self.lacks or not 0 < id <= len(self.schemas):

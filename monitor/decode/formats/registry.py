@@ -15,6 +15,7 @@ from monitor.net.tls import tls_context
 
 _MOST_REFERENCES = 200
 _HEADER = re.compile(r"[\w-]+\n[!-~]([ -~]*[!-~])?", re.ASCII)
+_CONTEXT = re.compile(r":\.[^:]*:")  # A subject outside the default context is like :.name:subject.
 # These mean no such subject, version or schema. A wrong path gives a plain 404.
 _NOT_FOUND_CODES = (40401, 40402, 40403)
 
@@ -48,6 +49,7 @@ class Schema(Struct, rename={"text": "schema", "type": "schemaType"}):
     text: str
     type: str = "AVRO"
     references: list[Reference] | None = None
+    subject: str | None = None
 
 
 class _Refusal(Struct):
@@ -82,9 +84,9 @@ class Registry:
         Each context has its own ids, and the likely subject tells which context is meant.
         """
         if not isinstance(id, int):
-            return self._schema(f"schemas/guids/{id}")
+            return self._by_id(f"schemas/guids/{id}")
         path = f"schemas/ids/{id}"
-        return self._schema(path, subject=subject) or self._schema(path)
+        return self._by_id(path, subject=subject) or self._by_id(path)
 
     def imports(self, schema: Schema) -> dict[str, str]:
         """The text of all that a schema refers to, by name, each after its own references."""
@@ -98,11 +100,13 @@ class Registry:
                 seen.add(name)
                 if len(seen) > _MOST_REFERENCES:
                     raise RegistryError(f"it has over {_MOST_REFERENCES} references")
+                subject = _in_context_of(schema.subject, subject)
                 path = f"subjects/{quote(subject, safe='')}/versions/{version}"
                 if (referred := self._schema(path, deleted="true")) is None:
                     raise RegistryError(
                         f"the schema registry lacks its reference, {subject!r} version {version}"
                     )
+                referred.subject = referred.subject or subject
                 follow(referred)
                 found[name] = referred.text
 
@@ -111,6 +115,13 @@ class Registry:
 
     def has_subject(self, subject: str) -> bool:
         return self._get(f"subjects/{quote(subject, safe='')}/versions", {}, list[int]) is not None
+
+    def _by_id(self, path: str, **query: str) -> Schema | None:
+        schema = self._schema(path, **query)
+        if schema and schema.references and not schema.subject:
+            # Only the registry knows this schema's context, so it has to qualify the references.
+            return self._schema(path, **query, referenceFormat="qualified")
+        return schema
 
     def _schema(self, path: str, **query: str) -> Schema | None:
         schema: Schema | None = self._get(path, query, Schema)
@@ -171,6 +182,12 @@ class Registry:
 def is_descriptor(text: str) -> bool:
     """Whether a Protobuf schema is a descriptor in base64, and not .proto text."""
     return re.fullmatch("[A-Za-z0-9+/]+=*", text) is not None
+
+
+def _in_context_of(parent: str | None, subject: str) -> str:
+    """A reference that names no context means that of the schema which has it."""
+    context = _CONTEXT.match(parent or "")
+    return context[0] + subject if context and not _CONTEXT.match(subject) else subject
 
 
 def _understood(status: int, body: bytes, answer: Any) -> Any:
