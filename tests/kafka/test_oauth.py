@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from urllib.parse import unquote_plus
 
 import pytest
 
@@ -121,3 +122,25 @@ def test_the_endpoints_certificate_is_verified(provider, tmp_path):
             provider(token_url=endpoint.url).token(PATIENT)
         trusting = provider(token_url=endpoint.url, cafile=authority.certificate)
         assert [trusting.token(PATIENT)] == endpoint.issued
+
+
+def test_a_server_that_does_not_decode_the_secret_costs_one_refusal(endpoint, provider, clock):
+    endpoint.decode, tokens = str, provider()
+    given = [tokens.token(PATIENT) for clock.now in (0, 3000, 6000)]
+    assert (given, len(endpoint.forms)) == (endpoint.issued, 4)
+
+
+@pytest.mark.parametrize(("secret", "requests"), [("wrong", 1), ("wrong+", 2)])
+def test_a_wrong_secret_is_tried_once_in_each_spelling(endpoint, provider, secret, requests):
+    with pytest.raises(TokenError, match="invalid_client"):
+        provider(client_secret=secret).token(PATIENT)
+    assert len(endpoint.forms) == requests
+
+
+@pytest.mark.parametrize("decode", [unquote_plus, str])
+def test_the_wrong_spelling_does_not_hide_a_refused_scope(endpoint, provider, decode):
+    grant, refusal = endpoint.grant, (400, {}, {"error": "invalid_scope"})
+    endpoint.decode = decode
+    endpoint.grant = lambda login: refusal if login == endpoint.login else grant(login)
+    with pytest.raises(TokenError, match="invalid_scope"):
+        provider().token(PATIENT)

@@ -18,6 +18,7 @@ class TokenEndpoint(ThreadingHTTPServer):
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}/token"
         self.login = [client_id, secret]
         self.life, self.reply = 3600, None
+        self.decode = unquote_plus  # Some servers take the id and the secret as they come.
         self.forms, self.issued = [], []
         self.answering = Event()
         self.answering.set()
@@ -48,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.forms.append(dict(parse_qsl(form)))
         self.server.answering.wait(60)
         basic = b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
-        login = [unquote_plus(part) for part in basic.split(":")]
+        login = [self.server.decode(part) for part in basic.split(":", 1)]
         status, headers, body = self.server.reply or self.server.grant(login)
         with suppress(OSError):  # the client gave up
             self.send_response(status)

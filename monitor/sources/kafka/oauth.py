@@ -21,6 +21,7 @@ from monitor.net.tls import tls_context
 _RENEW_AT = 0.75
 _RETRY_SECONDS = 5
 _SOCKET_SECONDS = 30
+_REFUSALS = (400, 401, 403)
 
 
 class OAuthSection(Section):
@@ -72,6 +73,10 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
         self._request: Future[_Token] | None = None
         self._ask_at = clock()
         self._failure = ""
+        # The standard has the login percent-encoded. Many servers take it only as it is, which is
+        # how Kafka's Java client sends it by default. The spelling that last worked comes first.
+        plain = str(section.client_id), str(section.client_secret)
+        self._logins = [*dict.fromkeys([(quote(plain[0], ""), quote(plain[1], "")), plain])]
 
     def token(self, patience: float = 2) -> str:
         """kafka-python calls this on its I/O thread, so by default it does not wait long."""
@@ -108,28 +113,42 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
             self._ask_at, self._failure = self._clock() + _RETRY_SECONDS, str(error)
 
     def _fetch(self) -> _Token:
-        issued, section = self._clock(), self._section
+        issued, refusals = self._clock(), []
+        for login in self._logins:
+            status, body = self._post(login)
+            if status == 200:
+                self._logins = sorted(self._logins, key=lambda other: other != login)
+                return _token_in(body, issued)
+            if status not in _REFUSALS:
+                raise TokenError(_why_not(status, body))
+            refusals.append(_why_not(status, body))
+        # The wrong spelling is always an invalid client, so any other reason is the true one.
+        raise TokenError(min(refusals, key=lambda why: why.endswith("invalid_client")))
+
+    def _post(self, login: tuple[str, str]) -> tuple[int, bytes]:
+        section = self._section
         form = {"scope": section.scope, "audience": section.audience}
         try:
-            status, body = http.request(
+            return http.request(
                 "POST",
                 section.token_url,
                 tls=self._tls,
                 proxy=http.proxy_for(section.token_url),
                 seconds=_SOCKET_SECONDS,
-                auth=tuple(quote(str(v), "") for v in (section.client_id, section.client_secret)),
+                auth=login,
                 headers={"Accept": "application/json"},
                 data={"grant_type": "client_credentials"} | {k: v for k, v in form.items() if v},
             )
         except http.NoReply as why:
             raise TokenError(str(why)) from None
-        if status != 200:
-            raise TokenError(_why_not(status, body))
-        try:
-            grant = msgspec.json.decode(body, type=_Grant, strict=False)
-        except ValueError:
-            raise TokenError("gives a reply that is not a token") from None
-        return _Token(grant.access_token, issued, grant.expires_in)
+
+
+def _token_in(body: bytes, issued: float) -> _Token:
+    try:
+        grant = msgspec.json.decode(body, type=_Grant, strict=False)
+    except ValueError:
+        raise TokenError("gives a reply that is not a token") from None
+    return _Token(grant.access_token, issued, grant.expires_in)
 
 
 def _why_not(status: int, body: bytes) -> str:
@@ -139,6 +158,6 @@ def _why_not(status: int, body: bytes) -> str:
         detail += f", {msgspec.json.decode(body, type=_TokenRefusal).error}"
     if 300 <= status < 400:
         return f"redirects, and the secret goes to `token_url` alone: {detail}"
-    if status in (400, 401, 403):
+    if status in _REFUSALS:
         return f"refused the credentials or the scope: {detail}"
     return f"fails: {detail}"
