@@ -11,7 +11,7 @@ kafka:
   options: {}         # kafka-python's own settings; for TLS and SASL see docs/security.md
   start: earliest     # or latest; only used when there is no state yet
   group: auc-monitor  # where read offsets are published for lag tools; null for nowhere
-  readers: auto       # processes that fetch and decode; auto is the host's cores less one, 1 to 3
+  readers: auto       # processes that fetch and decode; auto is the usable cores less one, 1 to 3
 
 schema_registry:      # example; only for the formats avro and protobuf
   url: https://127.0.0.1:8081  # required; one URL, or a list that is tried in order

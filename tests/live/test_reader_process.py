@@ -13,11 +13,10 @@ from tests.support.certificates import Authority
 
 def test_the_engine_keeps_a_core_and_up_to_three_others_read(monkeypatch):
     def readers_on(cores, **section):
-        monkeypatch.setattr(os, "cpu_count", lambda: cores)
+        monkeypatch.setattr("monitor.sources.kafka.readers.usable_cores", lambda: cores)
         return reader_count(KafkaSection(bootstrap_servers="unused", **section))
 
     assert [readers_on(cores) for cores in (1, 2, 3, 4, 5, 64)] == [1, 1, 2, 3, 3, 3]
-    assert readers_on(None) == 1
     assert readers_on(2, readers=8) == 8
 
 

@@ -1,10 +1,10 @@
 """The reading processes, which share out the partitions and read them in common rounds."""
 
-import os
 from collections.abc import Mapping
 
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import KafkaSection
+from monitor.sources.cores import usable_cores
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult
 from monitor.sources.kafka.reader import Share
 from monitor.sources.kafka.reader_process import Assignment, ReaderProcess
@@ -17,7 +17,7 @@ def reader_count(kafka: KafkaSection) -> int:
     """By default there is a reader for each core but the engine's."""
     if kafka.readers != "auto":
         return kafka.readers
-    return min(max((os.cpu_count() or 1) - 1, 1), _MOST_BY_DEFAULT)
+    return min(max(usable_cores() - 1, 1), _MOST_BY_DEFAULT)
 
 
 class Readers:
