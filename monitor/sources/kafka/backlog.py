@@ -43,6 +43,7 @@ class Backlog:
     def __init__(self, cursor: Cursor) -> None:
         position, self.arrival = cursor
         self.confirmed, self.ended = 0, False
+        self.epoch = position.epoch
         self.held = 0  # So many decoded rows have not reached the engine.
         self._topic_id, self._read_to = position.topic_id, position.offset
         # The message at this offset has already given so many rows.
@@ -60,7 +61,8 @@ class Backlog:
     @property
     def position(self) -> Position:
         offset = self._messages[0].offset if self._messages else self._read_to
-        return Position(self._topic_id, offset, self._cut[1] if offset == self._cut[0] else 0)
+        row = self._cut[1] if offset == self._cut[0] else 0
+        return Position(self._topic_id, offset, row, self.epoch)
 
     def is_full(self, most_bytes: int) -> bool:
         return int(self._about["bytes"][:-WITNESSES].sum()) > most_bytes
@@ -192,6 +194,8 @@ class Backlogs:
             backlogs[partition] = Backlog(Cursor(position, arrival))
         for partition, offset in fetched.read_to.items():
             backlogs[partition].receive(fetched.messages.get(partition, []), offset, now)
+        for partition, epoch in fetched.epochs.items():
+            backlogs[partition].epoch = epoch
         for partition, time in fetched.confirmed.items():
             backlogs[partition].confirmed, backlogs[partition].ended = time, True
 

@@ -173,6 +173,6 @@ class PartitionBuffer:
         if len(rows):
             first = rows[0]
             self.timing.arrival = int(first["logged"])
-            self.position = Position(
-                self.position.topic_id, int(first["offset"]), int(first["row"])
+            self.position = replace(
+                self.position, offset=int(first["offset"]), row=int(first["row"])
             )

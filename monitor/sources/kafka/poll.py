@@ -29,6 +29,8 @@ class Position(Struct, frozen=True, array_like=True):
     topic_id: str
     offset: int
     row: int = 0  # within a packed message
+    # The leader epoch of the last record fetched, or -1. It shows whether the log was cut back.
+    epoch: int = -1
 
 
 class Opening(NamedTuple):
@@ -103,6 +105,7 @@ class Fetched:
     survey: Survey = field(default_factory=Survey)
     messages: dict[Partition, list[Message]] = field(default_factory=dict)
     read_to: dict[Partition, int] = field(default_factory=dict)
+    epochs: dict[Partition, int] = field(default_factory=dict)
     # Everything that had reached the partition by this time has been fetched.
     confirmed: dict[Partition, int] = field(default_factory=dict)
     # Nothing more comes from these partitions until they are reopened.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
+from monitor.sources.kafka import epochs
 from monitor.sources.kafka.clients import Clients, close
 from monitor.sources.kafka.poll import (
     Fetched,
@@ -18,11 +19,13 @@ from monitor.sources.kafka.poll import (
     Position,
     Survey,
 )
-from monitor.sources.kafka.records import POLL_BYTES, position_of, size_of
+from monitor.sources.kafka.records import POLL_BYTES, size_of
 from monitor.sources.kafka.topics import (
     EARLIEST,
     LATEST,
+    End,
     TopicMissing,
+    find_ends,
     find_offsets,
     find_partitions,
 )
@@ -53,9 +56,16 @@ class _Progress:
 
     topic_id: str
     offset: int
+    epoch: int
     # The goal is an end offset, with the wall time before it was asked for.
     goal: tuple[int, int] | None = None
     out_of_range: bool = False
+    # The offset stays until the partition is reopened, so that a restart finds the loss again.
+    cut_back_to: Position | None = None
+
+    @classmethod
+    def at(cls, position: Position) -> "_Progress":
+        return cls(position.topic_id, position.offset, position.epoch)
 
 
 class Reader:
@@ -71,7 +81,7 @@ class Reader:
         self._clients = clients
         self._share = share
         self._from_latest = from_latest
-        self._progress = {p: _Progress(at.topic_id, at.offset) for p, at in positions.items()}
+        self._progress = {p: _Progress.at(position) for p, position in positions.items()}
         self._admin: Any = None
         self._consumer: Any = None
 
@@ -109,19 +119,24 @@ class Reader:
         }
         fetched.exhausted = self._progress.keys() - readable.keys()
         # The goal is the high watermark. An open transaction keeps us short of it, as it should.
-        survey.ends = self._offsets(readable, LATEST)
+        ends = find_ends(self._admin, readable)
+        survey.ends = {partition: end.offset for partition, end in ends.items()}
         for partition, progress in readable.items():
             progress.goal = progress.goal or (survey.ends[partition], now)
+        checked = set[Partition]()
         if self._progress:  # There may be more readers than partitions.
+            if self._consumer is None:
+                self._open_consumer()
+            checked = self._checked(ends)
             self._poll(readable, full, request.is_behind, fetched)
         # Fetches name a topic and not its id, so what came may be from a successor.
         if fetched.messages and any(layout.get(p, id) != id for p, id in self._layout().items()):
             raise TopicMissing("a topic was deleted and recreated")
 
         for partition, progress in readable.items():
-            fetched.read_to[partition] = progress.offset
+            fetched.read_to[partition], fetched.epochs[partition] = progress.offset, progress.epoch
             for end, asked_at in filter(None, (progress.goal, (survey.ends[partition], now))):
-                if end <= progress.offset and not progress.out_of_range:
+                if end <= progress.offset and partition in checked and not progress.out_of_range:
                     fetched.confirmed[partition], progress.goal = asked_at, None
         stuck = readable.keys() - fetched.confirmed.keys() - fetched.messages.keys() - full
         for partition, stable in self._offsets(stuck, LATEST, "read_committed").items():
@@ -157,7 +172,7 @@ class Reader:
         for partition, offset in starts.items():
             survey.opened[partition] = Opening(Position(layout[partition], offset))
         for partition, (position, *_) in survey.opened.items():
-            self._progress[partition] = _Progress(position.topic_id, position.offset)
+            self._progress[partition] = _Progress.at(position)
         if survey.opened or survey.closed:
             self._drop_consumer()
 
@@ -184,13 +199,29 @@ class Reader:
         if progress.offset < first:
             loss = f"offsets {progress.offset} to {first - 1} were deleted before they were read"
             return Opening(Position(topic_id, first), loss, first - progress.offset)
-        offset = min(progress.offset, self._offsets([partition], LATEST)[partition])
-        return Opening(Position(topic_id, offset), f"the log was cut back to offset {offset}")
+        cut = progress.cut_back_to or Position(topic_id, progress.offset)
+        offset = min(cut.offset, self._offsets([partition], LATEST)[partition])
+        loss = f"the log was cut back to offset {offset}"
+        return Opening(Position(topic_id, offset, epoch=cut.epoch), loss)
 
     def _offsets(
         self, partitions: Iterable[Partition], at: int, isolation: str = "read_uncommitted"
     ) -> dict[Partition, int]:
         return find_offsets(self._admin, partitions, at, isolation)
+
+    def _open_consumer(self) -> None:
+        self._consumer = consumer = self._clients.consumer()
+        consumer.assign([TopicPartition(*partition) for partition in self._progress])
+        for partition, progress in self._progress.items():
+            epochs.seek(consumer, TopicPartition(*partition), progress.offset, progress.epoch)
+
+    def _checked(self, ends: dict[Partition, End]) -> set[Partition]:
+        """The partitions whose offset can be compared with this end, as it is of the same log."""
+        return {
+            partition
+            for partition, end in ends.items()
+            if epochs.check(self._consumer, TopicPartition(*partition), end.leader_epoch)
+        }
 
     def _poll(
         self,
@@ -199,11 +230,6 @@ class Reader:
         is_behind: bool,
         fetched: Fetched,
     ) -> None:
-        if self._consumer is None:
-            self._consumer = self._clients.consumer()
-            self._consumer.assign([TopicPartition(*partition) for partition in self._progress])
-            for partition, progress in self._progress.items():
-                self._consumer.seek(TopicPartition(*partition), progress.offset)
         consumer = self._consumer
         wanted = {TopicPartition(*partition) for partition in readable.keys() - full}
         consumer.pause(*consumer.assignment() - wanted)
@@ -225,22 +251,22 @@ class Reader:
                 break
             for partition, messages in polled.items():
                 fetched.messages.setdefault(Partition(*partition), []).extend(messages)
-                readable[partition].offset = messages[-1].offset + 1
                 count += len(messages)
                 size += size_of(messages)
             if not polled and (count or is_behind or full):  # A full partition may soon be wanted.
                 break
         for partition in wanted:
             # Transaction markers and aborted records move the position without being delivered.
-            if not readable[partition].out_of_range:
-                readable[partition].offset = position_of(consumer, partition)
+            progress = readable[partition]
+            progress.offset, _, progress.epoch = epochs.position_of(consumer, partition)
 
     def _lose(self, divergences: Mapping[Any, Any]) -> None:
         for partition, divergence in divergences.items():
             progress = self._progress[partition]
             progress.out_of_range = True
             if divergence is not None:
-                progress.offset = min(progress.offset, divergence.offset)
+                offset, _, epoch = divergence
+                progress.cut_back_to = Position(progress.topic_id, offset, epoch=epoch)
 
     def _drop_consumer(self) -> None:
         close(self._consumer)

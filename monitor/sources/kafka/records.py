@@ -9,7 +9,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.record import default_records, legacy_records
@@ -18,6 +18,7 @@ from kafka.record.util import decode_varint
 from monitor.decode.decoder import Message, Skipped
 from monitor.decode.json_text import LARGEST_BATCH, LARGEST_MESSAGE
 from monitor.sources.kafka import inflating
+from monitor.sources.kafka.epochs import position_of
 from monitor.sources.kafka.inflating import TooLarge
 
 POLL_BYTES = 1 << 20
@@ -34,17 +35,14 @@ def bounded(consumer: KafkaConsumer) -> KafkaConsumer:
     append = fetcher._append
 
     def append_bytes(drained: Any, part: _Fetch, *limits: Any) -> int:
+        # Otherwise a fetch without records would wipe the position's epoch.
+        part.leader_epoch = position_of(consumer, part.topic_partition).leader_epoch
         before = part.bytes_read
         append(drained, part, *limits)
         return part.bytes_read - before
 
     fetcher.PartitionRecords, fetcher._append = _Fetch, append_bytes
     return consumer
-
-
-def position_of(consumer: KafkaConsumer, partition: TopicPartition) -> int:
-    """The consumer's own `position` goes through all the other partitions too."""
-    return int(consumer._subscription.assignment[partition].position.offset)
 
 
 def size_of(messages: list[Message]) -> int:

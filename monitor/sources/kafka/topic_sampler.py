@@ -8,8 +8,9 @@ from kafka import TopicPartition
 from kafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
 
 from monitor.sources.kafka.clients import Clients, close
+from monitor.sources.kafka.epochs import position_of
 from monitor.sources.kafka.poll import Message, Partition
-from monitor.sources.kafka.records import POLL_BYTES, position_of
+from monitor.sources.kafka.records import POLL_BYTES
 from monitor.sources.kafka.topics import (
     EARLIEST,
     LATEST,
@@ -117,6 +118,6 @@ class TopicSampler:
         # Transaction markers and aborted records move the position without being delivered.
         for partition in map(Partition._make, polled or list(self.unfinished)):
             position = position_of(self._consumer, TopicPartition(*partition))
-            if position >= self.unfinished[partition].stop:
+            if position.offset >= self.unfinished[partition].stop:
                 self._consumer.pause(TopicPartition(*partition))
                 del self.unfinished[partition]

@@ -1,7 +1,7 @@
 """What the brokers say about topics: their partitions, their offsets and what they keep."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
@@ -16,6 +16,13 @@ _NO_LIMIT = 2**63 - 1  # Kafka takes this to mean the same as -1.
 
 class TopicMissing(Exception):
     """A topic cannot be read, although the brokers answer."""
+
+
+class End(NamedTuple):
+    """A partition's high watermark, and the epoch of the leader that told it."""
+
+    offset: int
+    leader_epoch: int | None
 
 
 class Retention(NamedTuple):
@@ -66,6 +73,17 @@ def find_offsets(
     admin: KafkaAdminClient, partitions: Iterable[Partition], at: int, isolation: str
 ) -> dict[Partition, int]:
     """`at` is EARLIEST, LATEST or a time in milliseconds. Past the last message it gives -1."""
+    return {p: found.offset for p, found in _list_offsets(admin, partitions, at, isolation).items()}
+
+
+def find_ends(admin: KafkaAdminClient, partitions: Iterable[Partition]) -> dict[Partition, End]:
+    answers = _list_offsets(admin, partitions, LATEST, "read_uncommitted")
+    return {p: End(found.offset, found.leader_epoch) for p, found in answers.items()}
+
+
+def _list_offsets(
+    admin: KafkaAdminClient, partitions: Iterable[Partition], at: int, isolation: str
+) -> dict[Partition, Any]:
     asked = {TopicPartition(*partition): at for partition in partitions}
     answers = admin.list_partition_offsets(asked, isolation) if asked else {}
-    return {Partition(*partition): found.offset for partition, found in answers.items()}
+    return {Partition(*partition): found for partition, found in answers.items()}
