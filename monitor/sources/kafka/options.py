@@ -16,7 +16,7 @@ from monitor.sources.kafka.oauth import ClientCredentials, OAuthSection
 OAUTH = "sasl_oauth_token_provider"
 
 
-_TUNING = {
+_TUNING: dict[str, Any] = {
     "client_id": "auc-monitor",
     "security_protocol": "PLAINTEXT",
     "bootstrap_timeout_ms": 3000,
@@ -78,6 +78,12 @@ def client_options(section: KafkaSection) -> dict[str, Any]:
     if OAUTH in given:
         options[OAUTH] = ClientCredentials(given[OAUTH])
     return options
+
+
+def longest_call(section: KafkaSection) -> float:
+    """The seconds that a client may wait to connect, and then for one answer."""
+    names = "bootstrap_timeout_ms", "request_timeout_ms"
+    return sum(float(section.options.get(name) or _TUNING[name]) for name in names) / 1000
 
 
 def secrets_in(options: Mapping[str, Any]) -> list[str]:

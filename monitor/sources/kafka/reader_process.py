@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from threading import Thread
 from typing import Any, NamedTuple
 
 from monitor.config.run_config import RunConfig
@@ -19,6 +20,7 @@ from monitor.sources.kafka.backlog import Backlogs
 from monitor.sources.kafka.clients import Clients
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Survey
 from monitor.sources.kafka.reader import Reader, Share
+from monitor.sources.kafka.watchdog import Watchdog, send_pulse
 from monitor.sources.wall_clock import WallClock
 
 
@@ -33,17 +35,18 @@ class Assignment(NamedTuple):
 class ReaderProcess:
     """The parent's end of one reading process.
 
-    If the process dies, another goes on from the last rows that it delivered.
+    If the process dies or hangs, another goes on from the last rows that it delivered.
     """
 
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, round_seconds: float) -> None:
         self._assignment = assignment
+        self._round_seconds = round_seconds
         self._closed = self._is_assigned = False
         self._start()
 
     def ask(self, request: PollRequest, clock: WallClock) -> None:
         """The clock goes along, so that the reader believes the same time as the monitor."""
-        with suppress(OSError):  # `answer` finds it dead
+        with suppress(OSError), self._watchdog.waiting():  # `answer` finds it dead
             if not self._is_assigned:
                 _send(self._socket, self._assignment)
                 self._is_assigned = True
@@ -51,10 +54,13 @@ class ReaderProcess:
 
     def answer(self) -> PollResult:
         try:
-            result: PollResult = _receive(self._socket)
+            with self._watchdog.waiting():
+                result: PollResult = _receive(self._socket)
         except (EOFError, OSError):
             self._socket.close()
             trouble = f"a reading process ended: status {self._process.wait()}"
+            if self._watchdog.has_killed:
+                trouble = "a reading process hung, and was killed"
             time.sleep(1)
             if not self._closed:
                 self._start()
@@ -71,17 +77,24 @@ class ReaderProcess:
 
     def _start(self) -> None:
         self._socket, theirs = socket.socketpair()
+        pulse, their_pulse = socket.socketpair()
         self._is_assigned = False
-        with theirs:
+        with theirs, their_pulse:
             # -P keeps the working directory off the import path. Secrets go by the socket alone.
-            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
-            self._process = subprocess.Popen(command, stdin=theirs.fileno())
+            code = f"from {__name__} import main; main({their_pulse.fileno()})"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", code],
+                stdin=theirs.fileno(),
+                pass_fds=[their_pulse.fileno()],
+            )
+        self._watchdog = Watchdog(self._process, pulse, self._round_seconds)
 
 
-def main() -> None:
+def main(pulse: int) -> None:
     # A signal to the whole group is the parent's to act on. A reader ends when its parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    Thread(target=send_pulse, args=[pulse], name="pulse", daemon=True).start()
     with suppress(EOFError, OSError):
         _serve(socket.socket(fileno=sys.stdin.fileno()))
 

@@ -8,6 +8,7 @@ from monitor.sources.cores import usable_cores
 from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult
 from monitor.sources.kafka.reader import Share
 from monitor.sources.kafka.reader_process import Assignment, ReaderProcess
+from monitor.sources.kafka.watchdog import longest_round
 from monitor.sources.wall_clock import WallClock
 
 _MOST_BY_DEFAULT = 3  # So many readers decode any format faster than the engine counts
@@ -32,7 +33,8 @@ class Readers:
         for reader in range(count):
             share = Share([*run_config.topics], reader, count)
             own = {p: cursor for p, cursor in cursors.items() if share.has(p)}
-            self._processes.append(ReaderProcess(Assignment(run_config.config, share, own)))
+            assignment = Assignment(run_config.config, share, own)
+            self._processes.append(ReaderProcess(assignment, longest_round(run_config.kafka)))
         self._done: dict[ReaderProcess, PollResult] = {}
 
     def read(self, request: PollRequest, clock: WallClock) -> PollResult:
