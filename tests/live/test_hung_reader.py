@@ -38,9 +38,8 @@ watchdog._TIMEOUTS_IN_A_ROUND = 1
 
 
 def start(monitor, code=IMPATIENT):
-    (monitor.directory / "sitecustomize.py").write_text(code)
-    paths = filter(None, [str(monitor.directory), os.environ.get("PYTHONPATH")])
-    return monitor.start(env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)})
+    monitor._customize(code)
+    return monitor.start()
 
 
 def test_a_stopped_reader_is_replaced_before_health_fails(kafka, monitors):

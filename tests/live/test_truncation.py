@@ -11,6 +11,17 @@ from tests.support.sending import now_ms, outcomes, pairs, positives, predicted
 
 CUT_BACK = "the log was cut back to offset 10"
 WAIT = 15_000
+SLOW_CHECK = """
+from kafka.consumer.fetcher import Fetcher
+
+ask = Fetcher._send_offset_for_leader_epoch_request
+
+async def ask_slowly(fetcher, *given):
+    await fetcher._net.sleep(3)
+    return await ask(fetcher, *given)
+
+Fetcher._send_offset_for_leader_epoch_request = ask_slowly
+"""
 
 
 @pytest.fixture
@@ -55,6 +66,7 @@ def test_a_log_that_was_cut_back_and_has_grown_again_is_a_gap(broker, monitors):
     broker.send(pairs(cut, 50) + pairs(whole, 50) + positives(labels, "later"))
     running.process.signal(signal.SIGCONT)
 
+    joining._customize(SLOW_CHECK)  # No prediction may fall due while the answer is awaited.
     found = {
         "running": counts(running),
         "stopped": counts(stopped.start()),
