@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"\$(\$?)\{(?:(\w+)(?::-([^}]*))?|file:([^}]+))\}")
 _TEXT, _MERGE, _LIST, _INT, _FLOAT = (
     f"tag:yaml.org,2002:{name}" for name in ("str", "merge", "seq", "int", "float")
 )
-_SECRET_KEY = re.compile("password|secret|token|proxy")
+SECRET_KEY = re.compile("password|secret|token|proxy")
 _NAME_KEY = re.compile(r"(username|client_id|^topic|^group|^shadow|_models)$")
 
 
@@ -35,7 +35,7 @@ class _AsWritten(SafeConstructor):
                 value.value = [(path, _wanted(values)) for path, values in value.value]
             elif (
                 (key.value == "constant" and _loses_spelling(value))
-                or _SECRET_KEY.search(key.value)
+                or SECRET_KEY.search(key.value)
                 or _NAME_KEY.search(key.value)
             ):
                 node.value[place] = key, _as_text(value)
@@ -74,11 +74,15 @@ def _wanted(node: Any) -> Any:
 
 
 def load_config(path: Path) -> Config:
+    return convert(expand(read_document(path)), Config, path)
+
+
+def read_document(path: Path) -> Any:
+    """As it is written, with its variables not yet filled in."""
     try:
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _AsWritten
-        document = yaml.load(path.read_bytes())
-        return convert(_expand(document or {}), Config, path)
+        return yaml.load(path.read_bytes()) or {}
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except MarkedYAMLError as error:
@@ -95,18 +99,18 @@ def _without_content(error: MarkedYAMLError) -> str:
     return f"line {error.problem_mark.line + 1}: {problem}"
 
 
-def _expand(value: Any, key: str = "") -> Any:
+def expand(value: Any, key: str = "") -> Any:
     """Fill in ${NAME} and ${file:PATH} after parsing, so that their content is never YAML."""
     if isinstance(value, dict):
-        return {str(key): _expand(item, str(key)) for key, item in value.items()}
+        return {str(key): expand(item, str(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, key) for item in value]
+        return [expand(item, key) for item in value]
     if not isinstance(value, str):
         return value
     try:
         return _VARIABLE.sub(_variable, value)
     except ConfigError:
-        if _VARIABLE.fullmatch(value) or not (_SECRET_KEY.search(key) or "@" in value):
+        if _VARIABLE.fullmatch(value) or not (SECRET_KEY.search(key) or "@" in value):
             raise
     # What looks like a variable's name may be a piece of the secret.
     raise ConfigError(

@@ -127,7 +127,7 @@ class Decoder:
 
     def decode(self, messages: Sequence[Message]) -> Decoded:
         """The first messages: up to one that must wait, and to about MOST_ROWS rows or a MiB."""
-        values, held_by = self._parsed(messages)
+        values, held_by = self.parsed(messages)
         batch, rows = self._batch(values, timestamps_of(messages[: len(values)]), MOST_ROWS)
         return Decoded(batch, rows, held_by if len(rows) == len(values) else None)
 
@@ -137,7 +137,7 @@ class Decoder:
 
     def ids(self, messages: Sequence[Message]) -> dict[int, str]:
         """The text of their ids, which a batch does not keep, by the first half of each key."""
-        records, _, faults = _records(self._parsed(messages)[0])
+        records, _, faults = _records(self.parsed(messages)[0])
         texts = []
         for route, _, chosen in routed(self._routes, records, faults):
             for id in route.ids(route.unpack(chosen)).values:
@@ -153,7 +153,7 @@ class Decoder:
     def _opened(self, value: bytes | None, headers: Headers) -> tuple[bytes | None, Headers]:
         return in_binary_mode(value, headers) if self._needs_cloudevents else (value, headers)
 
-    def _parsed(self, messages: Sequence[Message]) -> tuple[list[Any], Unavailable | None]:
+    def parsed(self, messages: Sequence[Message]) -> tuple[list[Any], Unavailable | None]:
         """For each message its plain value, or the reason why it has none."""
         values: list[Any] = []
         parse, room = self._format.value, _BYTES_AT_ONCE

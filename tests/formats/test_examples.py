@@ -2,36 +2,29 @@
 
 import json
 from base64 import b64encode
-from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.config.load import load_config
-from monitor.config.run_config import RunConfig
-from monitor.decode import decoder
-from monitor.engine.batch import Batch
-from monitor.engine.engine import Engine
+from monitor.config.schema import listed
 from monitor.timespan import iso
 from tests.servers.cluster import encoded
 from tests.servers.process import ROOT
-from tests.support.rig import Rig, micros
-
-HOUR, DAY = 3600, 86400
-_rng = np.random.default_rng(7)
-TRUTH = (_rng.random(240) < 0.3).tolist()
-SCORES = (1 / (1 + np.exp(1 - 1.5 * np.array(TRUTH) - _rng.normal(size=240)))).round(3).tolist()
-ROWS = list(enumerate(zip(SCORES, TRUTH, strict=True)))
-
-
-class Message(NamedTuple):
-    time: float
-    topic: str
-    value: object
-    key: bytes | None = None
-    headers: tuple = ()
+from tests.support.messages import (
+    DAY,
+    HOUR,
+    ROWS,
+    SCORES,
+    TRUTH,
+    Message,
+    assert_auc,
+    drafted,
+    loaded,
+    played_with,
+)
+from tests.support.rig import micros
 
 
 def example(name):
@@ -39,27 +32,21 @@ def example(name):
 
 
 def played(name, messages, rejects=None, config=None):
-    run_config = RunConfig.of(config or example(name))
-    rig = Rig()
-    rig.engine = Engine(run_config.settings, rig.store)
-    batches = []
-    for topic, run in groupby(sorted(messages, key=lambda m: m.time), lambda m: m.topic):
-        unread = [
-            decoder.Message(0, micros(time) // 1000, encoded(value), key, headers)
-            for time, _, value, key, headers in run
-        ]
-        while unread:
-            batch, rows, _ = run_config.topics[topic].decoder.decode(unread)
-            batches.append(batch)
-            del unread[: len(rows)]
-    rig.add(Batch.concat(batches), until=HOUR + run_config.settings.longest_wait / 1e6)
+    """The config that `init` drafts from the messages must give the example's AUC too."""
+    rig = played_with(config or example(name), messages)
     assert rig.engine.snapshot().counts.rejected == (rejects or {})
+    if config is None:
+        feeds = example(name).predictions, example(name).labels
+        topics = dict.fromkeys(section.topic for feed in feeds for section in listed(feed))
+        own = played_with(loaded(drafted(messages, topics)), messages)
+        assert totals(own) == totals(rig), drafted(messages, topics)
     return rig
 
 
-def assert_auc(figures, truth=TRUTH, scores=SCORES):
-    assert (figures.positives, figures.negatives) == (sum(truth), len(truth) - sum(truth))
-    assert figures.auc == pytest.approx(roc_auc_score(truth, scores), abs=1e-12)
+def totals(rig):
+    [model] = rig.engine.snapshot().models
+    figures = rig.figures(model=model.name)
+    return figures.positives, figures.negatives, figures.auc
 
 
 def test_fraud():

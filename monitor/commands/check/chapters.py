@@ -9,8 +9,9 @@ from monitor.commands.check.labels import join_remarks, model_remarks, trimmed_r
 from monitor.commands.check.matching import ModelSample
 from monitor.commands.check.remarks import Chapter, Remark, counted, error, fact, quoted, warning
 from monitor.commands.check.retention import retention_remarks
-from monitor.commands.check.sampler import Budget, Sample, Sampler, TopicSample, size
+from monitor.commands.check.sampler import Budget, Sample, Sampler, TopicSample
 from monitor.commands.check.sizing import sizing_remarks
+from monitor.commands.check.stretches import size
 from monitor.commands.check.webhooks import webhook_remarks
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import listed

@@ -10,11 +10,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,8 +23,9 @@ from monitor.commands.check.clocks import Clocks
 from monitor.commands.check.decoding import Decoding
 from monitor.commands.check.labels import Reach
 from monitor.commands.check.matching import Matching
+from monitor.commands.check.stretches import from_time, shares, size, slice_of
 from monitor.config.run_config import RunConfig
-from monitor.decode.decoder import Decoder, Message, timestamps_of
+from monitor.decode.decoder import Message, Unavailable, timestamps_of
 from monitor.engine.batch import Batch, Feed, Kind
 from monitor.sources.kafka.gaps import trimmed_until
 from monitor.sources.kafka.poll import Partition
@@ -35,6 +36,8 @@ from monitor.stats.arrays import Ints
 from monitor.timespan import DAY, MILLISECOND, MINUTE
 
 _FIRST_MESSAGES = 10
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -107,8 +110,8 @@ class Sampler:
     def take(self) -> Sample:
         source, budget = self._source, self._budget
         for topic in self._topics.values():
-            shares = _shares(topic.extent, budget.newest_messages)
-            newest = {p: stretch[-shares[p] :] for p, stretch in topic.extent.items()}
+            counts = shares(topic.extent, budget.newest_messages)
+            newest = {p: stretch[-counts[p] :] for p, stretch in topic.extent.items()}
             for decoded in self._decoded(source.read(newest, budget.newest_seconds)):
                 self._tally(decoded)
         matching, began, is_whole = self._predictions()
@@ -125,7 +128,8 @@ class Sampler:
     def _predictions(self) -> tuple[Matching, int, bool]:
         """Give the slice, its earliest arrival, and whether it is all that there is."""
         budget, extent = self._budget, self._extent(Feed.PREDICTIONS)
-        chosen = self._slice(extent)
+        age = 2 * self._run_config.settings.longest_wait
+        chosen = slice_of(self._source, extent, budget.slice_messages, age, self._now)
         found: list[Batch] = []
         ids: dict[int, str] = {}
         room, began = budget.slice_rows, self._now
@@ -143,28 +147,11 @@ class Sampler:
         is_whole = chosen == extent and room > 0 and not self._source.unfinished
         return Matching(self._run_config.settings, Batch.concat(found), ids), began, is_whole
 
-    def _slice(self, extent: Stretches) -> Stretches:
-        """Start at one time in all partitions, so that the labels start at one time too."""
-        wanted, recent = self._budget.slice_messages, extent
-        age = max(2 * self._run_config.settings.longest_wait, MINUTE)
-        while size(extent) > wanted and age < self._now:
-            since = self._source.since(extent, self._now - age)
-            if size(since) >= wanted:
-                recent = since
-                break
-            age *= 2
-        shares = _shares(recent, wanted)
-        return {partition: stretch[: shares[partition]] for partition, stretch in recent.items()}
-
     def _labels(self, matching: Matching, began: int) -> list[int]:
         """Match the labels, and give the time reached in each partition that is unfinished."""
         extent = self._extent(Feed.LABELS)
         if size(extent) > self._budget.slice_messages:
-            leads = _shares(extent, self._budget.early_labels)
-            extent = {
-                p: range(max(extent[p].start, later.start - leads[p]), later.stop)
-                for p, later in self._source.since(extent, began).items()
-            }
+            extent = from_time(self._source, extent, began, self._budget.early_labels)
         reached: dict[Partition, int] = {}
         for decoded in self._decoded(self._source.read(extent, self._budget.label_seconds)):
             piece = self._tally(decoded)
@@ -223,7 +210,10 @@ class Sampler:
 
         for (partition, read_at, tallied), run in groupby(reads, run_of):
             decoder = self._run_config.topics[partition.topic].decoder
-            for messages, batch, rows in self._decode(decoder, [read.message for read in run]):
+            unread = [read.message for read in run]
+            for messages, batch, rows in in_parts(
+                decoder.decode, unread, self._budget.schema_seconds
+            ):
                 self._mark(partition, messages, len(earlier.get(partition, ())))
                 yield DecodedMessages(partition, read_at, tallied, messages, batch, rows)
 
@@ -252,28 +242,21 @@ class Sampler:
         start = done[step].start if done[step:] else messages[0].offset
         done[step:] = [range(start, messages[-1].offset + 1)]
 
-    def _decode(
-        self, decoder: Decoder, messages: list[Message]
-    ) -> Iterator[tuple[list[Message], Batch, Ints]]:
-        """Decode in as many parts as the decoder likes, and wait a while for any schema."""
-        deadline = time.monotonic() + self._budget.schema_seconds
-        while messages:
-            batch, rows, held_by = decoder.decode(messages)
-            if len(rows):
-                yield messages[: len(rows)], batch, rows
-                messages = messages[len(rows) :]
-                deadline = time.monotonic() + self._budget.schema_seconds
-            elif held_by and time.monotonic() > deadline:
-                raise held_by
-            else:
-                time.sleep(0.05)
 
-
-def size(stretches: Stretches) -> int:
-    return sum(map(len, stretches.values()))
-
-
-def _shares(stretches: Stretches, total: int) -> dict[Partition, int]:
-    """Divide in proportion, so that busy and quiet partitions give about the same span of time."""
-    whole = size(stretches) or 1
-    return {p: -(-len(stretch) * total // whole) for p, stretch in stretches.items()}
+def in_parts(
+    read: Callable[[list[Message]], tuple[T, Sized, Unavailable | None]],
+    messages: list[Message],
+    schema_seconds: float,
+) -> Iterator[tuple[list[Message], T, Any]]:
+    """Read as many at a time as the decoder likes, and wait a while for any schema."""
+    deadline = time.monotonic() + schema_seconds
+    while messages:
+        result, each, held_by = read(messages)
+        if len(each):
+            yield messages[: len(each)], result, each
+            messages = messages[len(each) :]
+            deadline = time.monotonic() + schema_seconds
+        elif held_by and time.monotonic() > deadline:
+            raise held_by
+        else:
+            time.sleep(0.05)

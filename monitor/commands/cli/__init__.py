@@ -17,6 +17,7 @@ _COMMANDS = {
     "demo": "serve:demo_command",
     "flink-sql": "flink:flink_sql_command",
     "import": "importing:import_command",
+    "init": "init:init_command",
     "replay": "replay:replay_command",
     "run": "serve:run_command",
 }

@@ -20,13 +20,13 @@ class Framed:
         self._reader_for = reader_for
 
     def value(self, data: bytes, headers: Headers) -> Any:
-        if frame := _frame(data, headers, "__value_schema_id"):
+        if frame := frame_of(data, headers, "__value_schema_id"):
             return self._read("value", frame)
         raise Rejected(Reason.NO_SCHEMA_ID)
 
     def key(self, data: bytes, headers: Headers) -> Any:
         """Keys are often plain text on a topic whose values have a schema."""
-        frame = _frame(data, headers, "__key_schema_id")
+        frame = frame_of(data, headers, "__key_schema_id")
         return self._read("key", frame) if frame else JSON.key(data, headers)
 
     def _read(self, part: str, frame: tuple[SchemaId, bytes]) -> Any:
@@ -36,7 +36,7 @@ class Framed:
         return self._reader_for(id, part)(body)
 
 
-def _frame(data: bytes, headers: Headers, header_name: str) -> tuple[SchemaId, bytes] | None:
+def frame_of(data: bytes, headers: Headers, header_name: str) -> tuple[SchemaId, bytes] | None:
     """The id, and what follows it. For Protobuf that begins with the message's indexes."""
     header = dict(headers).get(header_name) if headers else None
     if header:

@@ -1,0 +1,1 @@
+"""Drafts a config from a sample of the topics."""
