@@ -57,7 +57,7 @@ notify:                 # example; none by default. See docs/notify.md.
     severity: critical  # or warning, for all findings
 
 export:                 # example; off by default. See docs/causes.md.
-  path: ./pairs         # where the counted pairs go, as Parquet
+  path: ./pairs         # where the counted pairs go, as Parquet; or a URL such as s3://bucket/pairs
 
 only_models: []         # names or patterns such as fraud-*; empty for all. Labels of the other
                         # models count as unmatched, unless they name their model.

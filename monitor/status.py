@@ -68,6 +68,7 @@ class Status(Struct, frozen=True):
     raised: list[Finding] = field(default_factory=list)  # that have stood for long enough to tell
     quoted: dict[str, str] = field(default_factory=dict)  # summaries for the metrics, by key
     unsent: dict[int, int] = field(default_factory=dict)  # notices, by webhook
+    unwritten: int | None = None  # pairs, while they are exported
 
     @property
     def findings(self) -> list[Finding]:

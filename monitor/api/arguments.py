@@ -14,6 +14,7 @@ import numpy as np
 from monitor.config.convert import convert
 from monitor.config.load import load_config
 from monitor.config.schema import Config, ConfigError, listed
+from monitor.outputs.export import ExportError
 from monitor.sources.files.table import InputError
 from monitor.timespan import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 
@@ -92,5 +93,5 @@ def as_keywords(text: str, names: Collection[str]) -> str:
 def value_errors(keywords: Collection[str] = ()) -> Iterator[None]:
     try:
         yield
-    except (ConfigError, InputError) as error:
+    except (ConfigError, ExportError, InputError) as error:
         raise ValueError(as_keywords(str(error), keywords)) from None

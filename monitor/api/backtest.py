@@ -26,6 +26,7 @@ from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import ModelSection
 from monitor.decode.fields import Fields, Scalar
 from monitor.engine.history.calendar import UNITS
+from monitor.net.urls import Location, location
 from monitor.sources.files.frame_table import Frame, is_frame
 from monitor.sources.files.table import Spelling
 from monitor.sources.files.times import TIME_FORMATS, parse_moment
@@ -80,7 +81,7 @@ def backtest(
     """
     if by not in (None, *UNITS):
         raise ValueError(f"by must be one of {', '.join(UNITS)}, not {by!r}")
-    frames: dict[Path, Frame] = {}
+    frames: dict[Location, Frame] = {}
     with value_errors(_KEYWORDS):
         base = config_of(config, {})
         classes = _parts(classes)
@@ -117,7 +118,7 @@ def backtest(
             converted(rules, ModelSection),
             None if until is None else _moment(until, time_format),
             by=by,
-            pairs=None if pairs is None else Path(pairs).expanduser(),
+            pairs=None if pairs is None else location(os.fspath(pairs)),
             label_columns=converted(_given(id=labels_id, time=labels_time), Fields),
             spelling=spelling,
             frames=frames,
@@ -138,13 +139,14 @@ def _parts(names: Any) -> Any:
     return names.split(",") if isinstance(names, str) else plain(names)
 
 
-def _paths(rows: Any, feed: str, frames: dict[Path, Frame]) -> list[Path]:
+def _paths(rows: Any, feed: str, frames: dict[Location, Frame]) -> list[Location]:
     """A table is entered in `frames`, under the name that messages call it by."""
     parts = rows if isinstance(rows, list | tuple) and rows else [rows]
-    paths = []
+    paths: list[Location] = []
     for number, part in enumerate(parts):
         if isinstance(part, str | os.PathLike):
-            paths.append(existing(part))
+            given = location(os.fspath(part))
+            paths.append(existing(given) if isinstance(given, Path) else given)
         elif is_frame(part):
             paths.append(Path(f"{feed}[{number}]" if len(parts) > 1 else f"the table of {feed}"))
             frames[paths[-1]] = part

@@ -1,8 +1,8 @@
 """The engine's store, on RocksDB."""
 
-import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
@@ -157,6 +157,11 @@ def _link(save: int) -> bytes:
 def _locked(directory: Path) -> Iterator[None]:
     """RocksDB's own lock would come too late for two processes that both find no state."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if sys.platform == "win32":  # A directory cannot be locked there.
+        yield
+        return
+    import fcntl
+
     descriptor = os.open(directory, os.O_RDONLY)
     try:
         try:

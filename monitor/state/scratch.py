@@ -32,19 +32,22 @@ class FileStore:
         self._places: dict[bytes, tuple[int, int]] = {}
 
     def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
-        places = map(self._places.get, keys)
-        return [place and os.pread(self._file.fileno(), *place) for place in places]
+        return [place and self._read(*place) for place in map(self._places.get, keys)]
+
+    def _read(self, size: int, start: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
 
     def write(self, changes: Changes) -> None:
         if folders := tuple(key for key in changes if key.endswith(b"/")):
             self._places = {k: at for k, at in self._places.items() if not k.startswith(folders)}
+        self._file.seek(0, os.SEEK_END)
         for key, value in changes.items():
             if value is None:
                 self._places.pop(key, None)
             else:
                 self._places[key] = len(value), self._file.tell()
                 self._file.write(value)
-        self._file.flush()
 
     def contents(self) -> Iterator[Changes]:
         keys = list(self._places)
@@ -83,7 +86,7 @@ class SortedIndex:
             same = run.seconds[places] == keys[hits[of_hit], 1]
             owners.append(hits[of_hit[same]])
             entries.append(run.entries.take(places[same]))
-            if run.mapped:
+            if run.mapped and hasattr(mmap, "MADV_DONTNEED"):
                 run.mapped.madvise(mmap.MADV_DONTNEED)
         found = np.concatenate(owners)
         order = found.argsort(kind="stable")

@@ -10,6 +10,7 @@ import click
 
 from monitor.config.schema import ConfigError
 from monitor.engine.storage import StateError
+from monitor.outputs.export import ExportError
 from monitor.sources.files.table import InputError
 
 _COMMANDS = {
@@ -39,7 +40,7 @@ class _Commands(click.Group):
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(context)
-        except (ConfigError, InputError, StateError) as error:
+        except (ConfigError, ExportError, InputError, StateError) as error:
             raise click.ClickException(str(error)) from None
 
 

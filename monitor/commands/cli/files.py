@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,10 +13,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection
 from monitor.decode.fields import Fields
+from monitor.net.urls import location
 from monitor.sources.files.table import STDIN, Spelling
 from monitor.sources.files.times import TIME_FORMATS, parse_moment
-
-_TABLE = click.Path(allow_dash=True, path_type=Path)
 
 
 def _until(text: str | None, format: str | None) -> int | None:
@@ -68,8 +66,14 @@ def _progress() -> Iterator[Callable[[str, float], None]]:
 
 
 _FLAGS = (
-    click.argument("files", metavar="FILE...", type=_TABLE, nargs=-1, required=True),
-    click.option("--labels", type=_TABLE, multiple=True, help="A file of labels, joined by id."),
+    click.argument("files", metavar="FILE...", type=location, nargs=-1, required=True),
+    click.option(
+        "--labels",
+        type=location,
+        metavar="FILE",
+        multiple=True,
+        help="A file of labels, joined by id.",
+    ),
     click.option(
         "--id", metavar="COL", multiple=True, help="A,B for a composite id.  [default: id]"
     ),

@@ -17,6 +17,7 @@ from monitor.commands.replay.terminal import print_report
 from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config
 from monitor.engine.history.calendar import UNITS
+from monitor.net.urls import Location, location
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -41,7 +42,8 @@ def _areas(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option(
     "--pairs",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    type=location,
+    metavar="FILE",
     help="Also write the counted pairs as a Parquet file.",
 )
 @click.option("--segment", "segments", metavar="COL", multiple=True, help="Split by this column.")
@@ -79,7 +81,7 @@ def replay_command(
     config: Path | None,
     as_json: bool,
     html: Path | None,
-    pairs: Path | None,
+    pairs: Location | None,
     by: str | None,
     baseline: list[float],
     **flags: Any,
@@ -87,7 +89,7 @@ def replay_command(
     """Run past predictions and labels from files through the monitor.
 
     A file is CSV, TSV, JSON, Parquet or a workbook, compressed or not. A folder or a pattern
-    stands for its files, and `-` is standard input.
+    stands for its files, and `-` is standard input. Any of them may be a URL such as s3://bucket/key.
     """
     base = load_config(config) if config else Config()
     if base.windows is UNSET:

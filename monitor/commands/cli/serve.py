@@ -24,6 +24,8 @@ _STOPS = signal.SIGINT, signal.SIGTERM
 @click.option("--config", required=True, type=Path, metavar="FILE", help="The YAML config.")
 def run_command(config: Path) -> None:
     """Monitor the models whose events are on Kafka. SIGHUP reloads the config."""
+    if sys.platform == "win32":
+        raise click.ClickException("`run` needs Linux or macOS; on Windows, use the image or WSL")
     stop, reload = _set_by(*_STOPS), _set_by(signal.SIGHUP)
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(

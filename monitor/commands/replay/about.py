@@ -16,6 +16,7 @@ from monitor.commands.replay.report import counts_of
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
 from monitor.config.schema import Config, ModelSection, listed
 from monitor.engine.wording.timescale import Timescale
+from monitor.net.urls import Location, Url
 from monitor.sources.files.table import STDIN
 from monitor.timespan import iso
 
@@ -92,13 +93,14 @@ def rejects_in_words(request: Request, outcome: Outcome) -> str:
     )
 
 
-def name_of(path: Path, request: Request) -> str:
+def name_of(path: Location, request: Request) -> str:
     return "standard input" if path == STDIN else without_directories(request)(str(path))
 
 
 def without_directories(request: Request) -> Callable[[str], str]:
     """Files from several directories keep the last one's name, which may be all that differs."""
-    folders = {path.parent for path in (*request.predictions, *request.labels) if path != STDIN}
+    given = (*request.predictions, *request.labels)
+    folders = {path.parent for path in given if isinstance(path, Path) and path != STDIN}
     hidden = {folder.parent for folder in folders} if len(folders) > 1 else folders
     # A source of labels is named by the stem of its path.
     forms = {form(str(folder / "x"))[:-1] for folder in hidden for form in (str, stem)}
@@ -107,8 +109,8 @@ def without_directories(request: Request) -> Callable[[str], str]:
     return lambda text: pattern.sub("", text)
 
 
-def _checksum(path: Path) -> str:
-    if path == STDIN or not path.is_file():
+def _checksum(path: Location) -> str:
+    if isinstance(path, Url) or path == STDIN or not path.is_file():
         return ""
     with path.open("rb") as file:
         return f"\nSHA-256 {file_digest(file, 'sha256').hexdigest()[:16]}…"

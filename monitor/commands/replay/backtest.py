@@ -18,6 +18,7 @@ from monitor.engine.attributes import TIME
 from monitor.engine.history.export import DELAY
 from monitor.engine.settings import ENDLESS, Settings
 from monitor.engine.snapshot import Snapshot
+from monitor.net.urls import Location
 from monitor.sources.files.merge import combined
 from monitor.sources.files.workspace import workspace
 
@@ -33,14 +34,14 @@ class Outcome:
     bad_rows: list[str]  # the first few of each file
     timed: bool
     notes: list[str]  # on how the files were understood
-    rows: dict[Path, tuple[int, int]]  # in each file, and how many of those were rejected
+    rows: dict[Location, tuple[int, int]]  # in each file, and how many of those were rejected
     doubts: list[str]  # those of the notes that put the figures in doubt
 
 
 def replay(request: Request) -> Outcome:
     notes: list[str] = []
     request = replace(request, config=structs.replace(request.config, export=None))
-    if request.pairs:
+    if isinstance(request.pairs, Path):
         check_output(request.pairs, "--pairs", inputs_of(request, None))
     provisional = provisional_settings(request)
     with workspace() as space:

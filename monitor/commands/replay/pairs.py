@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.engine.attributes import ID, TIME, Attributes, of_numbers
 from monitor.engine.history.export import DELAY, LABEL, SCORE, VERSION, WAIT, CountedPairs
+from monitor.net.urls import Location
 from monitor.outputs.export.parquet import join_files, write_pairs
 from monitor.sources.files.workspace import Workspace
 
@@ -17,7 +18,7 @@ _AT_ONCE = 250_000
 class PairsFile:
     """`untrue` names the columns that the files gave no values for, and the replay made up."""
 
-    def __init__(self, file: Path, space: Workspace, untrue: Iterable[str]) -> None:
+    def __init__(self, file: Location, space: Workspace, untrue: Iterable[str]) -> None:
         self._file, self._space, self._untrue = file, space, [*untrue]
         self._held: list[CountedPairs] = []
         self._parts: list[Path] = []

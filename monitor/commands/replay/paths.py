@@ -9,9 +9,9 @@ from monitor.sources.files.table import STDIN, InputError
 
 
 def inputs_of(request: Request, config: Path | None) -> list[Path]:
-    """Every file that a replay reads, those in its folders and patterns too."""
+    """Every local file that a replay reads, those in its folders and patterns too."""
     given = [path for path in (*request.predictions, *request.labels) if path not in request.frames]
-    files = [file for path in given for file in files_of(path)]
+    files = [Path(str(f)) for path in given if isinstance(path, Path) for f in files_of(path)]
     # Standard input may be a file that the shell has opened.
     files = [Path("/dev/stdin") if file == STDIN else file for file in files]
     return [*files, config] if config else files

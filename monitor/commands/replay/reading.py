@@ -21,6 +21,7 @@ from monitor.engine.blindness import BlindReason
 from monitor.engine.settings import Settings
 from monitor.engine.snapshot import Snapshot
 from monitor.engine.wording.labels import blindness_advice, why_blind
+from monitor.net.urls import Location, Url
 from monitor.sources.files.folders import files_of, partitions_of
 from monitor.sources.files.frame_table import FrameTable
 from monitor.sources.files.merge import Sorted, combined
@@ -42,7 +43,7 @@ class Files:
     def __init__(self, request: Request, provisional: Settings, space: Workspace) -> None:
         self._request, self._space = request, space
         self.provisional = provisional
-        self._given: dict[Table, Path] = {}  # a file, a folder or a pattern
+        self._given: dict[Table, Location] = {}  # a file, a folder or a pattern
         self._first: Columns | None = None
         self.doubts: list[str] = []
         self._notes: list[str] = []
@@ -66,9 +67,9 @@ class Files:
         return [*self._notes, *(note for source in self.sources for note in source.notes)]
 
     @property
-    def sizes(self) -> dict[Path, tuple[int, int]]:
+    def sizes(self) -> dict[Location, tuple[int, int]]:
         """The rows under each path that was given, and how many of those were rejected."""
-        sizes: dict[Path, tuple[int, int]] = {}
+        sizes: dict[Location, tuple[int, int]] = {}
         for feed in (self.predictions, self.labels):
             for path, files in groupby(feed, lambda file: self._given[file.table]):
                 rows, bad = zip(*((f.rows, f.rejects.counts.total()) for f in files), strict=True)
@@ -163,15 +164,17 @@ class Files:
                 if not (file.is_used or (has_rows and not file.rejects.counts)):
                     self._refuse_unless_cut_short(file)
 
-    def _staged(self, given: Sequence[Path], find: Callable[..., Columns]) -> list[FileSource]:
+    def _staged(self, given: Sequence[Location], find: Callable[..., Columns]) -> list[FileSource]:
         request, notes, space = self._request, self._notes, self._space
         wanted = likely_names(request, self.provisional)
         frames, encoding = request.frames, request.spelling.encoding
-        files: list[tuple[Path, Path]] = []
+        files: list[tuple[Location, Location]] = []
         for path in given:
             found = [path] if path in frames else files_of(path)
             files += [(path, file) for file in found]
-        for file, times in Counter(file.absolute() for _, file in files).items():
+        for file, times in Counter(
+            f if isinstance(f, Url) else f.absolute() for _, f in files
+        ).items():
             if times > 1:
                 raise InputError(f"{file} is given twice")
         sources = []

@@ -187,7 +187,11 @@ class Service:
         notifier = self.notifier
         notifier.follow(status)
         return replace(
-            status, raised=notifier.raised, quoted=notifier.quoted, unsent=notifier.unsent
+            status,
+            raised=notifier.raised,
+            quoted=notifier.quoted,
+            unsent=notifier.unsent,
+            unwritten=self.exporter.unwritten if self._run_config.config.export else None,
         )
 
     def _status(self) -> Status:

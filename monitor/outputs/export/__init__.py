@@ -1,1 +1,5 @@
 """Counted pairs as Parquet files."""
+
+
+class ExportError(Exception):
+    """The pairs cannot be written."""

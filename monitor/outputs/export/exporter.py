@@ -7,10 +7,11 @@ with a name, and is written only once that has been saved. So after a kill the s
 written to the same files again.
 """
 
+import logging
 import re
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryFile
 from urllib.parse import quote
@@ -24,10 +25,15 @@ from monitor.engine.attributes import OWN, TIME, Attributes
 from monitor.engine.batch import name_hash
 from monitor.engine.history.export import SCORE, CountedPairs
 from monitor.engine.storage import Changes, Document, Extent, Storage, Store
+from monitor.net.urls import Url, location
+from monitor.outputs.export import ExportError
 from monitor.stats.arrays import grouped
 from monitor.timespan import DAY, MINUTE, NEVER
 
+_log = logging.getLogger(__name__)
+
 _KEY = "export"
+_RETRY_SECONDS = 60
 _MOST_PAIRS, _LONGEST_WAIT = 250_000, 15 * MINUTE  # before a model's pairs are written
 _MOST_COLUMNS, _LONGEST_FOLDER = 1000, 200
 
@@ -62,6 +68,7 @@ class Exporter:
         self._logs = {model: self._open(model) for model in self._state.outboxes}
         self._thread = ThreadPoolExecutor(1, "export")
         self._writing: Future[list[str]] | None = None
+        self._retry_at = 0.0  # It is 0 unless the last attempt failed.
         self.configure(section)
 
     @property
@@ -71,13 +78,17 @@ class Exporter:
     def configure(self, section: ExportSection | None) -> None:
         if not section:
             return
-        folder = Path(section.path).absolute()
+        folder = location(section.path)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=folder).close()
+            if isinstance(folder, Url):
+                folder.check()
+            else:
+                folder.mkdir(parents=True, exist_ok=True)
+                TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise ConfigError(f"export.path: cannot write in {folder}: {error.strerror}") from None
-        self._state.folder = str(folder)
+            cause = error.strerror or error
+            raise ConfigError(f"export.path: cannot write in {folder}: {cause}") from None
+        self._state.folder = section.path if isinstance(folder, Url) else str(folder.absolute())
 
     def _add(self, pairs: Iterable[CountedPairs], now: int) -> None:
         for model, columns in pairs:
@@ -94,14 +105,8 @@ class Exporter:
         """Queue pairs, strike off those that are written, and seal those that are due."""
         self._add(pairs, now)
         state = self._state
-        if (
-            self._writing
-            and state.seal
-            and (self._writing.done() or now == NEVER or self._is_behind)
-        ):
-            state.outboxes[state.seal.model].names = self._writing.result()
-            self._logs[state.seal.model].drop_before(state.seal.end)
-            self._writing = state.seal = None
+        if self._writing and (self._writing.done() or now == NEVER or self._is_behind):
+            self._strike_off(self._writing)
         if not state.seal:
             due = (model for model in self._logs if self._is_due(model, now))
             if (model := min(due, key=lambda m: state.outboxes[m].since, default=None)) is not None:
@@ -109,25 +114,41 @@ class Exporter:
         return self._storage.take_changes()
 
     def send(self) -> None:
-        if (seal := self._state.seal) and not self._writing:
+        if (seal := self._state.seal) and not self._writing and time.monotonic() >= self._retry_at:
             log, outbox = self._logs[seal.model], self._state.outboxes[seal.model]
             self._writing = self._thread.submit(
                 _write, self._state.folder, seal, log.rows(log.start, seal.end), outbox.names
             )
 
     def finish(self, save: Callable[[Changes], None]) -> None:
-        """Write all that waits, before a stop."""
-        while self.unwritten:
+        """Write all that waits, before a stop. What a store refuses waits for the next start."""
+        self._retry_at = 0.0
+        while self.unwritten and not self._retry_at:
             save(self.take_changes((), NEVER))
             self.send()
 
     def close(self) -> None:
         self._thread.shutdown()
 
+    def _strike_off(self, writing: Future[list[str]]) -> None:
+        """A disk's trouble stops the monitor. A store's is waited out, as the brokers' is."""
+        state, self._writing = self._state, None
+        assert state.seal
+        try:
+            state.outboxes[state.seal.model].names = writing.result()
+        except ExportError as error:
+            if not isinstance(location(state.folder), Url):
+                raise
+            _log.warning("%s pairs wait in the state, since it %s", f"{self.unwritten:,}", error)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            return
+        self._logs[state.seal.model].drop_before(state.seal.end)
+        state.seal, self._retry_at = None, 0.0
+
     @property
     def _is_behind(self) -> bool:
         """The counting then waits for the writing, or the state would grow without end."""
-        return any(len(log) > 4 * _MOST_PAIRS for log in self._logs.values())
+        return not self._retry_at and any(len(log) > 4 * _MOST_PAIRS for log in self._logs.values())
 
     def _is_due(self, model: str, now: int) -> bool:
         pairs, outbox = len(self._logs[model]), self._state.outboxes[model]
@@ -160,7 +181,7 @@ def _write(root: str, seal: Seal, pairs: Attributes, known: list[str]) -> list[s
     names = [*(name for name in names if name.startswith(OWN)), *known]
     days = pairs.columns([TIME])[TIME].numbers.astype(np.int64) // DAY
     for day, rows in grouped(days):
-        folder = Path(root, _folder(seal.model), str(np.datetime64(day, "D")))
+        folder = location(root) / _folder(seal.model) / str(np.datetime64(day, "D"))
         write_pairs(seal.model, pairs[rows].columns(names), folder / seal.file)
     return known
 

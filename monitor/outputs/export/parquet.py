@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -11,16 +12,13 @@ import numpy as np
 
 from monitor.engine.attributes import GROUP, ID, OWN, SEGMENT, TIME
 from monitor.engine.history.export import DELAY, LABEL, SCORE, VERSION, WAIT, WEIGHT
-from monitor.engine.storage import StateError
+from monitor.net.urls import Location, Url
+from monitor.outputs.export import ExportError
 from monitor.sources.files.sql import literal, quoted
 from monitor.stats.attributes.bins import Values
 
 
-class ExportError(StateError):
-    """The pairs cannot be written."""
-
-
-def write_pairs(model: str, columns: Mapping[str, Values], file: Path) -> None:
+def write_pairs(model: str, columns: Mapping[str, Values], file: Location) -> None:
     arrays: dict[str, Any] = {}
 
     def sql(name: str, as_text: bool = False) -> str:
@@ -60,7 +58,7 @@ def write_pairs(model: str, columns: Mapping[str, Values], file: Path) -> None:
         database.sql(f"SELECT {listed} FROM pairs").write_parquet(str(draft), compression="zstd")
 
 
-def join_files(parts: Sequence[Path], file: Path) -> None:
+def join_files(parts: Sequence[Path], file: Location) -> None:
     """One file with the rows of all of these, and every column that any of them has."""
     with _writing(file) as (database, draft):
         rows = database.read_parquet(
@@ -77,28 +75,39 @@ def _unused(name: str, taken: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def _writing(file: Path) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """Readers of folders pass over the draft, since its name begins with a dot."""
-    draft = file.with_name(f".{file.name}.draft")
+def _writing(file: Location) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.unlink(missing_ok=True)
-        with duckdb.connect(config={"threads": 1, "autoload_known_extensions": False}) as database:
+        with (
+            _uploaded(file) if isinstance(file, Url) else _renamed(file) as draft,
+            duckdb.connect(config={"threads": 1, "autoload_known_extensions": False}) as database,
+        ):
             database.execute("SET enable_progress_bar = false")
             yield database, draft
-        _sync(draft)
-        draft.replace(file)
-        _sync(file.parent)
     except (OSError, duckdb.Error) as error:
-        with suppress(OSError):
-            draft.unlink()
-        cause = error.strerror if isinstance(error, OSError) else str(error).splitlines()[0]
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise ExportError(f"cannot write the pairs to {file}: {cause}") from None
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+@contextmanager
+def _uploaded(url: Url) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="auc-monitor-") as folder:
+        yield (draft := Path(folder, "pairs"))
+        url.upload(draft)
+
+
+@contextmanager
+def _renamed(file: Path) -> Iterator[Path]:
+    """Readers of folders pass over the draft, since its name begins with a dot."""
+    draft = file.with_name(f".{file.name}.draft")
+    file.parent.mkdir(parents=True, exist_ok=True)
     try:
-        os.fsync(descriptor)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(file)
     finally:
-        os.close(descriptor)
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # The new name must outlast a power cut too.
+        folder = os.open(file.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)

@@ -97,6 +97,7 @@ HELP = {
     "ready": "1 when caught up with Kafka.",
     "current": "1 when caught up, or only a little behind, so that its findings can be believed.",
     "notices_unsent": "Notices that a webhook of `notify` has yet to take.",
+    "pairs_unwritten": "Counted pairs that `export` has yet to write.",
     "kafka_up": "1 if the last round of reading reached Kafka.",
     "kafka_throttled": "1 while a quota of the brokers holds back the reading.",
     "schema_unavailable": "1 while a schema that the registry does not give holds the clock.",

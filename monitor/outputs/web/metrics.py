@@ -78,6 +78,7 @@ def _findings(out: Families, status: Status) -> None:
         out.add("finding_info", labels, 1)
     for webhook, count in status.unsent.items():
         out.add("notices_unsent", {"webhook": str(webhook)}, count)
+    out.add("pairs_unwritten", {}, status.unwritten)
 
 
 def _stream(out: Families, stream: StreamView) -> None:

@@ -12,6 +12,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from monitor.net.urls import Location, Url
 from monitor.sources.files.csv_table import CsvTable
 from monitor.sources.files.json_table import JsonTable
 from monitor.sources.files.parquet_table import ParquetTable
@@ -38,7 +39,7 @@ _UNREAD |= {b"Obj\x01": "Avro", b"ARROW1": "Arrow", b"ORC\n": "ORC", b"ORC\x11":
 
 
 def open_table(
-    path: Path,
+    given: Location,
     space: Workspace,
     wanted: Collection[str],
     encoding: str | None,
@@ -46,11 +47,9 @@ def open_table(
     partitions: Mapping[str, str],
 ) -> Table:
     """`wanted` holds the names by which a header is known, and `partitions` further columns."""
-    name = "standard input" if path == STDIN else str(path)
+    name = "standard input" if given == STDIN else str(given)
     try:
-        if path == STDIN or not path.is_file():  # A pipe can be read only once.
-            with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as pipe:
-                path = _copy(pipe, space)
+        path = _on_disk(given, space)
         for signature, unpack in _COMPRESSIONS.items():
             if re.match(signature, _start(path)):
                 with unpack(path) as unpacked:
@@ -76,6 +75,17 @@ def open_table(
     if suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\[?\s*\{[\s"]', start):
         return JsonTable(name, path, wanted, space, partitions)
     return CsvTable(name, path, wanted, space, partitions)
+
+
+def _on_disk(given: Location, space: Workspace) -> Path:
+    """A file is read more than once, which a pipe cannot be and a URL should not."""
+    if isinstance(given, Url):
+        given.download(copy := space.new_file())
+        return copy
+    if given != STDIN and given.is_file():
+        return given
+    with nullcontext(sys.stdin.buffer) if given == STDIN else given.open("rb") as pipe:
+        return _copy(pipe, space)
 
 
 def _as_utf8(name: str, file: Path, space: Workspace, given: str | None, notes: list[str]) -> Path:
