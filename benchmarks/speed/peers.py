@@ -5,7 +5,8 @@ import uuid
 
 from kafka import KafkaConsumer, TopicPartition
 from quixstreams import Application
-from river.metrics import RollingROCAUC
+from river.metrics import ROCAUC
+from river.utils import Rolling
 
 from benchmarks.speed.workloads import WAIT_MS
 
@@ -53,7 +54,7 @@ def quix_and_river(cluster, backlog, directory, window):
     predictions, labels = (
         app.dataframe(app.topic(t)) for t in (backlog.predictions, backlog.labels)
     )
-    metric, times, joined = RollingROCAUC(window), {}, 0
+    metric, times, joined = Rolling(ROCAUC, window_size=window), {}, 0
 
     def first(_):
         times.setdefault("first", time.perf_counter())

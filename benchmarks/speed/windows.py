@@ -1,11 +1,12 @@
-"""`SlidingAUC` beside River's `RollingROCAUC`, and the memory of a window."""
+"""`SlidingAUC` beside River's rolling `ROCAUC`, and the memory of a window."""
 
 import time
 import tracemalloc
 from itertools import product
 
 import numpy as np
-from river.metrics import RollingROCAUC
+from river.metrics import ROCAUC
+from river.utils import Rolling
 
 from monitor import SlidingAUC
 from tests.support.batches import rows
@@ -20,45 +21,64 @@ def pairs(count, seed, rate=0.3):
     return labels, 1 / (1 + np.exp(-rng.normal(1.5 * labels - 1)))
 
 
-def full_windows(size, rate=0.3):
+def weights_of(count, is_weighted):
+    return np.random.default_rng(0).lognormal(size=count) if is_weighted else np.ones(count)
+
+
+def full_windows(size, rate=0.3, is_weighted=False):
     labels, scores = pairs(size, 0, rate)
-    ours, river = SlidingAUC(size), RollingROCAUC(size)
-    ours.update_many(labels, scores)
-    for pair in zip(labels.tolist(), scores.tolist(), strict=True):
-        river.update(*pair)
+    weights = weights_of(size, is_weighted)
+    ours, river = SlidingAUC(size), Rolling(ROCAUC, window_size=size)
+    ours.update_many(labels, scores, sample_weight=weights)
+    for row in zip(labels.tolist(), scores.tolist(), weights.tolist(), strict=True):
+        river.update(*row)
     assert abs(ours.get() - river.get()) < 1e-9
     return ours, river
 
 
-def best_of(contenders, rate=0.3, rounds=5):
-    """Microseconds a pair for each (work, pairs). They take turns, and the best round counts."""
+def best_of(contenders, count, rate=0.3, is_weighted=False, rounds=5):
+    """Microseconds a pair for each. They take turns, and the best round counts."""
     best = [float("inf")] * len(contenders)
     for seed in range(1, rounds + 1):
-        for place, (work, count) in enumerate(contenders):
-            labels, scores = pairs(count, seed, rate)
-            as_lists = list(zip(labels.tolist(), scores.tolist(), strict=True))
+        labels, scores = pairs(count, seed, rate)
+        columns = labels, scores, weights_of(count, is_weighted)
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        for place, work in enumerate(contenders):
             began = time.process_time()
-            work(labels, scores, as_lists)
+            work(columns, rows)
             best[place] = min(best[place], (time.process_time() - began) / count * 1e6)
     return best
 
 
-def one_by_one(window):
-    def work(labels, scores, as_lists):
-        for label, score in as_lists:
+def one_by_one(window, is_weighted):
+    def plain(columns, rows):
+        for label, score, _ in rows:
             window.update(label, score)
             window.get()
 
-    return work
+    def ours(columns, rows):
+        for label, score, weight in rows:
+            window.update(label, score, sample_weight=weight)
+            window.get()
+
+    def theirs(columns, rows):
+        for label, score, weight in rows:
+            window.update(label, score, weight)
+            window.get()
+
+    return plain if not is_weighted else ours if isinstance(window, SlidingAUC) else theirs
 
 
 def single_updates():
-    yield "window", "positives", "µs a pair", "River", "times faster"
-    for size, rate in product((1000, 10_000, 100_000, 1_000_000), (0.1, 0.3)):
-        ours, river = full_windows(size, rate)
-        contenders = [(one_by_one(ours), 50_000), (one_by_one(river), 20_000_000 // size)]
-        mine, theirs = best_of(contenders, rate)
-        yield f"{size:,}", f"{rate:.0%}", f"{mine:.1f}", f"{theirs:,.1f}", f"{theirs / mine:,.1f}"
+    yield "window", "weights", "positives", "µs a pair", "River", "times faster"
+    sizes = 1000, 10_000, 100_000, 1_000_000
+    for is_weighted, size, rate in product((False, True), sizes, (0.1, 0.3)):
+        windows = full_windows(size, rate, is_weighted)
+        contenders = [one_by_one(window, is_weighted) for window in windows]
+        mine, theirs = best_of(contenders, 50_000, rate, is_weighted)
+        assert abs(windows[0].get() - windows[1].get()) < 1e-9
+        figures = f"{mine:.1f}", f"{theirs:.1f}", f"{theirs / mine:.2f}"
+        yield f"{size:,}", "yes" if is_weighted else "no", f"{rate:.0%}", *figures
 
 
 def batches():
@@ -66,28 +86,17 @@ def batches():
     for size in (10_000, 100_000, 1_000_000):
         ours, river = full_windows(size)
 
-        def in_batches(labels, scores, as_lists, window=ours):
-            for start in range(0, len(labels), BATCH):
-                window.update_many(labels[start : start + BATCH], scores[start : start + BATCH])
+        def in_batches(columns, rows, window=ours):
+            for start in range(0, len(rows), BATCH):
+                window.update_many(*(column[start : start + BATCH] for column in columns[:2]))
                 window.get()
 
-        def unread(labels, scores, as_lists, window=river):
-            for label, score in as_lists:
-                window.update(label, score)
-            window._flush()  # until then, an update is only an append to a list
-
-        def appends(labels, scores, as_lists, size=size):
-            window = RollingROCAUC(size)
-            for label, score in as_lists:
+        def unread(columns, rows, window=river):
+            for label, score, _ in rows:
                 window.update(label, score)
 
-        mine, applied, queued = best_of([(work, 500_000) for work in (in_batches, unread, appends)])
-        yield (
-            f"{size:,}",
-            f"{mine:.2f}",
-            f"{queued:.2f} queued, {applied:.2f} applied",
-            (f"{queued / mine:.1f} and {applied / mine:.1f}"),
-        )
+        mine, theirs = best_of([in_batches, unread], 200_000, rounds=3)
+        yield f"{size:,}", f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.1f}"
 
 
 def memory(size=1_000_000):

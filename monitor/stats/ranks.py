@@ -3,53 +3,27 @@
 import numpy as np
 
 from monitor.stats.arrays import Floats, Mask
-from monitor.stats.exact import share
-from monitor.stats.ranking import Ranking, doubled_wins
-from monitor.stats.sorted_scores import SortedScores
+from monitor.stats.ranking import doubled_wins
+
+_NONE = np.empty(0)
 
 
 class RankCounts:
     """Each class's scores in sorted order, and the doubled U between them.
 
-    A score that comes or goes changes U by its rank in the other class. The scores live in
-    sorted lists while they change one at a time and in arrays while they change in batches;
-    going from one to the other costs a pass.
+    Scores come and go in batches, and change U by their ranks in the other class.
     """
 
-    def __init__(self) -> None:
-        self.doubled_u = 0
-        self.positives = 0
-        self.negatives = 0
-        self._arrays = [np.empty(0), np.empty(0)]  # negatives, positives
-        self._lists: list[SortedScores] = []
-
-    @property
-    def auc(self) -> float:
-        return share(self.doubled_u, self.positives, self.negatives)
-
-    @property
-    def in_lists(self) -> bool:
-        return bool(self._lists)
+    def __init__(
+        self, positives: Floats = _NONE, negatives: Floats = _NONE, doubled_u: int = 0
+    ) -> None:
+        self.doubled_u, self.positives, self.negatives = doubled_u, len(positives), len(negatives)
+        self._arrays = [negatives, positives]
 
     def sorted_scores(self) -> tuple[Floats, Floats]:
         """The positives' scores and the negatives'. Later changes leave these arrays alone."""
-        negatives, positives = [scores.to_array() for scores in self._lists] or self._arrays
+        negatives, positives = self._arrays
         return positives, negatives
-
-    def ranking(self) -> Ranking:
-        return Ranking.of(*self.sorted_scores())
-
-    def change(self, positive: bool, score: float, sign: int) -> None:
-        """Add a score (+1) or remove one (-1). Calls are most of the cost, so this makes few."""
-        if not self._lists:
-            self._lists, self._arrays = [SortedScores(held) for held in self._arrays], []
-        negatives, positives = self._lists
-        if positive:
-            self.doubled_u += sign * positives.change(score, sign, negatives)
-            self.positives += sign
-        else:
-            self.doubled_u += sign * (2 * self.positives - negatives.change(score, sign, positives))
-            self.negatives += sign
 
     def add_many(self, positive: Mask, scores: Floats) -> None:
         for side, chosen in ((True, positive), (False, ~positive)):
@@ -68,8 +42,6 @@ class RankCounts:
             self._arrays[side] = np.delete(held, places)
 
     def _count_many(self, positive: bool, batch: Floats, sign: int) -> Floats:
-        if self._lists:
-            self._arrays, self._lists = list(reversed(self.sorted_scores())), []
         wins = int(doubled_wins(batch, self._arrays[not positive]).sum())
         if positive:
             self.doubled_u += sign * wins

@@ -5,6 +5,8 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from itertools import repeat
+from operator import neg
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from monitor.stats import delong, influence, inputs
 from monitor.stats.arrays import Floats, Mask
+from monitor.stats.buckets import CountedBuckets, WeightedBuckets
 from monitor.stats.exact import weighted_ranking
 from monitor.stats.inputs import BAD_TIME, Duration, Time
 from monitor.stats.ranking import Ranking
 from monitor.stats.ranks import RankCounts
-from monitor.stats.running_area import RunningArea
 
 Score = float | Mapping[Any, float]
 
@@ -61,9 +63,12 @@ class SlidingAUC:
         self._negative: int | None = None  # 0 or -1, once one has been seen
         self._now = -math.inf
         self._tick_rate = self._span_ticks = 0.0  # the first time sets them
-        self._ranks = RankCounts()
+        # Going from one form of the ranks to the other costs a pass. With weights there are none.
+        self._ranks: RankCounts | CountedBuckets = RankCounts()
+        self._buckets: CountedBuckets | None = None  # the ranks, while they have that form
         self._is_weighted = False
-        self._area: RunningArea | None = None  # None while it needs counting afresh
+        self._area: WeightedBuckets | None = None  # None while it needs counting afresh
+        self._are_single = False  # The latest pair came alone, so more may.
 
     def __len__(self) -> int:
         return self._count
@@ -73,24 +78,28 @@ class SlidingAUC:
 
     @property
     def positives(self) -> int:
-        return self._ranks.positives
+        return self._positive.count(1, self._oldest) if self._is_weighted else self._ranks.positives
 
     @property
     def negatives(self) -> int:
-        return self._ranks.negatives
+        return self._count - self.positives
 
     def works_with(self, model: object) -> bool:
         return hasattr(model, "predict_proba_one") or hasattr(model, "score_one")
 
     def get(self) -> float:
-        """The AUC, or nan until both classes are present. O(1) without weights."""
-        ranks = self._ranks
-        if not (pairs := ranks.positives * ranks.negatives):
-            return math.nan
-        if self._is_weighted:
-            self._area = self._area or RunningArea(self._ranking())
-            return self._area.auc
-        return ranks.doubled_u / (2 * pairs)
+        """The AUC, or nan until both classes are present."""
+        if not self._is_weighted:
+            ranks = self._ranks
+            pairs = ranks.positives * ranks.negatives
+            return ranks.doubled_u / (2 * pairs) if pairs else math.nan
+        if self._area is None:
+            auc = self._ranking().auc
+            if self._are_single:
+                self._area = WeightedBuckets(*self._weighted_pairs(), auc)
+            return auc
+        auc = self._area.auc
+        return 0.0 if auc < 0 else 1.0 if auc > 1 else auc
 
     def stderr(self) -> float:
         """DeLong's standard error, or nan with fewer than two of either class. A full pass."""
@@ -111,7 +120,7 @@ class SlidingAUC:
         *,
         y_pred: Score | None = None,
     ) -> None:
-        """Add one pair, with its time if this is a time window. O(log n) without weights.
+        """Add one pair, with its time if this is a time window.
 
         A score may be a dict of probabilities by class. `y_pred` is River's name for it.
         """
@@ -119,28 +128,42 @@ class SlidingAUC:
             y_score = inputs.one_score(y_pred if y_score is None else y_score)
         negative = self._negative
         try:
-            positive = True if y_true == 1 else False if y_true == negative else None
+            positive = 1 if y_true == 1 else 0 if y_true == negative else None
         except (TypeError, ValueError):
             positive = None
         if positive is None or y_true is None:
             labels, negative = inputs.checked_labels([y_true], negative)
-            positive = labels.item()
-        weight = 1.0 if sample_weight is None else inputs.one_weight(sample_weight)
+            positive = int(labels.item())
+        weight = 1.0 if sample_weight is None else sample_weight
+        if type(weight) is not float or not 0 <= weight < math.inf:
+            weight = inputs.one_weight(weight)
 
         if self.span is not None:
             self.advance(time)  # type: ignore[arg-type]
             self._times.append(self._now)
-        elif self._count == self.size:
-            self._drop_oldest()
+        oldest, is_full = self._oldest, self._count == self.size
         if self._is_weighted or weight != 1.0:
-            self._weigh().append(weight)
-            if self._area and not self._area.change(positive, y_score, weight):
-                self._area = None
+            weights = self._weights if self._is_weighted else self._weigh()
+            weights.append(weight)
+            steps = [(positive, y_score, weight)]
+            if is_full:
+                steps.append((self._positive[oldest], self._scores[oldest], -weights[oldest]))
+            if self._area is None or not self._area.change(steps):
+                self._area, self._are_single = None, True
+        elif is_full:
+            leaving = self._positive[oldest], self._scores[oldest], -1
+            (self._buckets or self._in_buckets()).change((leaving, (positive, y_score, 1)))
+        else:
+            (self._buckets or self._in_buckets()).change([(positive, y_score, 1)])
         self._negative = negative
         self._positive.append(positive)
         self._scores.append(y_score)
-        self._count += 1
-        self._ranks.change(positive, y_score, 1)
+        if not is_full:
+            self._count += 1
+        else:
+            self._oldest = oldest + 1
+            if oldest >= self._tidy_at:
+                self._tidy()
 
     def update_many(
         self,
@@ -166,12 +189,11 @@ class SlidingAUC:
             self._times.frombytes(ticks.tobytes())
         if self._is_weighted or (weights is not None and (weights != 1).any()):
             self._weigh().frombytes((np.ones(count) if weights is None else weights).tobytes())
-            self._area = None
-        if self._are_few(count):
-            for is_positive, score in zip(positive.tolist(), scores.tolist(), strict=True):
-                self._ranks.change(is_positive, score, 1)
+            self._area, self._are_single = None, False
+        elif self._buckets and self._are_few(count):
+            self._buckets.change(zip(positive.tolist(), scores.tolist(), repeat(1)))
         else:
-            self._ranks.add_many(positive, scores)
+            self._in_arrays().add_many(positive, scores)
         self._negative = negative
         self._positive += positive.tobytes()
         self._scores.frombytes(scores.tobytes())
@@ -201,11 +223,22 @@ class SlidingAUC:
         return bisect_right(self._times, self._now - self._span_ticks, self._oldest) - self._oldest
 
     def _are_few(self, count: int) -> bool:
-        return self._ranks.in_lists and count <= 1 + _SMALL_BATCH * self._count
+        return count <= 1 + _SMALL_BATCH * self._count
+
+    def _in_buckets(self) -> CountedBuckets:
+        ranks = self._ranks
+        self._ranks = self._buckets = CountedBuckets(*ranks.sorted_scores(), ranks.doubled_u)
+        return self._buckets
+
+    def _in_arrays(self) -> RankCounts:
+        ranks = self._ranks
+        self._ranks, self._buckets = RankCounts(*ranks.sorted_scores(), ranks.doubled_u), None
+        return self._ranks
 
     def _weigh(self) -> "array[float]":
         if not self._is_weighted:
             self._is_weighted, self._weights = True, array("d", [1.0]) * len(self._scores)
+            self._ranks, self._buckets = RankCounts(), None
         return self._weights
 
     def _weighted_pairs(self) -> tuple[Mask, Floats, Floats]:
@@ -217,7 +250,7 @@ class SlidingAUC:
     def _ranking(self) -> Ranking:
         if self._is_weighted:
             return weighted_ranking(*self._weighted_pairs())
-        return self._ranks.ranking()
+        return Ranking.of(*self._ranks.sorted_scores())
 
     def _variance(self) -> float:
         if not self._is_weighted:
@@ -231,31 +264,27 @@ class SlidingAUC:
         part = slice(self._oldest, self._oldest + count)
         return np.frombuffer(self._positive[part], np.bool_), np.frombuffer(self._scores[part])
 
-    def _drop_oldest(self) -> None:
-        oldest = self._oldest
-        positive, score = self._positive[oldest] == 1, self._scores[oldest]
-        self._ranks.change(positive, score, -1)
-        if self._area and not self._area.change(positive, score, -self._weights[oldest]):
-            self._area = None
-        self._oldest = oldest + 1
-        self._count -= 1
-        if oldest >= self._tidy_at:
-            self._tidy()
-
     def _drop(self, count: int) -> None:
-        if self._are_few(count):
-            for _ in range(count):
-                self._drop_oldest()
-        elif count > 0:
-            self._ranks.remove_many(*self._first(count))
-            self._area = None
-            self._oldest += count
-            self._count -= count
-            if self._oldest > min(self._tidy_at, self._count):
-                self._tidy()
+        if count <= 0:
+            return
+        part = slice(self._oldest, self._oldest + count)
+        positive, scores, are_few = self._positive[part], self._scores[part], self._are_few(count)
+        if self._buckets and are_few:
+            self._buckets.change(zip(positive, scores, repeat(-1)))
+        elif not self._is_weighted:
+            self._in_arrays().remove_many(*self._first(count))
+        elif self._area:
+            steps = zip(positive, scores, map(neg, self._weights[part]), strict=True)
+            self._area = self._area if are_few and self._area.change(steps) else None
+        self._oldest += count
+        self._count -= count
+        if self._oldest > min(self._tidy_at, self._count):
+            self._tidy()
 
     def _tidy(self) -> None:
         """Free the room of the pairs that have left, which moves those that have not."""
         for column in (self._positive, self._scores, self._times, self._weights):
             del column[: self._oldest]
         self._oldest, self._tidy_at = 0, self._count // 8 + 64
+        if self._buckets and self._buckets.is_ragged:
+            self._in_arrays()

@@ -188,11 +188,15 @@ def test_labels_that_mix_zero_and_minus_one_are_refused():
 
 @pytest.mark.parametrize("delay", [None, 10])
 def test_it_is_a_metric_for_river(delay, capsys):
-    def scored(metric):
-        model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
-        data = datasets.Phishing()
-        return evaluate.progressive_val_score(data, model, metric, delay=delay, print_every=1000)
+    def model():
+        return preprocessing.StandardScaler() | linear_model.LogisticRegression()
 
-    ours = scored(SlidingAUC(500))
+    data, ours = datasets.Phishing(), SlidingAUC(500)
+    evaluate.progressive_val_score(data, model(), ours, delay=delay, print_every=1000)
     assert "[1,000] SlidingAUC: 0.9" in capsys.readouterr().out
-    assert ours.get() == pytest.approx(scored(metrics.RollingROCAUC(500)).get(), abs=1e-9)
+    stream = evaluate.iter_progressive_val_score(
+        datasets.Phishing(), model(), metrics.ROCAUC(), delay=delay, yield_predictions=True
+    )
+    scores = [step["Prediction"].get(True, 0) for step in stream][-500:]
+    truth = [label for _, label in datasets.Phishing()][-500:]
+    assert ours.get() == pytest.approx(roc_auc_score(truth, scores), abs=1e-9)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor import SlidingAUC, auc
-from monitor.stats.sorted_scores import SortedScores
+from monitor.stats import buckets
 from tests.support.oracle import pair_count_auc
 
 
@@ -56,11 +56,26 @@ def test_a_time_window_matches_a_pair_count(seed):
         assert same(window.get(), pair_count_auc([(y, s) for y, s, t in seen if t > now - 30]))
 
 
-@pytest.mark.parametrize("few", [0, 55, 1000])
 @pytest.mark.parametrize("levels", [3, 100, 10**9])
-def test_single_updates_stay_exact_as_sublists_split_and_merge(monkeypatch, levels, few):
-    monkeypatch.setattr("monitor.stats.sorted_scores._FEW", few)
-    monkeypatch.setattr(SortedScores, "DEFAULT_LOAD_FACTOR", 4)
+def test_weighted_updates_stay_right_as_buckets_split(monkeypatch, levels):
+    monkeypatch.setattr(buckets, "_MOST_IN_LISTS", 50 if levels > 100 else 10**6)
+    rng, window, seen = random.Random(levels), SlidingAUC(2000), []
+    for step in range(9000):
+        score = rng.randrange(levels) / levels + step // 700 / 2
+        seen.append((rng.randrange(2), score, rng.choice([0, 0.3, 1, 20])))
+        window.update(*seen[-1][:2], sample_weight=seen[-1][2])
+        found = window.get()
+        if step % 450 == 449:
+            labels, scores, weights = zip(*seen[-2000:], strict=True)
+            expected = roc_auc_score(labels, scores, sample_weight=weights)
+            assert found == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("most_in_lists", [50, 1000])
+@pytest.mark.parametrize("levels", [3, 100, 10**9])
+def test_single_updates_stay_exact_as_buckets_split(monkeypatch, levels, most_in_lists):
+    monkeypatch.setattr(buckets.CountedBuckets, "size", 2)
+    monkeypatch.setattr(buckets, "_MOST_IN_LISTS", most_in_lists)
     rng, window, seen = random.Random(levels), SlidingAUC(600), []
     for step in range(3000):
         seen.append((rng.randrange(2), rng.randrange(levels) / levels + step // 700 / 2))
