@@ -20,7 +20,8 @@ assert backtest(scores, labels, wait="9s").to_dict()["windows"][0]["auc"] == 1
 with Monitor() as monitor:
     monitor.add(scores | {"label": labels["label"]})
     assert monitor.status()["models"][0]["auc"] == 1
-main(["--help"])
+for name in main.list_commands(None):
+    main([name, "--help"], standalone_mode=False)
 """
 
 

@@ -14,14 +14,18 @@ from monitor.outputs.export import ExportError
 from monitor.sources.files.table import InputError
 
 _COMMANDS = {
-    "check": "check:check_command",
-    "demo": "serve:demo_command",
-    "flink-sql": "flink:flink_sql_command",
-    "import": "importing:import_command",
-    "init": "init:init_command",
-    "replay": "replay:replay_command",
-    "run": "serve:run_command",
+    "init": ("init:init_command", "Print a config for your topics."),
+    "check": ("check:check_command", "Show what `run` would make of a config."),
+    "run": ("serve:run_command", "Monitor the models whose events are on Kafka."),
+    "replay": ("replay:replay_command", "Run past predictions and labels from files."),
+    "import": ("importing:import_command", "Start a new state from files."),
+    "demo": ("serve:demo_command", "Watch a simulated model work, break and recover."),
+    "flink-sql": ("flink:flink_sql_command", "Print the join as a Flink job."),
 }
+_OUT_OF_MEMORY = (
+    "out of memory. For files, --window and --wait bound it, since without them every pair is kept;"
+    " for topics, `windows` and `limits` do"
+)
 
 
 class _Commands(click.Group):
@@ -31,7 +35,11 @@ class _Commands(click.Group):
         return [*_COMMANDS]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return resolve_name(f"{__name__}.{_COMMANDS[name]}") if name in _COMMANDS else None
+        return resolve_name(f"{__name__}.{_COMMANDS[name][0]}") if name in _COMMANDS else None
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def invoke(self, context: click.Context) -> Any:
         # Imports and batches make a great many small objects, and few cycles to look for.
@@ -42,6 +50,8 @@ class _Commands(click.Group):
             return super().invoke(context)
         except (ConfigError, ExportError, InputError, StateError) as error:
             raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException(_OUT_OF_MEMORY) from None
 
 
 @click.group(cls=_Commands)

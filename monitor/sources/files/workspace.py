@@ -1,6 +1,5 @@
 """DuckDB and a scratch directory, for the length of one command."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,9 +13,10 @@ import duckdb
 from duckdb.func import FunctionNullHandling
 from numpy.typing import NDArray
 
+from monitor.sources.cores import usable_cores
 from monitor.sources.files.table import InputError
 
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(usable_cores(), 4)
 # Beyond this, tables and sorts spill to the scratch directory.
 _MEMORY = f"{100 + 50 * _THREADS}MB"
 
