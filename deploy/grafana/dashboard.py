@@ -28,6 +28,9 @@ from deploy.grafana.rows import (
 ROWS = [models, auc, pipeline, feeds, early_warning, imbalance, calibration, canary]
 ROWS += [classes, groups]
 
+# The SDK writes a later one than the Grafana of compose.yaml knows.
+SCHEMA_VERSION = 41
+
 
 def dashboard_json() -> str:
     board = (
@@ -45,6 +48,7 @@ def dashboard_json() -> str:
         for panel in row.panels():
             board.with_panel(panel)
     built = board.build()
+    built.schema_version = SCHEMA_VERSION
     for number, panel in enumerate(built.panels, 1):
         panel.id_val = number
     return JSONEncoder(indent=1, sort_keys=True).encode(built) + "\n"
