@@ -7,6 +7,7 @@ resources:
   - service.yaml
   - servicemonitor.yaml
   - prometheusrule.yaml
+  - alertmanagerconfig.yaml
 configMapGenerator:  # its name follows its content, so a new config restarts the pods
   - name: auc-monitor
     files: [config.yaml]
@@ -14,3 +15,12 @@ images:
   - name: auc-monitor
     newName: auc-monitor  # where you pushed the image
     newTag: 0.3.0
+# Until a receiver is given somewhere to send, its alerts show only on Alertmanager's own page.
+# patches:
+#   - target: {kind: AlertmanagerConfig}
+#     patch: |
+#       - op: replace
+#         path: /spec/receivers
+#         value:
+#           - {name: pages, pagerdutyConfigs: [{routingKey: {name: paging, key: pagerduty}}]}
+#           - {name: warnings, slackConfigs: [{apiURL: {name: paging, key: slack}}]}

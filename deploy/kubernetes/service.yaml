@@ -5,6 +5,6 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: auc-monitor}
   clusterIP: None
-  publishNotReadyAddresses: true
+  publishNotReadyAddresses: true  # A replica that is behind, or locked out, must still be scraped.
   ports:
     - {name: http, port: 9630, targetPort: http}

@@ -5,7 +5,10 @@ metadata:
 spec:
   serviceName: auc-monitor
   replicas: 2  # each reads everything into its own volume
-  minReadySeconds: 60  # in a rollout, time for one to catch up before the other stops
+  # Under OrderedReady, a pod that is not ready would block the very rollout that mends it.
+  # Updates still go one pod at a time.
+  podManagementPolicy: Parallel
+  minReadySeconds: 60  # A release that crashes soon after catching up stops at one replica too.
   selector:
     matchLabels: {app.kubernetes.io/name: auc-monitor}
   template:
@@ -43,11 +46,13 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10
             failureThreshold: 6
-          # Not /readyz: a replica that is catching up, or cut off from Kafka, must still be
-          # scraped, and must not block the rollout that would mend it.
+          # A rollout takes the other replica only once this one has caught up with Kafka.
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
+            periodSeconds: 5
+            # Transactions make /readyz come and go, which must not keep resetting minReadySeconds.
+            failureThreshold: 15
           resources:
             requests: {cpu: 250m, memory: 1Gi}
           securityContext:

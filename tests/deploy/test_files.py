@@ -43,8 +43,13 @@ def services(tool):
 
 @pytest.fixture
 def manifests(tool):
-    text = tool("kustomize", "build", DEPLOY / "kubernetes")
-    return {document["kind"]: document for document in YAML(typ="safe").load_all(text)}
+    return by_kind(tool("kustomize", "build", DEPLOY / "kubernetes"))
+
+
+def by_kind(text):
+    # Kustomize unquotes a lone =, which Kubernetes reads as text and Python's loaders refuse.
+    documents = YAML(typ="safe").load_all(text.replace("matchType: =\n", "matchType: '='\n"))
+    return {document["kind"]: document for document in documents}
 
 
 def mounted(service, path):
@@ -109,6 +114,25 @@ def test_the_prometheus_rule_is_the_rules_file(manifests):
     assert manifests["PrometheusRule"]["spec"] == read_yaml(DEPLOY / "prometheus" / "rules.yml")
 
 
+def test_the_alertmanager_config_says_what_alertmanagers_file_says_of_our_alerts_alone(manifests):
+    def converted(value):
+        """Back to Alertmanager's own spelling."""
+        if isinstance(value, list):
+            return [converted(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        if "matchType" in value:
+            return '{name}{matchType}"{value}"'.format(**value)
+        return {
+            re.sub("([A-Z])", r"_\1", name.replace("Match", "Matchers")).lower(): converted(field)
+            for name, field in value.items()
+        }
+
+    config = converted(manifests["AlertmanagerConfig"]["spec"])
+    assert config["route"].pop("matchers") == ['job=~"auc-monitor.*"']
+    assert config == read_yaml(DEPLOY / "prometheus" / "alertmanager.yml")
+
+
 def test_the_pods_config_loads_once_it_has_a_wait(manifests, tmp_path, monkeypatch):
     file = tmp_path / "config.yaml"
     file.write_text(manifests["ConfigMap"]["data"][Path(CONFIG).name])
@@ -128,10 +152,9 @@ def test_the_pods_config_loads_once_it_has_a_wait(manifests, tmp_path, monkeypat
 def test_a_label_of_ones_own_changes_nothing_that_is_immutable(manifests, tool, tmp_path):
     file = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "own") / "kustomization.yaml"
     file.write_text(file.read_text().replace("pairs: {", "pairs: {release: prometheus, "))
-    built = YAML(typ="safe").load_all(tool("kustomize", "build", file.parent))
-    labelled = {document["kind"]: document for document in built}
+    labelled = by_kind(tool("kustomize", "build", file.parent))
     assert labelled["StatefulSet"]["spec"] == manifests["StatefulSet"]["spec"]
-    for kind in ("ServiceMonitor", "PrometheusRule"):
+    for kind in ("ServiceMonitor", "PrometheusRule", "AlertmanagerConfig"):
         assert labelled[kind]["metadata"]["labels"]["release"] == "prometheus"
 
 
@@ -144,5 +167,14 @@ def test_prometheus_finds_every_pod_even_while_it_catches_up(manifests):
     assert scrape["endpoints"][0]["port"] == port["name"]
     assert port["targetPort"] == container["ports"][0]["name"]
     assert service["spec"]["publishNotReadyAddresses"]
-    probes = [value for name, value in container.items() if name.endswith("Probe")]
-    assert [probe["httpGet"]["path"] for probe in probes] == ["/healthz"] * 3
+
+
+def test_a_replica_that_is_behind_is_unready_but_is_not_restarted(manifests):
+    spec = manifests["StatefulSet"]["spec"]
+    [container] = spec["template"]["spec"]["containers"]
+    paths = [container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "liveness")]
+    assert paths == ["/healthz"] * 2
+    readiness = container["readinessProbe"]
+    assert readiness["httpGet"]["path"] == "/readyz"
+    # Having caught up once is enough for a rollout to go on.
+    assert readiness["periodSeconds"] * readiness["failureThreshold"] > spec["minReadySeconds"]
