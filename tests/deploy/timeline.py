@@ -49,7 +49,8 @@ class Timeline:
 
     def only(self, *names, since=0, state="firing"):
         """These alerts, and no others, were in that state at some time."""
-        alerts = f'ALERTS{{alertstate=~"{state}"}}[{self.end - since}m]'
+        # Prometheus 3 leaves out a sample at the very start of a range, hence the extra second.
+        alerts = f'ALERTS{{alertstate=~"{state}"}}[{self.end - since}m1s]'
         query = f"group by (alertname) (count_over_time({alerts}))"
         return self._expect(query, self.end, {f'{{alertname="{name}"}}': 1 for name in names})
 

@@ -1,16 +1,23 @@
 """A real Prometheus for a test."""
 
 import json
+import os
 import subprocess
+from pathlib import Path
 from urllib.parse import urlencode
 
 from tests.servers.process import Server, free_port, http_get, need
 
-INSTALL = "apt-get install prometheus"
+
+def _program(name):
+    """The one in the directory PROMETHEUS_BIN if that is set, and never another in its place."""
+    if directory := os.environ.get("PROMETHEUS_BIN"):
+        return need(Path(directory, name), "make test-deploy")
+    return need(name, "apt-get install prometheus")
 
 
 def promtool(*arguments, **options):
-    command = [need("promtool", INSTALL), *map(str, arguments)]
+    command = [_program("promtool"), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -27,7 +34,7 @@ class Prometheus(Server):
         self.address = f"127.0.0.1:{free_port()}"
         (directory / "prometheus.yml").write_text(json.dumps(config))
         command = [
-            need("prometheus", INSTALL),
+            _program("prometheus"),
             f"--config.file={directory / 'prometheus.yml'}",
             f"--storage.tsdb.path={directory / 'tsdb'}",
             f"--web.listen-address={self.address}",
