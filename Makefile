@@ -4,7 +4,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 FLINK := FLINK_HOME=$(CURDIR)/.cache/flink/pyflink
 
-.PHONY: demo test test-flink test-integration lint bench bench-alerts bench-labels bench-flink fit-alerts soak broker install pins deploy-files deploy-tools
+.PHONY: demo test test-flink test-integration test-deploy lint bench bench-alerts bench-labels bench-flink fit-alerts soak broker install pins deploy-files deploy-tools
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -29,6 +29,48 @@ test-integration: $(VENV) .cache/grafana/installed  ## Debezium, Apicurio, three
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	cd $(@D) && npm ci --loglevel=error --ignore-scripts --legacy-peer-deps --no-audit --no-fund
+	@touch $@
+
+PROMETHEUS_3 := .cache/prometheus-3
+SHIPPED := $(addsuffix /installed,.cache/cluster .cache/buildah .cache/base-image .cache/grafana $(PROMETHEUS_3))
+# All that go through promtool, and those that run the rules and the dashboard on a server.
+PROMETHEUS_TESTS := tests/deploy tests/live/test_end_to_end.py::test_from_kafka_to_a_promql_query \
+	tests/engine/test_bounds.py::test_awkward_names_stay_text_in_the_metrics \
+	tests/engine/test_classes.py::test_joined_by_id_and_across_a_restart_it_matches_scikit_learn \
+	tests/engine/test_figures.py::test_a_broken_segment_warns_under_a_good_total
+
+# A tool that cannot be fetched is left to its tests, which skip, or fail under REQUIRE_SERVERS.
+test-deploy: $(VENV)  ## The image, the manifests on a real control plane, and Prometheus 3
+	-$(MAKE) --keep-going $(SHIPPED) deploy-tools
+	$(BIN)/pytest -n 2 --dist loadfile tests/shipped
+	PROMETHEUS_BIN=$(CURDIR)/$(PROMETHEUS_3)/usr/bin $(BIN)/pytest -n 3 --dist loadgroup $(PROMETHEUS_TESTS)
+
+.cache/cluster/installed:
+	rm -rf $(@D)
+	micromamba create -y -q -p $(CURDIR)/$(@D) -c conda-forge \
+		kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
+	@touch $@
+
+.cache/buildah/installed: tests/shipped/unpack-debs
+	rm -rf $(@D)
+	micromamba create -y -q -p $(CURDIR)/$(@D) -c conda-forge buildah=1.43
+	$< $(@D)/debian bookworm netavark
+	@touch $@
+
+# It stands in for the Dockerfile's base, so that no registry is needed. Only root can make it.
+.cache/base-image/installed: tests/shipped/unpack-debs
+	rm -rf --one-file-system $(@D)
+	$< $(@D) bookworm debootstrap
+	mirror=$$(tests/shipped/debian-mirror) && DEBOOTSTRAP_DIR=$(CURDIR)/$(@D)/usr/share/debootstrap \
+		$(@D)/usr/sbin/debootstrap --variant=minbase \
+		--include=python-is-python3,python3-pip,python3-venv bookworm $(@D)/root "$$mirror" >/dev/null
+	rm $(@D)/root/var/cache/apt/archives/*.deb
+	@touch $@
+
+# conda-forge has no Prometheus 3, and Debian has it from forky on.
+$(PROMETHEUS_3)/installed: tests/shipped/unpack-debs
+	rm -rf $(@D)
+	$< $(@D) forky prometheus promtool
 	@touch $@
 
 lint: $(VENV)
@@ -65,7 +107,7 @@ soak: $(VENV)  ## The soak test of docs/performance.md; try ARGS=--help
 broker:  ## A throwaway Kafka on 127.0.0.1, ports PORT and PORT+1
 	@exec $(PYTHON) tests/servers/broker.py $(PORT)
 
-deploy-files: $(VENV)  ## Rewrite the dashboard's JSON, the PrometheusRule and the Flink job
+deploy-files: $(VENV)  ## Rewrite the dashboard's JSON, the operator's resources and the Flink job
 	$(BIN)/python -m deploy.generate
 
 deploy-tools: .cache/deploy-tools/bin/kustomize  ## What tests/deploy checks the manifests with
