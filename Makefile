@@ -22,8 +22,13 @@ test-flink: $(VENV) .cache/flink/installed  ## The Flink job on a real Flink and
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	@touch $@
 
-test-integration: $(VENV) .cache/grafana/installed  ## Debezium, Apicurio, three brokers, Grafana
+test-integration: $(VENV) .cache/grafana/installed .cache/s3/installed  ## Debezium, S3 and others
 	$(BIN)/pytest -n 2 --dist loadfile tests/integration
+
+.cache/s3/installed:
+	rm -rf $(@D)
+	micromamba create -y -q -p $(CURDIR)/$(@D) -c conda-forge seaweedfs=4.18
+	@touch $@
 
 .cache/grafana/installed: tests/servers/grafana/package.json tests/servers/grafana/package-lock.json
 	mkdir -p $(@D)

@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY monitor monitor
 RUN python -m venv --without-pip /opt/auc-monitor \
  && pip --python /opt/auc-monitor/bin/python install --no-cache-dir -c constraints.txt \
-    '.[avro,msk,protobuf,xlsx]'
+    '.[avro,msk,protobuf,s3,xlsx]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/auc-monitor /opt/auc-monitor

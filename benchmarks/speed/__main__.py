@@ -64,6 +64,10 @@ def through_kafka(cluster, parts, waiting):
         quix = backlog.messages / median(quixes)
         yield peer("Quix Streams and River", quix, f"the join is {rate / quix:.1f} x this")
     if "join" in parts:
+        raw = workloads.to_join(cluster, waiting, form=forms.PLAIN._replace(codec="none"))
+        its_bare = raw.messages / peers.bare_loop(cluster, raw)
+        yield peer("bare loop, uncompressed", its_bare)
+        yield row("join, uncompressed", raw, monitor(raw), "that", its_bare)
         run = monitor(backlog, segments=list(workloads.SEGMENTS), windows=[WINDOW, 10_000])
         yield row("three segment fields, two windows", backlog, run, "join", rate)
         yield row(

@@ -25,6 +25,7 @@ class Form(NamedTuple):
     format: str = "json"
     fields: dict | None = None
     classes: list | None = None
+    codec: str = "lz4"
 
     @property
     def has_the_plain_auc(self):

@@ -52,7 +52,9 @@ def _sample(rng, count):
 
 
 def _produce(cluster, messages, form=PLAIN):
-    producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 50})
+    producer = Producer(
+        {"bootstrap.servers": cluster.address, "linger.ms": 50, "compression.type": form.codec}
+    )
     encoders = {}
     for count, (topic, key, at, value) in enumerate(messages, 1):
         if topic not in encoders:

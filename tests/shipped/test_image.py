@@ -130,5 +130,5 @@ def test_the_image_counts_from_kafka_as_its_own_user_and_saves_its_state(buildah
     assert (state / "saves").stat().st_uid == (state / "db" / "CURRENT").stat().st_uid == USER
 
     # The monitor imports these only when a config asks for them.
-    extras = "import botocore, fastavro, google.protobuf, grpc_tools.protoc, python_calamine"
+    extras = "import botocore, fastavro, google.protobuf, grpc_tools.protoc, python_calamine, s3fs"
     buildah("run", container, "--", "python", "-c", extras)

@@ -107,6 +107,8 @@ def reading(name: str) -> Iterator[None]:
     """Blames DuckDB's errors on the file of that name."""
     try:
         yield
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
     except duckdb.Error as error:
         if _SIGNAL_IN_PYTHON.search(str(error)):
             raise KeyboardInterrupt from None
