@@ -6,11 +6,13 @@ import random
 import msgspec
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from monitor.commands.check.clocks import Clocks
 from monitor.commands.check.decoding import Decoding
 from monitor.commands.check.labels import Reach, join_remarks, model_remarks
 from monitor.commands.check.matching import Matching
+from monitor.commands.check.ranking import ranking_remarks
 from monitor.config.rules import build_settings
 from monitor.config.run_config import RunConfig
 from monitor.config.schema import Config
@@ -20,6 +22,7 @@ from monitor.engine.batch import Kind
 from monitor.sources.kafka.poll import Partition
 from monitor.sources.watermark import arrivals
 from monitor.timespan import SECOND
+from tests.support.messages import ROWS, SCORES, TRUTH
 from tests.support.rig import Rig, micros
 
 HOUR, DAY = 3600, 86_400
@@ -64,6 +67,20 @@ def test_delays_by_class_and_the_wait_they_suggest():
     assert "warning: 97 of 100 labels (97.0%) miss the wait of 7d" in text
     assert "suggested wait: 32d (the config has 7d)" in text
     assert "warning" not in said(fraud(), 70 * DAY, wait="32d")
+
+
+def test_a_sample_that_ranks_no_better_than_chance_is_a_warning():
+    def said_of(shift=0, until=DAY, **config):
+        events = [{"id": n, "score": score, "time": 0} for n, (score, _) in ROWS]
+        events += [{"id": n + shift, "label": label, "time": 9} for n, (_, label) in ROWS]
+        model = match(events, wait="1h", **config).models["default"]
+        return text_of(ranking_remarks(model, micros(until)))
+
+    auc = roc_auc_score(TRUTH, SCORES)
+    assert said_of().endswith(f"240 pairs whose wait is over is about {auc:.2f}")
+    assert f"{1 - auc:.2f}, so no better than chance" in said_of(higher_is="negative")
+    assert said_of(shift=1).startswith("warning")
+    assert said_of(until=60) == ""
 
 
 def test_a_young_topic_gives_only_a_lower_bound():
@@ -251,7 +268,7 @@ def test_on_a_shared_topic_both_feeds_must_decode(values, verdict):
 def test_a_filter_that_passes_nothing_is_fatal_for_predictions_alone():
     picky = {"topic": "t", "where": {"type": "click"}}
     text = decoded([{"type": "view"}], predictions=picky)
-    assert "skipped by `where`, or for an empty label: 1 of 1 message" in text
+    assert "skipped by `where`, or for an empty label or list: 1 of 1 message" in text
     assert "error: every sampled message is skipped" in text
     text = decoded([{"type": "view"}], predictions={"topic": "p"}, labels=picky, wait="1m")
     assert "warning: every sampled message is skipped" in text

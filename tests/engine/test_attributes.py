@@ -5,6 +5,7 @@ import re
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -112,6 +113,23 @@ def test_an_address_is_never_shown_even_if_it_is_the_cause(tmp_path):
     report.save_html(tmp_path / "report.html")
     shown = json.dumps(report.to_dict()) + (tmp_path / "report.html").read_text() + str(report)
     assert "auc_drop" in shown and not re.search("example.org|4915112345678|request-", shown)
+
+
+def test_a_busy_value_among_rare_ones_or_an_address_is_blamed_but_not_shown():
+    table = phones()
+    table = broken(table, is_busy := table.pop("os") == "android")
+    for others in table["email"], "ann@example.org":
+        found = cause(table | {"email": np.where(is_busy, "bob@example.org", others)})
+        assert re.match(r"The rows where email=\(its .*common value.*\) carry", found["summary"])
+        assert "example.org" not in json.dumps(found)
+
+
+def test_a_version_in_a_text_file_keeps_its_zero(tmp_path):
+    table = phones()
+    is_new = late(table) & (table.pop("os") == "android")
+    table = broken(table, is_new) | {"app": np.where(is_new, "4.10", "4.1")}
+    pd.DataFrame(table).to_csv(tmp_path / "scores.csv", index=False)
+    assert cause(tmp_path / "scores.csv")["attributes"][0]["where"] == "app=4.10"
 
 
 def test_a_drop_without_a_cause_tells_of_the_setting():

@@ -1,5 +1,6 @@
 """Drafted configs, unedited, against scikit-learn. test_examples.py drafts those of config/."""
 
+import numpy as np
 import pytest
 
 from monitor.config.schema import ConfigError
@@ -27,6 +28,42 @@ def test_it_finds_the_model_and_offers_the_rest():
 
 def test_it_lists_both_of_two_plausible_scores():
     assert "    score: main_score\n    # score: next_score" in drafted([*two_scores()])
+
+
+def test_two_scorers_of_the_same_ids_are_two_models():
+    rivals = [(n, by, s) for n, (score, _) in ROWS for by, s in (("a", score), ("b", score / 2))]
+    scores = [Message(n, "a", {"txn": f"t{n}", "by": by, "score": s}) for n, by, s in rivals]
+    labels = [Message(n, "b", {"txn": f"t{n}", "label": label}) for n, (_, label) in ROWS]
+    rig = played_with(loaded(drafted(scores + labels)), scores + labels)
+    assert_auc(rig.figures(model="b"))
+
+
+def test_a_flag_that_describes_a_click_is_only_offered_as_the_label():
+    scores = [Message(n, "a", {"view_id": f"v{n}", "p": score}) for n, (score, _) in ROWS]
+    clicks = [
+        Message(n + 1, "b", {"click_id": f"c{n}", "view_id": f"v{n}", "is_mobile": n % 2 == 0})
+        for n, (_, label) in ROWS
+        if label
+    ]
+    text = drafted(scores + clicks)
+    assert "# label: is_mobile" in text
+    assert_auc(played_with(loaded(text), scores + clicks).figures())
+
+
+def test_the_tables_own_keys_are_not_the_id():
+    scores = [Message(n, "a", {"id": n, "loan_id": n, "pd": score}) for n, (score, _) in ROWS]
+    labels = [Message(n, "b", {"id": 239 - n, "loan_id": n, "label": y}) for n, (_, y) in ROWS]
+    assert loaded(drafted(scores + labels)).labels.fields.id == "loan_id"
+
+
+def test_the_predicted_class_shows_the_order_of_the_scores():
+    names, rows = ["sport", "art", "money"], np.random.default_rng(0).dirichlet([1] * 3, 90)
+    scores = [
+        Message(n, "a", {"id": f"d{n}", "probs": row.tolist(), "top": names[row.argmax()]})
+        for n, row in enumerate(rows)
+    ]
+    labels = [Message(n, "b", {"id": f"d{n}", "label": names[n % 3]}) for n in range(90)]
+    assert [*loaded(drafted(scores + labels)).classes] == names
 
 
 def test_an_inverted_model_is_not_turned_round():

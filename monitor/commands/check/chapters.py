@@ -7,6 +7,7 @@ from monitor.commands.check.clashes import clash_remarks
 from monitor.commands.check.host import listen_remarks, state_remarks
 from monitor.commands.check.labels import join_remarks, model_remarks, trimmed_remarks
 from monitor.commands.check.matching import ModelSample
+from monitor.commands.check.ranking import ranking_remarks
 from monitor.commands.check.remarks import Chapter, Remark, counted, error, fact, quoted, warning
 from monitor.commands.check.retention import retention_remarks
 from monitor.commands.check.sampler import Budget, Sample, Sampler, TopicSample
@@ -82,9 +83,9 @@ def _sample_chapters(sample: Sample, run_config: RunConfig) -> Iterator[Chapter]
     names.sort(key=lambda name: -seen[name].predictions)
     for name in names[:_MOST_MODELS_SHOWN]:
         attributes = _attribute_remarks(seen[name], settings.limits.attributes)
-        yield Chapter(
-            f"Model {quoted(name)}", [*model_remarks(seen[name], sample.reach), *attributes]
-        )
+        ranking = ranking_remarks(seen[name], sample.reach.labels_until)
+        remarks = [*model_remarks(seen[name], sample.reach), *ranking, *attributes]
+        yield Chapter(f"Model {quoted(name)}", remarks)
     if others := list(_other_models(sample, settings, len(names))):
         yield Chapter("Other models", others)
     if sample.rate and names:

@@ -42,7 +42,7 @@ def _owner(source: str, models: Mapping[str, ModelSample]) -> str | None:
 
 def _ranks_well(source: str, model: ModelSample) -> bool:
     labelled = [prediction for prediction in model.awaiting if source in prediction.opinions]
-    scores = np.array([prediction.score for prediction in labelled])
+    scores = np.array([prediction.scores[0] for prediction in labelled])
     positive = np.array([prediction.opinions[source][1] > 0 for prediction in labelled], bool)
     if positive.all() or not positive.any():
         return False

@@ -98,7 +98,8 @@ class Decoding:
         yield from (fact(f"  {line}") for lines in self._examples.values() for line in lines)
         filtered = any(selection.where for selection in self._topic.decoder.selections)
         if self._empty:
-            why = "by `where`, or for an empty label" if filtered else "for an empty label"
+            why = "by `where`, or " if filtered else ""
+            why += "for an empty label or list"
             yield fact(f"skipped {why}: {portion(self._empty, self.messages, 'message')}")
         for reason, count in self._rejects.most_common():
             share = portion(count, decoded + rejected, "row")

@@ -30,7 +30,7 @@ class Awaiting:
     """A prediction that waits for its label."""
 
     time: int
-    score: float
+    scores: list[float]
     # Each class has the delay of its first label.
     delays: dict[int, int] = field(default_factory=dict)
     # Each source has the delay and the class of its first label within the wait.
@@ -86,9 +86,7 @@ class Matching:
 
         waits = (batch.kind == Kind.PREDICTION) & ~repeated
         self._waiting, self._serials = batch[waits], serials[waits]
-        self._awaiting = [
-            *map(Awaiting, self._waiting.time.tolist(), self._waiting.score[:, 0].tolist())
-        ]
+        self._awaiting = [*map(Awaiting, self._waiting.time.tolist(), self._waiting.score.tolist())]
         self.awaited_id = _first_id(self._waiting.id, ids)
         most_of_an_id = np.unique(self._waiting.id[:, 0], return_counts=True)[1].max(initial=1)
         self._labels_at_once = max(1, _MOST_PAIRS // int(most_of_an_id))

@@ -12,7 +12,8 @@ from monitor.commands.init import vocabulary
 from monitor.commands.init.feeds import Feeds
 from monitor.commands.init.filters import Filter, one_or_all
 from monitor.commands.init.labels import is_negative, is_pending, is_positive
-from monitor.commands.init.text import Noted, Offered, bare
+from monitor.commands.init.survey import Field
+from monitor.commands.init.text import Noted, Offered, bare, flow
 from monitor.commands.init.topics import Topic
 from monitor.config.convert import convert
 from monitor.config.rules import build_settings
@@ -102,7 +103,22 @@ def _classes(feeds: Feeds, spellings: list[str]) -> Any:
             f"{feeds.score.path} has {feeds.score.width} scores, and the sample has"
             f" {counted(len(spellings), 'label')}; name the `classes` in a config of your own"
         )
+    for field in feeds.predictions.fields:
+        if field.texts.keys() == {*spellings} and (order := _order_by(field, feeds)):
+            return Noted(order, f"This is the order of the scores, going by {flow(field.path)}.")
     return Noted(sorted(spellings), "Check that this is the order of the scores.")
+
+
+def _order_by(predicted: Field, feeds: Feeds) -> list[str]:
+    """The classes in the order of the scores, if this field always names the top score's."""
+    rows = zip(feeds.predictions[feeds.score.path].values, predicted.values, strict=True)
+    tops = {
+        (scores.index(max(scores)), plain_text(name))
+        for scores, name in rows
+        if type(scores) is list and {*map(type, scores)} == {float} and name is not None
+    }
+    is_one_each = len(tops) == len({place for place, _ in tops}) == feeds.score.width
+    return [name for _, name in sorted(tops)] if is_one_each else []
 
 
 def _without_stopped(feeds: Feeds) -> Filter:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from monitor.commands.init import vocabulary
 from monitor.commands.init.filters import Filter, filter_for, one_or_all
-from monitor.commands.init.ids import Link, links, second_part
+from monitor.commands.init.ids import Link, links, second_part, tells_apart
 from monitor.commands.init.labels import Outcome, outcome_in, plausible_labels
 from monitor.commands.init.scores import SURE, Score, scores_in
 from monitor.commands.init.survey import Field, Survey
@@ -138,7 +138,10 @@ class Feeds:
         if self.own_labels:
             fields["label"] = _first_of([field.path for field in self.own_labels])
         near = kind.survey[kind.scores[0].path].words | vocabulary.AROUND_MODELS
-        for name, paths in _names(kind.survey, near).items():
+        names = _names(kind.survey, near)
+        if self.labelled and not names and not self._id_parts(self.labelled[0]):
+            names = _rivals(kind.survey, self.labelled[0].links[0].ours.path)
+        for name, paths in names.items():
             fields[name] = _first_of(paths)
         for field in kind.survey.fields:
             if field.path.rpartition(".")[2] in LIKELY_WEIGHTS:
@@ -157,7 +160,8 @@ class Feeds:
         if kind.outcome.labels:
             fields["label"] = _first_of([field.path for field in kind.outcome.labels])
         else:
-            fields["label"] = Noted({"constant": positive}, "No field looks like a label.")
+            flags = (*(field.path for field in kind.outcome.passed_over[:_MOST_OTHERS]),)
+            fields["label"] = Noted({"constant": positive}, "No field looks like a label.", flags)
         if kind.outcome.only:
             field, values = kind.outcome.only
             others = flow([text for text in field.texts if text not in values])
@@ -198,6 +202,18 @@ def _names(survey: Survey, near: frozenset[str]) -> dict[str, list[str]]:
     for paths in found.values():
         paths.sort(key=lambda path: "model" not in path.lower())
     return dict(sorted(found.items()))
+
+
+def _rivals(survey: Survey, id: str) -> dict[str, list[str]]:
+    """Whatever it is called, a field names the model if its values take turns on the same ids."""
+    paths = [
+        field.path
+        for field in survey.fields
+        if field.is_category
+        and tells_apart(field, survey[id])
+        and sum(a != b for a, b in pairwise(field.values)) > 10 * len(field.texts)
+    ]
+    return {"model": paths} if paths else {}
 
 
 def _section(topic: Topic, where: Any, fields: Section, survey: Survey) -> Section:

@@ -42,16 +42,20 @@ def links(predictions: list[Field], labels: Survey) -> list[Link]:
 
 def second_part(link: Link, predictions: Survey, labels: Survey) -> tuple[str, str] | None:
     """A field of both topics that tells the scorings of a recurring id apart, such as a month."""
-    if link.ours.uniqueness >= _MOSTLY_UNIQUE:
-        return None
     for ours in predictions.fields:
         for theirs in (each for each in labels.fields if each.name_words == ours.name_words):
-            own, other = _with(link.ours, ours), _with(link.theirs, theirs)
-            is_unique = len(own) >= _MOSTLY_UNIQUE * len(ours.values)
             is_a_version = ours.words & (vocabulary.MODELS | vocabulary.VERSIONS)
-            if is_unique and not is_a_version and 2 * len(own & other) >= min(len(own), len(other)):
-                return ours.path, theirs.path
+            if tells_apart(ours, link.ours) and not is_a_version:
+                own, other = _with(link.ours, ours), _with(link.theirs, theirs)
+                if 2 * len(own & other) >= min(len(own), len(other)):
+                    return ours.path, theirs.path
     return None
+
+
+def tells_apart(part: Field, id: Field) -> bool:
+    """The ids recur, but hardly with the same value of this field."""
+    recurs = id.uniqueness < _MOSTLY_UNIQUE
+    return recurs and len(_with(id, part)) >= _MOSTLY_UNIQUE * len(part.values)
 
 
 def _with(id: Field, part: Field) -> set[tuple[str, str]]:
@@ -75,6 +79,8 @@ def _merit(ours: Field, theirs: Field, shared: int) -> float:
     are_serial = all(text.isdecimal() and len(text) < 10 for text in [*theirs.texts][:20])
     names_agree = ours.name_words == theirs.name_words or (ours.words & theirs.words) - {"id"}
     merit = shared * ours.uniqueness * (0.5 if are_serial and not names_agree else 1)
+    if are_serial and ours.name_words == theirs.name_words == {"id"}:
+        merit *= 0.95  # Each table may have a key of its own.
     merit *= 0.8 if ours.name_words & vocabulary.OWNERS else 1
     return merit * (1 if ours.is_in_envelope or "id" in ours.words | theirs.words else 0.9)
 

@@ -1,6 +1,6 @@
 """Finds what a topic says of the outcome: a label, a kind of event, or just that it came."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from monitor.commands.init import vocabulary
@@ -12,12 +12,17 @@ from monitor.engine.settings import USUAL_LABELS
 class Outcome(NamedTuple):
     labels: list[Field]  # the likeliest first; none if each message is a positive
     only: tuple[Field, list[str]] | None = None  # the values that make a message a positive
+    passed_over: Sequence[Field] = ()  # flags that seem only to describe a positive event
 
 
 def outcome_in(survey: Survey, classes: Collection[str], used: Collection[str]) -> Outcome:
     """`classes` are those that the scores name."""
     fields = [field for field in survey.fields if field.is_category and field.path not in used]
     if labels := plausible_labels(fields, classes, 1):
+        ids = (field for field in survey.fields if "id" in field.name_words)
+        is_an_event = any(is_positive(word) for field in ids for word in field.name_words)
+        if is_an_event and all(map(is_a_mere_flag, labels)):
+            return Outcome([], passed_over=labels)  # such as is_mobile beside click_id
         return Outcome(labels)
     for field in fields:
         positive = [text for text in field.texts if len(text) > 1 and is_positive(text)]
@@ -31,6 +36,13 @@ def plausible_labels(fields: list[Field], classes: Collection[str], least: float
     best = max(merits.values(), default=0)
     found = [field for field, merit in merits.items() if merit >= max(best - 0.5, least)]
     return sorted(found, key=lambda field: -merits[field])
+
+
+def is_a_mere_flag(field: Field) -> bool:
+    """It says yes or no, and its name does not say that this is of the outcome."""
+    words = field.name_words - vocabulary.FLAGS
+    is_named = words & (vocabulary.LABELS | vocabulary.LIKE_LABELS) or any(map(is_positive, words))
+    return not is_named and all(parse_label(text) in USUAL_LABELS for text in field.texts)
 
 
 def is_positive(text: str) -> bool:

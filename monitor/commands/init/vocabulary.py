@@ -17,7 +17,8 @@ INPUTS = {"feature", "input", "instance", "attribute"}
 NO_SCORES = {"threshold", "cutoff", "latency", "duration", "weight", "version", "id", "shape"}
 
 LABELS = {"label", "outcome", "verdict", "target", "truth", "actual", "true", "y"}
-LIKE_LABELS = {"result", "status", "class", "is", "has", "flag", "decision"}
+FLAGS = {"is", "has", "flag"}
+LIKE_LABELS = {"result", "status", "class", "decision", "confirmed", *FLAGS}
 PREDICTED = {"pred", "predicted", "prediction", "hat"}
 
 KINDS = {"type", "event", "kind", "op", "action", "datatype"}  # of message

@@ -64,12 +64,13 @@ def _carrier_in_words(carrier: Carrier, drop: str, kind: str) -> str:
     rows = carrier.rows
     text = f"The rows where {rows.label} carry {carrier.share:.0%} of {drop}:"
     text += f" they are {rows.traffic:.0%} of the traffic"
-    figure, form = ("AUC", ".3f") if kind == AUC_DROP else ("predicted over observed", ".3g")
+    figure, form = ("AUC", ".2f") if kind == AUC_DROP else ("predicted over observed", ".3g")
     if rows.since is None:
         return f"{text}."
     if rows.before is None:
-        return f"{text}, and their {figure} is {rows.since:{form}}."
-    return f"{text}, and their {figure} went from {rows.before:{form}} to {rows.since:{form}}."
+        return f"{text}, and their {figure} is about {rows.since:{form}}."
+    change = f"from about {rows.before:{form}} to {rows.since:{form}}"
+    return f"{text}, and their {figure} went {change}."
 
 
 def _leading_rows(cause: Cause) -> str:

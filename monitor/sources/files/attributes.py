@@ -16,6 +16,7 @@ from monitor.sources.files.table import InputError, Table
 
 _SAMPLES = 2000
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d{0,14})(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
+_PADDED = r"\.\d+0$"
 _MOSTLY, _FEW_VALUES = 0.9, 50
 
 
@@ -74,15 +75,16 @@ def _of_text(cell: Cell, samples: list[str]) -> AttributeCells:
     """Codes such as 007, and versions such as 2.10 beside 2.9, stay as they are spelled."""
     filled = [text for text in samples if text not in cells.NULLS]
     numbers = {text for text in filled if _NUMBER.fullmatch(text)}
-    places = {len(text.partition(".")[2]) for text in numbers}
-    is_padded = any(re.search(r"\.\d+0$", text) for text in numbers)
-    are_versions = len(numbers) <= _FEW_VALUES and is_padded and len(places) > 1
+    are_few = len(numbers) <= _FEW_VALUES
+    are_versions = are_few and any(re.search(_PADDED, text) for text in numbers)
     if are_versions or sum(text in numbers for text in filled) < _MOSTLY * len(filled):
         return AttributeCells(None, cell.sql)
-    has_commas = any("," in text for text in numbers) and places <= {0}
+    has_commas = any("," in text for text in numbers) and not any("." in t for t in numbers)
     number = Cell(f"replace({cell.sql}, ',', '.')" if has_commas else cell.sql).number
-    is_exact = f"abs({number}) < {EXACT_INTEGERS}"
-    return AttributeCells(f"if({is_exact}, {number}, NULL)", f"if({is_exact}, NULL, {cell.sql})")
+    is_number = f"abs({number}) < {EXACT_INTEGERS}"
+    if are_few:  # A version may be released after the first rows.
+        is_number += f" AND NOT regexp_matches({cell.sql}, {literal(_PADDED)})"
+    return AttributeCells(f"if({is_number}, {number}, NULL)", f"if({is_number}, NULL, {cell.sql})")
 
 
 def selected(attributes: Mapping[str, AttributeCells]) -> Iterator[str]:

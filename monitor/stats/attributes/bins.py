@@ -1,8 +1,8 @@
 """An attribute's values in bins, and the conditions that runs of those bins stand for.
 
-A missing value is a value, and numbers are cut at the earlier rows' quantiles. A value gets a bin
-and a name only if many rows share it, and never in an attribute whose values are mostly rare. So an
-id or an address is never put into words.
+A missing value is a value, and numbers are cut at the earlier rows' quantiles. A text gets a bin
+only if many rows share it. It is not put into words if it has an @, or if the attribute's values
+are mostly rare, since it may then be a busy user's id or address.
 """
 
 import math
@@ -47,12 +47,13 @@ class Bins:
         self.name, self._numbers = name, values.numbers
         has_text, has_number = values.codes > 0, ~np.isnan(values.numbers)
         common, is_category = _common(values.codes[has_text], shares[has_text])
-        self._texts: list[str] = (
-            [values.texts[code] for code in common.tolist()] if is_category else []
-        )
+        self._texts = [
+            text if is_category and "@" not in text else _hidden(rank)
+            for rank, text in enumerate((values.texts[code] for code in common.tolist()), 1)
+        ]
         self._first_range = _RARE + 1 + len(self._texts)
         of_code = np.full(len(values.texts), _RARE)
-        of_code[0], of_code[common[: len(self._texts)]] = _MISSING, range(2, self._first_range)
+        of_code[0], of_code[common] = _MISSING, range(2, self._first_range)
         self.of_row: Ints = of_code[values.codes]
         numbers = values.numbers[has_number]
         self._edges = _edges(numbers, shares[has_number], is_earlier[has_number])
@@ -135,11 +136,16 @@ class Bins:
 
 
 def _common(values: NDArray[Any], shares: Floats) -> tuple[NDArray[Any], bool]:
-    """The values that many rows share, and whether most rows have one of them."""
+    """The values that many rows share, the commonest first, and whether most rows have one."""
     distinct, places, rows = np.unique(values, return_inverse=True, return_counts=True)
     sums = np.bincount(places, shares, len(distinct))
     is_common = (rows >= FEWEST_ROWS) & (sums >= _LEAST_SHARE)
-    return distinct[is_common], bool(sums @ is_common >= sums.sum() / 2)
+    order = np.argsort(-sums[is_common], kind="stable")
+    return distinct[is_common][order], bool(sums @ is_common >= sums.sum() / 2)
+
+
+def _hidden(rank: int) -> str:
+    return "(its most common value)" if rank == 1 else f"(its common value no. {rank})"
 
 
 def _with_numbers_read(values: Values, shares: Floats) -> Values:
