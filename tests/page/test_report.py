@@ -269,7 +269,7 @@ def test_several_classes_each_have_their_own_drop_and_periods(report, cli, tmp_p
     assert re.search(" +".join(f"{auc:.3f}" for auc in areas), said)
     assert "the positives are the pairs of the rarest" in said
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    expect(page.locator("#paper h3", has_text="Calibration")).to_have_count(1)
+    expect(page.locator("#paper h3", has_text=re.compile("^Calibration"))).to_have_count(1)
 
 
 def test_hourly_versions_keep_their_auc_and_do_not_fill_the_terminal(replay, cli, tmp_path):

@@ -21,7 +21,8 @@ class DecodingMerge(Merge):
         return {partition: cursor.position.offset for partition, cursor in cursors.items()}
 
     def accept(self, fetched, now):
-        return super().accept(self._backlogs.decode(fetched, self.request(now).held, now), now)
+        self._backlogs.note_held(self.request(now).held)
+        return super().accept(self._backlogs.decode(fetched, now), now)
 
     def release(self, now):
         self.accept(Fetched(), now)

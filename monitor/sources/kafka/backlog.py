@@ -26,6 +26,7 @@ from monitor.stats.arrays import Ints
 from monitor.timespan import MILLISECOND, NEVER
 
 FEWEST_WANTED = 100  # Each partition that gives any rows has a fixed cost.
+_PLENTY = 20_000  # rows of a partition
 _MESSAGE_OVERHEAD = 300  # bytes
 _DECODE_BYTES, _DECODE_MESSAGES = 1 << 20, 5000
 # These limits hold for all partitions and readers together.
@@ -56,7 +57,11 @@ class Backlog:
 
     @property
     def is_empty(self) -> bool:
-        return not self._messages
+        return not (self._messages or self._pieces)
+
+    @property
+    def undelivered(self) -> int:
+        return sum(len(piece.rows) for piece in self._pieces)
 
     @property
     def position(self) -> Position:
@@ -159,20 +164,37 @@ class Backlogs:
 
     @property
     def begun(self) -> set[Partition]:
-        """The partitions that have messages here."""
+        """The partitions that have messages or rows here."""
         return {partition for partition, backlog in self._backlogs.items() if not backlog.is_empty}
 
     @property
     def full(self) -> set[Partition]:
-        share = _FETCHED_BYTES // (len(self._backlogs) * self._readers or 1)
-        return {p for p, backlog in self._backlogs.items() if backlog.is_full(share)}
+        """While the merge may be waiting for one partition, those that have plenty can wait."""
+        backlogs = self._backlogs
+        share = _FETCHED_BYTES // (len(backlogs) * self._readers or 1)
+        plenty = {p for p, backlog in backlogs.items() if backlog.held >= _PLENTY}
+        is_wanting = any(not backlogs[p].ended for p in backlogs.keys() - plenty)
+        full = {p for p, backlog in backlogs.items() if backlog.is_full(share)}
+        return full | plenty if is_wanting else full
 
-    def decode(self, fetched: Fetched, held: Mapping[Partition, int], now: int) -> PollResult:
+    def note_held(self, held: Mapping[Partition, int]) -> None:
+        for partition, backlog in self._backlogs.items():
+            backlog.held = held.get(partition, 0) + backlog.undelivered
+
+    def decode(self, fetched: Fetched, now: int) -> PollResult:
         """Take a round in, and give as many rows as there is room for beside those held."""
         self._receive(fetched, now)
+        trouble = self._decode_all()
+        deliveries = {p: backlog.deliver() for p, backlog in self._backlogs.items()}
+        return PollResult(fetched.survey, deliveries, trouble)
+
+    def decode_ahead(self, fetched: Fetched, now: int) -> None:
+        """Take in a round that nobody has asked for. Its rows go out with those of the next."""
+        self._receive(fetched, now)
+        self._decode_all()
+
+    def _decode_all(self) -> str:
         backlogs = self._backlogs
-        for partition, backlog in backlogs.items():
-            backlog.held = held.get(partition, 0)
         room = Room([*backlogs.values()], self._readers)
         trouble = ""
         for name, partitions in groupby(sorted(backlogs), lambda partition: partition.topic):
@@ -180,8 +202,7 @@ class Backlogs:
             held_by = _decode(self._topics[name].decoder, waiting, room)
             if held_by and not isinstance(held_by, Pending):
                 trouble = trouble or str(held_by)
-        deliveries = {partition: backlog.deliver() for partition, backlog in backlogs.items()}
-        return PollResult(fetched.survey, deliveries, trouble)
+        return trouble
 
     def _receive(self, fetched: Fetched, now: int) -> None:
         backlogs = self._backlogs

@@ -85,10 +85,13 @@ class Reader:
         self._admin: Any = None
         self._consumer: Any = None
 
-    def read(self, request: PollRequest, begun: set[Partition], full: set[Partition]) -> Fetched:
+    def read(
+        self, request: PollRequest, begun: set[Partition] | None, full: set[Partition]
+    ) -> Fetched:
         """One round. If it fails it gives nothing, and the next one starts where it did.
 
         Partitions that are `begun` have messages to decode, and the `full` need no more for now.
+        Without `begun`, the round is ahead of its request, and opens or closes no partition.
         """
         before = {partition: replace(progress) for partition, progress in self._progress.items()}
         try:
@@ -106,12 +109,15 @@ class Reader:
         fetched.survey.throttled = self._clients.is_throttled
         return fetched
 
-    def _round(self, request: PollRequest, begun: set[Partition], full: set[Partition]) -> Fetched:
+    def _round(
+        self, request: PollRequest, begun: set[Partition] | None, full: set[Partition]
+    ) -> Fetched:
         self._admin = self._admin or self._clients.admin()
         fetched = Fetched()
         survey, now = fetched.survey, request.now
         layout = self._layout()
-        self._follow(layout, request, begun, survey)
+        if begun is not None:
+            self._follow(layout, request, begun, survey)
         readable = {
             partition: progress
             for partition, progress in self._progress.items()

@@ -11,6 +11,8 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
+from select import select
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -18,7 +20,7 @@ from monitor.config.run_config import RunConfig
 from monitor.config.schema import Config, ConfigError
 from monitor.sources.kafka.backlog import Backlogs
 from monitor.sources.kafka.clients import Clients
-from monitor.sources.kafka.poll import Cursor, Partition, PollRequest, PollResult, Survey
+from monitor.sources.kafka.poll import Cursor, Fetched, Partition, PollRequest, PollResult, Survey
 from monitor.sources.kafka.reader import Reader, Share
 from monitor.sources.kafka.watchdog import Watchdog, send_pulse
 from monitor.sources.wall_clock import WallClock
@@ -107,11 +109,21 @@ def _serve(parent: socket.socket) -> None:
     backlogs = Backlogs(run_config.topics, cursors, share.readers)
     while True:
         request, clock = _receive(parent)
+        backlogs.note_held(request.held)
         fetched = reader.read(request, backlogs.begun, backlogs.full)
         if fetched.survey.surveyed:
-            _send(parent, backlogs.decode(fetched, request.held, clock.now()))
+            _send(parent, backlogs.decode(fetched, clock.now()))
         else:
             _send(parent, PollResult(fetched.survey))
+        # In a backlog, read on while the engine counts and saves.
+        while _is_amid_a_backlog(fetched) and not select([parent], [], [], 0)[0]:
+            ahead = replace(request, now=clock.now(), is_behind=True)
+            fetched = reader.read(ahead, None, backlogs.full)
+            backlogs.decode_ahead(fetched, clock.now())
+
+
+def _is_amid_a_backlog(fetched: Fetched) -> bool:
+    return bool(fetched.messages.keys() - fetched.confirmed.keys())
 
 
 def _set_up(config: Config, parent: socket.socket) -> tuple[RunConfig, Clients]:
