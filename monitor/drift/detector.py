@@ -1,4 +1,9 @@
-"""Fires when a stretch of a stream is worse than usual, and resolves when one is usual again."""
+"""Fires when a stretch of a stream is worse than usual, and resolves when one is usual again.
+
+Short stretches catch a collapse, and long ones a small drop. Each length is allowed one false alarm
+in 30 years, for which 20,000 rows without times count as a day. To resolve takes 24 blocks or more
+that are within the tolerance again, and not by chance.
+"""
 
 from enum import StrEnum
 from itertools import accumulate

@@ -1,6 +1,8 @@
 """The `score_drift` test: the detector, run on how far the scores' spread is from the baseline's.
 
-The distance is the root of the population stability index. It needs no labels.
+The distance is the root of the population stability index. It needs no labels. With several
+classes it is the highest of theirs. The test starts after 1,000 predictions. A constant score fires
+it within 200, or later if that score was common already.
 """
 
 import math

@@ -1,6 +1,10 @@
 """Which predictions are a shadow's: another version scored their id too, and that one served it.
 
 Versions have ranks, and the lowest serves. The rule is the same for joined rows and waiting ones.
+
+Two scorings are of one case if they are within the wait. Where every scoring counts, they must be
+within half the time since the id's last round, and a third of the wait. An id's first round has no
+last one, so it reaches 12 hours, or a ninetieth of the wait if that is more.
 """
 
 from collections.abc import Callable
