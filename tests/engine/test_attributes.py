@@ -42,7 +42,8 @@ def test_a_value_is_named_with_its_traffic_and_its_aucs():
 def test_a_range_is_named_even_if_its_numbers_are_sent_as_text():
     table = phones()
     table = broken(table, (table["amount"] >= 300) & (table["amount"] < 600))
-    for amounts in (table["amount"], table["amount"].astype(str)):
+    prices = np.array([f"${amount:,.2f}" for amount in table["amount"]])
+    for amounts in (table["amount"], table["amount"].astype(str), prices):
         where = cause(table | {"amount": amounts})["attributes"][0]["where"]
         ends = re.fullmatch(r"(\d+) <= amount < (\d+)", where).groups()
         assert [*map(int, ends)] == pytest.approx([300, 600], abs=50)

@@ -6,6 +6,7 @@ are mostly rare, since it may then be a busy user's id or address.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from monitor.stats.arrays import Floats, Ints, Mask
 FEWEST_ROWS = 50  # that a value or a condition must have
 _LEAST_SHARE = 0.01  # of the earlier or the later rows, for a value to be common
 _QUANTILES = [0.002, *np.arange(1, 20) / 20, 0.998]
+_AMOUNT = re.compile(r"[$€£]?(-?(?:[1-9]\d{0,2}(?:[,.\s]\d{3})+|\d+))(?:[.,](\d\d?))?\s?[$€£]?")
 _MISSING, _RARE = 0, 1
 _MOST_GROUPS = 5  # of texts, and of numbers, in a summary
 
@@ -155,12 +157,25 @@ def _with_numbers_read(values: Values, shares: Floats) -> Values:
         return values
     used, numbers = np.unique(values.codes[has_text]), np.zeros(len(values.texts))
     try:
-        numbers[used] = [float(values.texts[code]) for code in used.tolist()]
+        numbers[used] = [_amount(values.texts[code]) for code in used.tolist()]
     except ValueError:
         return values
     is_read = has_text & np.isfinite(numbers[values.codes])
     numbers = np.where(is_read, numbers[values.codes], values.numbers)
     return Values(numbers, np.where(is_read, 0, values.codes), values.texts)
+
+
+def _amount(text: str) -> float:
+    """
+    >>> [_amount(text) for text in ("1.032", "$1,032.93", "1.032,93 €", "-7,5")]
+    [1.032, 1032.93, 1032.93, -7.5]
+    """
+    try:
+        return float(text)
+    except ValueError:
+        if not (parts := _AMOUNT.fullmatch(text)):
+            raise
+    return float(re.sub(r"[,.\s]", "", parts[1]) + f".{parts[2] or 0}")
 
 
 def _edges(numbers: Floats, shares: Floats, is_earlier: Mask) -> Floats:
