@@ -12,6 +12,7 @@ from monitor.engine.storage import (
     Changes,
     Document,
     Extent,
+    NumberedLog,
     decode,
     encode,
     fetch_all,
@@ -20,25 +21,13 @@ from monitor.engine.storage import (
 )
 
 
-class AttributeLog:
-    """Only the newest page and the unsaved rows are in memory. The `extent` is in the `owner`."""
+class AttributeLog(NumberedLog):
+    """Only the newest page and the unsaved rows are in memory."""
 
     def __init__(self, owner: Document[Any], name: str, extent: Extent) -> None:
-        self._owner, self._name, self._extent = owner, name, extent
-        self._saved = copy(extent)
+        super().__init__(owner, name, extent)
         self._first = max(extent.start, extent.end // PAGE_ROWS * PAGE_ROWS)  # in memory
         self._memory = deque(self._stored(self._first, extent.end))
-
-    @property
-    def start(self) -> int:
-        return self._extent.start
-
-    @property
-    def end(self) -> int:
-        return self._extent.end
-
-    def __len__(self) -> int:
-        return self._extent.end - self._extent.start
 
     @property
     def unsaved(self) -> int:
@@ -82,10 +71,6 @@ class AttributeLog:
             self._first = max(first, self.end // PAGE_ROWS * PAGE_ROWS)
             self._memory = deque([rows[self._first - first :].compact()])
         self._saved = copy(self._extent)
-
-    def _touch(self) -> None:
-        self._owner.touch()
-        self._owner.storage.track(self._name, self)
 
     def _stored(self, start: int, end: int) -> list[Attributes]:
         """Rows that had been dropped when a page was written are missing from its front."""

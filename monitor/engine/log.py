@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from monitor.engine.rows import concat, widened
-from monitor.engine.storage import PAGE_ROWS, Changes, Document, Extent, fetch_all, page_key, pages
+from monitor.engine.storage import (
+    PAGE_ROWS,
+    Changes,
+    Document,
+    Extent,
+    NumberedLog,
+    fetch_all,
+    page_key,
+    pages,
+)
 from monitor.stats.arrays import Rows
 from monitor.stats.fifo import Fifo
 from monitor.timespan import NEVER
@@ -15,36 +24,18 @@ from monitor.timespan import NEVER
 _LARGEST_READ = 1 << 16  # rows
 
 
-class PagedLog:
-    """Rows that are added at the end and dropped from the start. They are all in memory too.
-
-    Rows are numbered from the first ever added. The `extent` of those numbers is part of the
-    `owner`, which is saved whenever the log is.
-    """
+class PagedLog(NumberedLog):
+    """A log of rows of one type, which are all in memory too."""
 
     def __init__(
         self, owner: Document[Any], name: str, dtype: np.dtype[Any], extent: Extent
     ) -> None:
+        super().__init__(owner, name, extent)
         self.dtype = dtype
-        self._owner = owner
-        self._name = name
-        self._extent = extent
-        self._saved = copy(extent)
         self._unsaved_from = extent.end
         self._memory = Fifo(dtype, self._first_in_memory(extent.start, extent.end))
         if self._memory.start < extent.end:
             self._memory.extend(self._stored(self._memory.start, extent.end))
-
-    @property
-    def start(self) -> int:
-        return self._extent.start
-
-    @property
-    def end(self) -> int:
-        return self._extent.end
-
-    def __len__(self) -> int:
-        return self._extent.end - self._extent.start
 
     def rows(self, start: int, end: int) -> Rows:
         return self._memory.rows(start, end)
@@ -80,10 +71,6 @@ class PagedLog:
                 changes[page_key(self._name, page)] = memory.rows(first, last).tobytes()
         self._saved, self._unsaved_from = copy(self._extent), end
         memory.drop_before(max(self._first_in_memory(self.start, end), memory.start))
-
-    def _touch(self) -> None:
-        self._owner.touch()
-        self._owner.storage.track(self._name, self)
 
     def _first_in_memory(self, start: int, saved_end: int) -> int:
         return start

@@ -1,7 +1,9 @@
 """The engine's view of its stored state. CONTRIBUTING.md describes the keys and values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, Protocol, TypeVar, cast
+from copy import copy
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -124,3 +126,35 @@ def page_key(log: str, page: int) -> bytes:
 def pages(start: int, end: int) -> range:
     """The pages that hold the rows from `start` up to `end`."""
     return range(start // PAGE_ROWS, -(-end // PAGE_ROWS))
+
+
+class NumberedLog(ABC):
+    """Rows that are added at the end and dropped from the start.
+
+    Rows are numbered from the first ever added. The `extent` of those numbers is part of the
+    `owner`, which is saved whenever the log is.
+    """
+
+    def __init__(self, owner: Document[Any], name: str, extent: Extent) -> None:
+        self._owner = owner
+        self._name = name
+        self._extent = extent
+        self._saved = copy(extent)
+
+    @property
+    def start(self) -> int:
+        return self._extent.start
+
+    @property
+    def end(self) -> int:
+        return self._extent.end
+
+    def __len__(self) -> int:
+        return self._extent.end - self._extent.start
+
+    @abstractmethod
+    def save(self, changes: Changes) -> None: ...
+
+    def _touch(self) -> None:
+        self._owner.touch()
+        self._owner.storage.track(self._name, self)
