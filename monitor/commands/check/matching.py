@@ -102,7 +102,7 @@ class Matching:
                 own,
                 predictions=len(rows),
                 slices=[1, *(min(_named(column[rows]), most) for column, most in kinds)],
-                attributes=_attributes(batch[rows], own),
+                attributes=_attributes(batch[rows[:_ROWS_FOR_ATTRIBUTES]], own),
                 awaiting=[self._awaiting[at] for at in awaiting_at[rows[waits[rows]]]],
                 joined=Counter(own.labels.get(label, NO_LABEL) for label in joined),
                 duplicates=int(duplicate[rows].sum()),
@@ -163,8 +163,8 @@ def _first_id(keys: Keys, ids: Ids) -> str:
 
 
 def _attributes(batch: Batch, rules: ModelRules) -> list[str]:
-    """Those that some of the first rows have a value for."""
-    carried = batch.carried()[:_ROWS_FOR_ATTRIBUTES]
+    """Those that some of these rows have a value for."""
+    carried = batch.carried()
     columns = carried.columns(name for name in carried.names if is_named(name, rules.attributes))
     return [
         n for n, values in columns.items() if values.codes.any() or (values.numbers < np.inf).any()

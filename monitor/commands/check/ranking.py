@@ -7,7 +7,7 @@ import numpy as np
 from monitor.commands.check.matching import Awaiting, ModelSample
 from monitor.commands.check.remarks import Remark, counted, fact, warning
 from monitor.engine.rows import NO_LABEL
-from monitor.engine.settings import NEGATIVE, POSITIVE, ModelRules
+from monitor.engine.settings import NEGATIVE, ModelRules
 from monitor.stats import delong
 from monitor.stats.arrays import how_many
 from monitor.stats.ranking import Ranking, Side
@@ -23,7 +23,7 @@ def ranking_remarks(model: ModelSample, labels_until: int) -> Iterator[Remark]:
     scores = np.array([each.scores for each in due])[labels != NO_LABEL]
     labels = labels[labels != NO_LABEL]
     figures = []
-    for column, of_class in enumerate(range(len(rules.classes)) or [POSITIVE]):
+    for column, of_class in enumerate(rules.targets):
         sides = labels == of_class, labels != of_class
         counts = [how_many(side) for side in sides]
         if min(counts) >= _FEWEST_OF_A_CLASS:

@@ -112,14 +112,16 @@ class ScoreMonitor:
         is_other = (numbers != first) | (_UNNAMED in self._state.versions)
         alone = int(is_other.argmax()) if is_other.any() else len(numbers)
         if alone:
-            yield from self._weigh_versions(rows.only(slice(alone)))
-        if first == _UNNAMED and alone:
-            yield from self._weigh(_UNNAMED, rows.only(slice(alone)))
+            of_first = rows.only(slice(alone))
+            yield from self._weigh_versions(of_first)
+            if first == _UNNAMED:
+                yield from self._weigh(_UNNAMED, of_first)
         self._note_versions(numbers[:alone])
         if alone < len(numbers):
+            later = rows.only(slice(alone, None))
             self._start_total(first)
-            yield from self._weigh_versions(rows.only(slice(alone, None)))
-            yield from self._weigh_total(rows.only(slice(alone, None)))
+            yield from self._weigh_versions(later)
+            yield from self._weigh_total(later)
 
     def _start_again(self) -> None:
         calibrators = {n: version.calibrators for n, version in self._state.versions.items()}
