@@ -1,6 +1,9 @@
 """Paths into a message: `output.p`, `outputs[0].data[1::2]`, `rows[*].id`, `@headers.ce_id`.
 
 A path goes on into JSON or CSV that a field holds as text.
+
+A final slice with a step treats a nested tensor as flat. Under `format: json`, `@key` is plain text
+unless it starts with a brace or a double quote.
 """
 
 import csv

@@ -1,4 +1,8 @@
-"""The spellings of scores: a number, a row of `predict_proba`, or scores by class name."""
+"""The spellings of scores: a number, a row of `predict_proba`, or scores by class name.
+
+A number or an array may be given as text, and a batch of one stands for its row. The names POSITIVE
+and LABEL_1 are known to be the positive class's.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""The spellings of ids, numbers, labels and times."""
+"""The spellings of ids, numbers, labels and times.
+
+A time's zone may be a name such as Europe/Paris, but not an ambiguous one such as CST. A segment's
+text is trimmed, its no-break spaces become plain ones, and its accents are composed.
+"""
 
 import math
 import re

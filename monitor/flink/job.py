@@ -3,6 +3,15 @@
 The rule is one window over each id's events, and no join. Flink clears a window's state by event
 time. A temporal join keeps each id's last label until a time to live ends by the wall clock, and
 that would also drop the waiting predictions of a job that has been down.
+
+docs/scaling.md says how the job differs from the monitor's own join. The rarer cases are these:
+
+- It skips labels that are over three waits late, values that are wrapped in a further array, and
+  messages with a bare NaN.
+- Each repeat of an id starts the wait for duplicates anew. Of two repeats in the same millisecond
+  on different partitions, either may stand.
+- An event from the future waits for its time.
+- The id "42.0" is 42, but in a version, segment or filter 7.0 is not 7.
 """
 
 from collections.abc import Iterable, Mapping

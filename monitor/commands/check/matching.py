@@ -1,6 +1,8 @@
 """Joins labels to a sample of predictions by the engine's own rule, but with no end to the wait.
 
 That shows delays far beyond the configured wait.
+
+An id that is scored again after the sample makes its labels look slow.
 """
 
 from collections import Counter

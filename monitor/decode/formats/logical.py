@@ -1,4 +1,8 @@
-"""Typed values as the text that `monitor.decode.values` reads."""
+"""Typed values as the text that `monitor.decode.values` reads.
+
+Decimals keep their exact value. Timestamps and dates are read from 1973 on, and local ones as UTC.
+UUIDs and bytes become text, with an escape for each byte that is not UTF-8.
+"""
 
 from datetime import date
 from decimal import Decimal

@@ -1,4 +1,8 @@
-"""Protobuf messages as plain values, with fields under their names in the .proto file."""
+"""Protobuf messages as plain values, with fields under their names in the .proto file.
+
+An unset `optional` field, message or `oneof` is absent. Wrappers, `Struct` and `Value` give the
+value inside, and an enum gives its symbol's name.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache

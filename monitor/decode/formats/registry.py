@@ -1,4 +1,8 @@
-"""The Schema Registry's REST API. Every call here blocks on the network."""
+"""The Schema Registry's REST API. Every call here blocks on the network.
+
+Schemas are looked up under `<topic>-value` or `<topic>-key`, and references in their parent's
+context.
+"""
 
 import re
 from contextlib import suppress

@@ -3,6 +3,9 @@
 A message is rejected for its id only on the registry's own word that there is no such schema,
 and even that may come from a replica that lags, or from the wrong registry. So the word has to
 stand for `patience`, and come from a registry that is seen to serve this topic.
+
+An id that is far above all known ones is taken for stray bytes, and needs only one denial. A wrong
+registry that has the same ids shows only as `bad_payload` or `unknown_schema` rejects.
 """
 
 import time

@@ -1,4 +1,8 @@
-"""Writes counted pairs as one Parquet file, which appears whole or not at all."""
+"""Writes counted pairs as one Parquet file, which appears whole or not at all.
+
+With several classes, `score` is a list and `label` a name. `label_delay` is empty for an assumed
+negative.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

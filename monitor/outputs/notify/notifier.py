@@ -1,4 +1,8 @@
-"""Follows the findings, and keeps for each webhook what it has been told and has yet to be."""
+"""Follows the findings, and keeps for each webhook what it has been told and has yet to be.
+
+While the monitor is behind, the findings that had stood for their wait stay, and nothing is added
+from the backlog. That holds for the metric `finding` too.
+"""
 
 from collections.abc import Sequence
 

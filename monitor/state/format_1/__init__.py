@@ -3,6 +3,9 @@
 The waiting predictions and labels are copied first, page by page and under new keys, in as many
 writes as that takes. One last write changes the rest, deletes the old keys and raises the format.
 Until then the old state is whole, and a migration that is killed goes on where it was.
+
+Windows, counters, baselines and firing alerts are kept. A learned baseline that differs from the
+pooled AUC by more than the tolerance is corrected and learned again.
 """
 
 from collections.abc import Iterator
