@@ -95,7 +95,7 @@ def test_fraud_does_not_take_blocked_payments_for_legitimate():
     wrong = played("fraud", messages, config=unfiltered).figures(model="fraud")
     assert_auc(wrong, truth & passed, scores)
     aucs = [round(auc, 3) for auc in (roc_auc_score(truth, scores), figures.auc, wrong.auc)]
-    assert aucs == [0.907, 0.885, 0.876]  # as docs/labels.md quotes them
+    assert aucs == [0.907, 0.885, 0.876]  # as docs/statistics.md quotes them
 
 
 def test_clicks():
