@@ -1,12 +1,10 @@
 """The AUC of a sliding window, for use as a library."""
 
-import math
 from array import array
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from itertools import repeat
-from operator import neg
+from math import inf, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -61,7 +59,7 @@ class SlidingAUC:
         self._oldest = self._count = 0
         self._tidy_at = 0
         self._negative: int | None = None  # 0 or -1, once one has been seen
-        self._now = -math.inf
+        self._now = -inf
         self._tick_rate = self._span_ticks = 0.0  # the first time sets them
         # Going from one form of the ranks to the other costs a pass. With weights there are none.
         self._ranks: RankCounts | CountedBuckets = RankCounts()
@@ -92,18 +90,16 @@ class SlidingAUC:
         if not self._is_weighted:
             ranks = self._ranks
             pairs = ranks.positives * ranks.negatives
-            return ranks.doubled_u / (2 * pairs) if pairs else math.nan
-        if self._area is None:
-            auc = self._ranking().auc
-            if self._are_single:
-                self._area = WeightedBuckets(*self._weighted_pairs(), auc)
-            return auc
-        auc = self._area.auc
-        return 0.0 if auc < 0 else 1.0 if auc > 1 else auc
+            return ranks.doubled_u / (2 * pairs) if pairs else nan
+        if self._area is not None and self._area.room > 0:
+            return self._area.auc()
+        auc = self._ranking().auc
+        self._area = WeightedBuckets(*self._weighted_pairs(), auc) if self._are_single else None
+        return auc
 
     def stderr(self) -> float:
         """DeLong's standard error, or nan with fewer than two of either class. A full pass."""
-        return math.sqrt(self._variance())
+        return sqrt(self._variance())
 
     def interval(self) -> tuple[float, float]:
         """The 95% confidence interval of the AUC. A full pass."""
@@ -135,26 +131,27 @@ class SlidingAUC:
             labels, negative = inputs.checked_labels([y_true], negative)
             positive = int(labels.item())
         weight = 1.0 if sample_weight is None else sample_weight
-        if type(weight) is not float or not 0 <= weight < math.inf:
+        if type(weight) is not float or not 0.0 <= weight < inf:
             weight = inputs.one_weight(weight)
 
         if self.span is not None:
             self.advance(time)  # type: ignore[arg-type]
             self._times.append(self._now)
         oldest, is_full = self._oldest, self._count == self.size
-        if self._is_weighted or weight != 1.0:
-            weights = self._weights if self._is_weighted else self._weigh()
-            weights.append(weight)
-            steps = [(positive, y_score, weight)]
+        if weight == 1.0 and not self._is_weighted:
+            buckets = self._buckets or self._in_buckets()
+            buckets.change(positive, y_score, 1)
             if is_full:
-                steps.append((self._positive[oldest], self._scores[oldest], -weights[oldest]))
-            if self._area is None or not self._area.change(steps):
-                self._area, self._are_single = None, True
-        elif is_full:
-            leaving = self._positive[oldest], self._scores[oldest], -1
-            (self._buckets or self._in_buckets()).change((leaving, (positive, y_score, 1)))
+                buckets.change(self._positive[oldest], self._scores[oldest], -1)
         else:
-            (self._buckets or self._in_buckets()).change([(positive, y_score, 1)])
+            weights, area = self._weights if self._is_weighted else self._weigh(), self._area
+            weights.append(weight)
+            if area is None or area.room <= 0:
+                self._area, self._are_single = None, True
+            else:
+                area.change(positive, y_score, weight)
+                if is_full:
+                    area.change(self._positive[oldest], self._scores[oldest], -weights[oldest])
         self._negative = negative
         self._positive.append(positive)
         self._scores.append(y_score)
@@ -191,7 +188,8 @@ class SlidingAUC:
             self._weigh().frombytes((np.ones(count) if weights is None else weights).tobytes())
             self._area, self._are_single = None, False
         elif self._buckets and self._are_few(count):
-            self._buckets.change(zip(positive.tolist(), scores.tolist(), repeat(1)))
+            for own, score in zip(positive.tolist(), scores.tolist(), strict=True):
+                self._buckets.change(own, score, 1)
         else:
             self._in_arrays().add_many(positive, scores)
         self._negative = negative
@@ -267,15 +265,17 @@ class SlidingAUC:
     def _drop(self, count: int) -> None:
         if count <= 0:
             return
-        part = slice(self._oldest, self._oldest + count)
-        positive, scores, are_few = self._positive[part], self._scores[part], self._are_few(count)
+        leaving, are_few = range(self._oldest, self._oldest + count), self._are_few(count)
         if self._buckets and are_few:
-            self._buckets.change(zip(positive, scores, repeat(-1)))
-        elif not self._is_weighted:
+            for n in leaving:
+                self._buckets.change(self._positive[n], self._scores[n], -1)
+        elif self._area and are_few:
+            for n in leaving:
+                self._area.change(self._positive[n], self._scores[n], -self._weights[n])
+        elif self._is_weighted:
+            self._area = None
+        else:
             self._in_arrays().remove_many(*self._first(count))
-        elif self._area:
-            steps = zip(positive, scores, map(neg, self._weights[part]), strict=True)
-            self._area = self._area if are_few and self._area.change(steps) else None
         self._oldest += count
         self._count -= count
         if self._oldest > min(self._tidy_at, self._count):

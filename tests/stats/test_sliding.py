@@ -58,6 +58,7 @@ def test_a_time_window_matches_a_pair_count(seed):
 
 @pytest.mark.parametrize("levels", [3, 100, 10**9])
 def test_weighted_updates_stay_right_as_buckets_split(monkeypatch, levels):
+    monkeypatch.setattr(buckets.WeightedBuckets, "size", 2)
     monkeypatch.setattr(buckets, "_MOST_IN_LISTS", 50 if levels > 100 else 10**6)
     rng, window, seen = random.Random(levels), SlidingAUC(2000), []
     for step in range(9000):
