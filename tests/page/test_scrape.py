@@ -5,9 +5,13 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
+from prometheus_client import generate_latest
+from prometheus_client.openmetrics.exposition import generate_latest as open_text
 from prometheus_client.openmetrics.parser import text_string_to_metric_families as open_metrics
 from prometheus_client.parser import text_string_to_metric_families as plain_text
 
+from monitor.outputs.web.exposition import exposition
+from monitor.outputs.web.metrics import metric_families
 from monitor.outputs.web.server import serving
 from monitor.outputs.web.status_holder import StatusHolder
 from tests.support.rig import Rig
@@ -45,6 +49,19 @@ def test_every_form_has_the_same_samples(ask):
     assert headers["Content-Type"].startswith("application/openmetrics-text")
     assert headers["Content-Encoding"] == "gzip"
     assert samples(open_metrics, gzip.decompress(body)) == expected
+
+
+@pytest.mark.parametrize("is_open_metrics", [False, True])
+def test_the_text_reads_as_prometheus_clients_own_does(is_open_metrics):
+    name = 'a "b" \\n \\ é\n{c},'
+    messages = [{"id": n, "score": n % 7 / 7, "time": n, "model": name} for n in range(99)]
+    messages += [{"id": n, "label": n % 2, "time": 100} for n in range(99)]
+    families = metric_families(Rig(wait="5m").feed(messages, until=900).status())
+    write, parse = (open_text, open_metrics) if is_open_metrics else (generate_latest, plain_text)
+    ours = [*parse(exposition(families, is_open_metrics).decode())]
+    assert ours == [*parse(write(families).decode())]
+    assert {family.type for family in ours} == {"gauge", "counter", "histogram"}
+    assert any(name in sample.labels.values() for family in ours for sample in family.samples)
 
 
 def test_one_metric_can_be_asked_for(ask):

@@ -2,7 +2,6 @@
 
 import msgspec
 import numpy as np
-from prometheus_client import generate_latest
 
 from monitor.config.rules import build_settings
 from monitor.config.schema import Config
@@ -10,6 +9,7 @@ from monitor.decode.decoder import Decoder
 from monitor.decode.fields import Fields
 from monitor.engine.batch import Feed, Gap
 from monitor.engine.engine import Engine
+from monitor.outputs.web.exposition import exposition
 from monitor.outputs.web.metrics import metric_families
 from monitor.status import SourceStatus, Status
 from tests.support.scrape import Scrape
@@ -110,7 +110,7 @@ class Rig:
         return Status(snapshot, SourceStatus(ready=True), snapshot.clock or micros(0))
 
     def scrape(self):
-        return Scrape(generate_latest(metric_families(self.status())).decode())
+        return Scrape(exposition(metric_families(self.status()), False).decode())
 
     def _open(self):
         self.settings = settings = build_settings(msgspec.convert(self.config, Config))

@@ -1,7 +1,8 @@
 """Remembers a sample of ids for good, to tell why labels find no prediction.
 
 A model's n-th prediction is in the sample with a chance of 2,000 in n, by its id's hash. So the
-sample grows only with the logarithm of the traffic.
+sample grows only with the logarithm of the traffic. Hundreds of young models would still put
+nearly every id into it, so among much other traffic a model's first 20,000 get down to one in ten.
 """
 
 from enum import IntEnum
@@ -14,6 +15,7 @@ from monitor.engine.storage import Changes, Storage, decode, encode
 from monitor.stats.arrays import Ints, Mask, Rows
 
 _ALL_UP_TO = 2000
+_THINNED = 10
 _FOLDER = b"recall/"
 
 
@@ -41,10 +43,7 @@ EVENT = np.dtype(
         ("model", "<i8"),
         ("time", "<i8"),
         ("spelling", "<i8"),
-        (
-            "is_sure",
-            "?",
-        ),  # an unmatched label whose id would be in the sample if it had been scored
+        ("is_sure", "?"),  # The id would be in the sample if it had been scored.
     ]
 )
 
@@ -62,7 +61,9 @@ class SampledLabel(Struct, gc=False):
     delay: int  # or 0 unless the prediction had been forgotten
 
 
-def is_sampled(keys: Keys, numbers: Ints) -> Mask:
+def is_sampled(keys: Keys, numbers: Ints, events: Ints | int = 0) -> Mask:
+    """`numbers` are among their models' predictions, and `events` among those of all models."""
+    numbers = np.maximum(numbers, np.minimum(events // _THINNED, _THINNED * _ALL_UP_TO))
     return np.less(keys[:, 1] * (numbers + 1.0), _ALL_UP_TO * 2.0**64)
 
 

@@ -10,7 +10,7 @@ from monitor.stats.arrays import Floats, Ints, Mask, Rows
 
 LABEL, LEFT_OUT = 0, -1  # in the place of a model's serial
 OLD = -1  # in the place of an entry's row in the batch
-# Predictions and labels share one layout, so four fields mean one thing for each.
+# Predictions and labels share one layout, so five fields mean one thing for each.
 ENTRY = np.dtype(
     [
         ("time", "<i8"),
@@ -22,7 +22,9 @@ ENTRY = np.dtype(
         # Set for a prediction whose version had scored the id within twice the wait, which takes no
         # earlier label, and for a label that stated its time, which no hold excuses.
         ("strict", "?"),
-        ("unmatched", "u1"),  # a `WhyUnmatched`, for a label that served nobody when it came
+        # A `WhyUnmatched`, for a label that served nobody when it came, and for a prediction that
+        # is not in the sample of ids.
+        ("unmatched", "u1"),
     ]
 )
 

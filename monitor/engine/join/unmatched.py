@@ -72,10 +72,14 @@ class UnmatchedLabels:
         is_unmatched = is_new & is_label
         is_unmatched[matches.labels[matches.labels > matches.predictions]] = False
         unmatched, scored = np.flatnonzero(is_unmatched), np.flatnonzero(is_new & ~is_label)
-        scored = scored[is_sampled(batch.id.take(places[scored], axis=0), entries["row"][scored])]
-        last = places[np.maximum(matches.predictions, matches.labels)]
-        rows = entries["row"][matches.predictions]
-        matched = np.flatnonzero((last != OLD) & is_sampled(batch.id.take(last, axis=0), rows))
+        at = places[scored]
+        is_kept = is_sampled(batch.id.take(at, axis=0), entries["row"][scored], events_before + at)
+        entries["unmatched"][scored[~is_kept]] = WhyUnmatched.NOT_SAMPLED
+        scored, last = scored[is_kept], places[np.maximum(matches.predictions, matches.labels)]
+        is_in_sample = entries["unmatched"][matches.predictions] != WhyUnmatched.NOT_SAMPLED
+        matched = np.flatnonzero((last != OLD) & is_in_sample)
+        rows = entries["row"][matches.predictions[matched]]  # A released format marks none.
+        matched = matched[is_sampled(batch.id[last[matched]], rows)]
         if not (len(unmatched) or len(scored) or len(matched)):
             return []
 
@@ -116,7 +120,8 @@ class UnmatchedLabels:
         queue.drop_before(queue.start + len(labels))
         entries, served = find(labels["id"])
         is_due = (entries["seen"] >= labels["seen"][0]) & (entries["seen"] <= labels["seen"][-1])
-        unmatched = entries[is_due & (entries["unmatched"] != WhyUnmatched.NONE) & ~served]
+        was_unmatched = (entries["model"] == LABEL) & (entries["unmatched"] != WhyUnmatched.NONE)
+        unmatched = entries[is_due & was_unmatched & ~served]
         if len(unmatched):
             self._count(unmatched[unmatched["seen"].argsort(kind="stable")])
         return len(labels)

@@ -1,5 +1,6 @@
 """The catalogue of metrics. docs/metrics.md says how to read them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from prometheus_client.metrics_core import Metric
@@ -101,7 +102,7 @@ HELP = {
     "kafka_up": "1 if the last round of reading reached Kafka.",
     "kafka_throttled": "1 while a quota of the brokers holds back the reading.",
     "schema_unavailable": "1 while a schema that the registry does not give holds the clock.",
-    "lag_messages": "Offsets between the engine and the end of the partition.",
+    "lag_messages": "Offsets from the engine to the partition's end, with the last lateness.",
     "open_transaction": "1 while an open transaction on the partition holds the clock.",
     "clock_timestamp_seconds": "The engine's clock.",
     "clock_lag_seconds": "How far the clock is behind wall time, beyond the allowed lateness.",
@@ -120,32 +121,39 @@ HELP = {
 }
 
 
+Sample = tuple[str, Mapping[str, str], float]  # a suffix to its metric's name, labels and a value
+
+
 class Families:
-    """Collects one scrape's samples. An undefined value is left out."""
+    """Collects one scrape's samples, by metric. An undefined value is left out."""
 
     def __init__(self) -> None:
-        self._families: dict[str, Metric] = {}
+        self.samples: dict[str, list[Sample]] = defaultdict(list)
 
     def add(self, name: str, labels: Mapping[str, str], value: float | None) -> None:
         if value is not None:
-            kind = "counter" if name.endswith("_total") else "gauge"
-            self._family(name, kind).add_sample(PREFIX + name, dict(labels), float(value))
+            self.samples[name].append(("", labels, float(value)))
 
     def add_histogram(
         self, name: str, labels: Mapping[str, str], buckets: Mapping[str, int], total: float
     ) -> None:
         """`buckets` has the count in each bucket alone, by its upper edge."""
-        family, count = self._family(name, "histogram"), 0
+        samples, count = self.samples[name], 0.0
         for edge, within in buckets.items():
             count += within
-            family.add_sample(f"{PREFIX}{name}_bucket", {**labels, "le": edge}, count)
-        family.add_sample(f"{PREFIX}{name}_count", dict(labels), count)
-        family.add_sample(f"{PREFIX}{name}_sum", dict(labels), total)
+            samples.append(("_bucket", {**labels, "le": edge}, count))
+        samples += ("_count", labels, count), ("_sum", labels, total)
+
+    def kind(self, name: str) -> str:
+        has_suffixes = any(suffix for suffix, _, _ in self.samples[name][:1])
+        return "histogram" if has_suffixes else "counter" if name.endswith("_total") else "gauge"
 
     def collect(self) -> list[Metric]:
-        return list(self._families.values())
-
-    def _family(self, name: str, kind: str) -> Metric:
-        if name not in self._families:
-            self._families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
-        return self._families[name]
+        """As prometheus-client's objects."""
+        metrics = []
+        for name, samples in self.samples.items():
+            metric = Metric(PREFIX + name.removesuffix("_total"), HELP[name], self.kind(name))
+            for suffix, labels, value in samples:
+                metric.add_sample(PREFIX + name + suffix, dict(labels), value)
+            metrics.append(metric)
+        return metrics

@@ -1,5 +1,10 @@
-"""A read-only HTTP server."""
+"""A read-only HTTP server.
 
+A connection that is silent for 10 seconds is dropped. With 32 requests waiting, all but the probes
+get 503.
+"""
+
+import gzip
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,15 +13,16 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Lock, Semaphore, Thread
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs, parse_qsl
 
 import msgspec
 from msgspec.structs import replace
-from prometheus_client import CollectorRegistry, make_wsgi_app
+from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from monitor.config.schema import ConfigError
 from monitor.net.http import base_url
 from monitor.outputs.page.document import document
+from monitor.outputs.web.exposition import exposition
 from monitor.outputs.web.families import Families
 from monitor.outputs.web.metrics import metric_families
 from monitor.outputs.web.status_holder import StatusHolder
@@ -62,19 +68,13 @@ def route(holder: StatusHolder, target: str, accept: str = "", accept_encoding: 
 
 @lru_cache(maxsize=1)  # Slow readers share one body.
 def _scrape(families: Families, query: str, accept: str, accept_encoding: str) -> Reply:
-    """prometheus-client's app chooses the format and the compression, and honours `name[]`."""
-    registry = CollectorRegistry(auto_describe=True)
-    registry.register(families)
-    environ = {
-        "REQUEST_METHOD": "GET",
-        "PATH_INFO": "/metrics",
-        "QUERY_STRING": query,
-        "HTTP_ACCEPT": accept,
-        "HTTP_ACCEPT_ENCODING": accept_encoding,
-    }
-    headers: list[tuple[str, str]] = []
-    body = make_wsgi_app(registry)(environ, lambda status, chosen: headers.extend(chosen))
-    return Reply(b"".join(body), headers=headers)
+    content_type = choose_encoder(accept)[1]
+    is_open_metrics = content_type.startswith("application/openmetrics-text")
+    body = exposition(families, is_open_metrics, parse_qs(query).get("name[]", ()))
+    headers = [("Content-Type", content_type)]
+    if gzip_accepted(accept_encoding):
+        return Reply(gzip.compress(body, 1), headers=[*headers, ("Content-Encoding", "gzip")])
+    return Reply(body, headers=headers)
 
 
 class _Handler(BaseHTTPRequestHandler):
