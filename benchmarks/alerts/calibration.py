@@ -24,7 +24,7 @@ def calibration_alarms(pairs: Pairs, blocks: list) -> Iterator[int]:
     test, sums, start = CalibrationTest(), OpenSums(), 0
     terms = terms_of(*pairs, None)
     for last, of_pairs in blocks:
-        sums.add(terms[start : last + 1])
+        sums.add(terms[:, start : last + 1])
         start, block = last + 1, sums.close(of_pairs)
         if block and test.observe(block, POLICY) and test.state is AlertState.FIRING:
             yield last

@@ -20,6 +20,7 @@ from monitor.api.arguments import (
     value_errors,
 )
 from monitor.api.report import Report
+from monitor.commands.replay.backtest import replay
 from monitor.commands.replay.html import replay_with_page
 from monitor.commands.replay.paths import inputs_of
 from monitor.commands.replay.request import DECIMAL_MARKS, Request
@@ -69,11 +70,16 @@ def backtest(
     time_format: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
     encoding: str | None = None,
+    charts: bool = True,
 ) -> Report:
     """Run past predictions and labels through the monitor, as `auc-monitor replay` does.
 
     Each is a path, a dict of arrays, a pandas, Polars or Arrow table, or a list of those. The
-    keywords are the command's flags. What cannot be used raises ValueError.
+    keywords are the command's flags. What cannot be used raises ValueError. A named pandas index
+    is a column, and an array of shape (n, k) holds the scores of k classes.
+
+    The page is drawn at once, since the rows may have changed by the time that it is wanted.
+    `charts=False` saves that third of the time, and the memory for a day's pairs.
 
     >>> report = backtest({"p": [0.1, 0.4, 0.35, 0.8], "label": [0, 0, 1, 1]}, score="p")
     >>> report.to_dict()["windows"][0]["auc"]
@@ -124,7 +130,7 @@ def backtest(
             frames=frames,
         )
         config_file = existing(config) if isinstance(config, str | os.PathLike) else None
-        outcome, page = replay_with_page(request)
+        outcome, page = replay_with_page(request) if charts else (replay(request), None)
         return Report(outcome, page, inputs_of(request, config_file), _KEYWORDS)
 
 

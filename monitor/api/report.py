@@ -18,7 +18,11 @@ class Report:
     """The result of a backtest, which prints as the table of `replay` and draws in a notebook."""
 
     def __init__(
-        self, outcome: Outcome, page: bytes, inputs: Collection[Path], keywords: Collection[str]
+        self,
+        outcome: Outcome,
+        page: bytes | None,
+        inputs: Collection[Path],
+        keywords: Collection[str],
     ) -> None:
         self._outcome, self._page, self._keywords = outcome, page, keywords
         # The caller may change directory before saving the page.
@@ -31,6 +35,8 @@ class Report:
 
     def save_html(self, path: FilePath) -> None:
         """Write the charts and alerts as one self-contained page."""
+        if self._page is None:
+            raise ValueError("this backtest was run with charts=False, and so has no page")
         file = Path(path).expanduser()
         if would_overwrite(file, self._inputs):
             raise ValueError(f"the report would overwrite {file}, which it was made from")
@@ -43,8 +49,10 @@ class Report:
         )
         return report_as_text(replace(self._outcome, notes=notes, bad_rows=bad_rows))
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         """A frame keeps the page's scripts and styles apart from the notebook's."""
+        if self._page is None:
+            return None
         # Without a base of its own, the page's links would lead to the notebook's address.
         page = self._page.decode().replace("<head>", '<head><base href="about:srcdoc">', 1)
         text = html.escape(page).encode("ascii", "xmlcharrefreplace").decode()

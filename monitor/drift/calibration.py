@@ -5,6 +5,7 @@ so a model that was trained on resampled classes is quiet. The blocks are those 
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,16 +64,21 @@ class RatioPolicy(NamedTuple):
         return value > level + self.tolerance(level)
 
 
+@cache
+def _both_ways(policy: RatioPolicy) -> tuple[RatioPolicy, RatioPolicy]:
+    return policy._replace(sign=1), policy._replace(sign=-1)
+
+
 def terms_of(positive: Mask, chances: Floats, weights: Floats | None) -> Floats:
-    """For each pair: its weight, its chance, its outcome, and what that adds to the noise.
+    """A column for each pair: its weight, chance and outcome, and what that adds to the noise.
 
     A score that is no probability is NaN here, and so voids its block.
     """
-    terms = np.empty((len(chances), len(_NOTHING)))
-    terms[:, 0] = 1 if weights is None else weights
-    terms[:, 1] = np.where((chances >= 0) & (chances <= 1), chances, np.nan) * terms[:, 0]
-    terms[:, 2] = positive * terms[:, 0]
-    terms[:, 3] = terms[:, 2] * terms[:, 0]
+    terms = np.empty((len(_NOTHING), len(chances)))
+    terms[0] = 1 if weights is None else weights
+    terms[1] = np.where((chances >= 0) & (chances <= 1), chances, np.nan) * terms[0]
+    terms[2] = positive * terms[0]
+    terms[3] = terms[2] * terms[0]
     return terms
 
 
@@ -82,8 +88,10 @@ class OpenSums(Struct, array_like=True):
     totals: tuple[float, ...] = _NOTHING
 
     def add(self, terms: Floats) -> None:
-        """One by one, so that the rounding does not depend on how the pairs were cut."""
-        self.totals = (*np.add.accumulate(np.vstack((self.totals, terms)))[-1].tolist(),)
+        """Uses them up one by one, so that the rounding does not depend on how they were cut."""
+        if terms.size:
+            terms[:, 0] += self.totals
+            self.totals = tuple(np.add.accumulate(terms, axis=1)[:, -1].tolist())
 
     def close(self, pairs: Block[Pool]) -> Block[Sums] | None:
         (weight, predicted, observed, squares), self.totals = self.totals, _NOTHING
@@ -126,16 +134,17 @@ class CalibrationTest(Struct):
         return pooled(chunks, policy).ratio if chunks else None
 
     def adopt(self, policy: RatioPolicy) -> None:
-        self.rise.usual.adopt(policy)
-        self.fall.usual.adopt(policy._replace(sign=-1))
+        for own, detector in zip(_both_ways(policy), (self.rise, self.fall), strict=True):
+            detector.usual.adopt(own)
 
     def observe(self, block: Block[Sums], policy: RatioPolicy) -> bool:
         """Weigh a block, and say whether the state changed."""
         before, chunk = self.state, block.chunk
-        for sign, detector, other in ((1, self.rise, self.fall), (-1, self.fall, self.rise)):
+        for own, detector, other in zip(
+            _both_ways(policy), (self.rise, self.fall), (self.fall, self.rise), strict=True
+        ):
             if before is AlertState.FIRING and detector.state is not before:
                 continue
-            own = policy._replace(sign=sign)
             signed = Chunk(
                 chunk.sample, own.measure(chunk.sample), chunk.began, chunk.ended, chunk.noise
             )

@@ -121,6 +121,8 @@ class Names(Struct, eq=False):
 
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> NDArray[Any]:
         """A function's result for each row, from one call for each value, or row if fewer."""
+        if len(self.values) == 1 <= len(self.codes):
+            return np.array([function(self.values[0])], dtype).repeat(len(self.codes), axis=0)
         if len(self.values) <= len(self.codes):
             return np.array([*map(function, self.values)], dtype).take(self.codes)
         return np.array([*map(function, self.tolist())], dtype)

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.stats.arrays import Ints, Mask
+from monitor.stats.arrays import Ints, Mask, bins_of
 from monitor.timespan import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 
 DELAY_EDGES = (
@@ -22,7 +22,7 @@ class Delays(Struct):
     milliseconds: int = 0
 
     def note(self, delays: Ints) -> None:
-        counts = np.bincount(_EDGES.searchsorted(delays), minlength=len(self.buckets))
+        counts = np.bincount(bins_of(delays, _EDGES), minlength=len(self.buckets))
         self.buckets = (counts + self.buckets).tolist()
         self.milliseconds += int((delays // MILLISECOND).sum())
 

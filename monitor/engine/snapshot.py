@@ -21,15 +21,13 @@ SCORE_DRIFT = "score_drift"
 CALIBRATION_DRIFT = "calibration_drift"
 LABEL_DRIFT = "label_drift"
 AUC, GAUC = "auc", "gauc"  # what an auc_drop is measured by
+_URGENCY = AlertState.WARMING_UP, AlertState.HEALTHY, AlertState.FIRING
 STALLED_AFTER = 10 * MINUTE  # beyond the pause that a model may take
 
 
 def overall(states: Iterable[AlertState]) -> AlertState:
     """The state of an alert that stands for several."""
-    present = set(states)
-    return next(
-        (s for s in (AlertState.FIRING, AlertState.HEALTHY) if s in present), AlertState.WARMING_UP
-    )
+    return max(states, key=_URGENCY.index, default=AlertState.WARMING_UP)
 
 
 class StreamName(Struct, frozen=True, order=True):

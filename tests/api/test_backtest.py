@@ -75,7 +75,8 @@ def test_the_other_keywords_are_the_flags(log, files, replay):
 def test_every_flag_has_its_keyword():
     flags = {option.opts[0].lstrip("-").replace("-", "_") for option in replay_command.params}
     assert flags - {"files", "json", "html"} == {*inspect.signature(backtest).parameters} - {
-        "predictions"
+        "predictions",
+        "charts",
     }
 
 
@@ -147,6 +148,14 @@ def test_the_page_is_saved_but_never_over_its_input(files, tmp_path):
     assert "p.parquet" in (tmp_path / "report.html").read_text()
     with pytest.raises(ValueError, match="would overwrite"):
         report.save_html(files[1])
+
+
+def test_without_charts_the_figures_are_the_same_and_there_is_no_page(files, tmp_path):
+    report = backtest(*files, wait="1h", charts=False)
+    assert report.to_dict() == backtest(*files, wait="1h").to_dict()
+    assert report._repr_html_() is None
+    with pytest.raises(ValueError, match="charts=False"):
+        report.save_html(tmp_path / "report.html")
 
 
 def test_nothing_is_imported_that_is_not_needed():

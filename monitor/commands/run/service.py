@@ -84,7 +84,7 @@ class Service:
         if run_config.kafka.group:
             self._publisher = GroupPublisher(clients, run_config.kafka.group)
             self._publisher.start()
-        self._settling = True
+        self._settling = self._is_catching_up = True
         self._loading = Loading(self._clock.now())
 
     def reload(self, load: Callable[[], RunConfig]) -> None:
@@ -164,6 +164,8 @@ class Service:
         self._settling = engine.advance(batch, watermark, rounds=1)
         rows = len(batch) if batch else 0
         self._busy = self._settling or bool(rows)
+        if self._is_catching_up and self._source.merge.has_caught_up and not self._settling:
+            self._is_catching_up, self._show_at = False, 0.0
         # A round costs much the same for a few rows as for thousands, so a trickle is let gather.
         if not self._settling and rows < _FEW_ROWS and self.holder.posting.status.source.ready:
             time.sleep(min(19 * (time.thread_time() - began), _LONGEST_REST_SECONDS))

@@ -8,7 +8,7 @@ from monitor.drift.distinct import DistinctIds
 from monitor.drift.growth import block_end
 from monitor.drift.labels import table
 from monitor.drift.labels.table import COLUMNS
-from monitor.stats.arrays import Floats, Ints, Rows
+from monitor.stats.arrays import Floats, Ints, Rows, bins_of
 
 FEWEST_ROWS = 100
 _SCORES_FOR_EDGES = 500
@@ -64,7 +64,7 @@ class OpenTable(Struct):
             unlabelled = np.flatnonzero(kinds[:longest] == 0)
             wanted = max(wanted, unlabelled.item(0) + 1) if len(unlabelled) else longest
         count = min(wanted, len(kinds))
-        cells = kinds[:count] * COLUMNS + self.edges.searchsorted(scores[:count])
+        cells = kinds[:count] * COLUMNS + bins_of(scores[:count], self.edges)
         self.counts, self.rows = table.counted(cells, self.counts), self.rows + count
         if ids is not None:
             self.ids = DistinctIds.of(kinds[:count] > 0, ids[:count]).merge(self.ids)

@@ -8,7 +8,7 @@ and positives take turns.
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, Mask, Rows
+from monitor.stats.arrays import Floats, Ints, Mask, Rows, bins_of
 from monitor.timespan import DAY, HOUR, MINUTE, SECOND
 
 DELAY_EDGES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 21 * DAY)
@@ -22,8 +22,8 @@ _DELAY_EDGES = np.array(DELAY_EDGES)
 _QUANTILES = np.sin(np.linspace(0, np.pi / 2, COLUMNS + 1)[1:-1]) ** 2
 
 
-def delay_ranges(delays: Ints) -> Ints:
-    return _DELAY_EDGES.searchsorted(delays)
+def delay_ranges(delays: Ints) -> Rows:
+    return bins_of(delays, _DELAY_EDGES)
 
 
 def origins_of(sources: Ints, ranges: Rows) -> Ints:

@@ -148,11 +148,8 @@ class ScoreMonitor:
 
     def _weigh_total(self, rows: _Arrivals) -> Iterator[Turn]:
         names, numbers = self._model.slice_names, rows.versions
-        shadows = [
-            n
-            for n in np.unique(numbers).tolist()
-            if n in names and self._model.rules.is_shadow(names[n].version)
-        ]
+        is_shadow = self._model.rules.is_shadow
+        shadows = [n for n in self._state.versions if n in names and is_shadow(names[n].version)]
         leads = ~np.isin(numbers, shadows)
         served = numbers[leads]
         leads[leads] = are_leading(self._recent_versions, served)

@@ -103,7 +103,7 @@ class CalibrationAlert:
 
     def finish(self) -> None:
         for column, terms in enumerate(self._terms):
-            self._take(column, len(terms))
+            self._take(column, terms.shape[1])
         self._terms = []
 
     def restart(self) -> list[AlertChange]:
@@ -144,7 +144,7 @@ class CalibrationAlert:
         return Ratios(usual, test.ratio(self._policy)) if usual else None
 
     def _take(self, column: int, end: int) -> None:
-        self._state.sums[column].add(self._terms[column][self._taken[column] : end])
+        self._state.sums[column].add(self._terms[column][:, self._taken[column] : end])
         self._taken[column] = end
 
     def _count_transition(self, was: AlertState) -> None:

@@ -16,7 +16,7 @@ from monitor.sources.files.table import Columns
 from monitor.sources.files.workspace import Workspace
 from monitor.stats.arrays import Ints
 
-BATCH = 122_880  # A batch is one of DuckDB's row groups. More rows cost memory and gain no speed.
+BATCH = 61_440  # This is half of one of DuckDB's row groups. More cost memory and gain no speed.
 FIRST_ROW = 10**15  # Rows without a time follow this time, a microsecond apart.
 _KEY = (
     # The first half is odd, which tells it from the zeros of a row without an id.

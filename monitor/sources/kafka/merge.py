@@ -17,7 +17,7 @@ from monitor.sources.kafka.positions import Timing, Timings
 from monitor.sources.watermark import LOOKAHEAD
 from monitor.timespan import DAY, HOUR, NEVER, SECOND
 
-_BATCH = 80_000  # This counts the rows of all partitions. Each model has a fixed cost in a batch.
+_BATCH = 160_000  # This counts the rows of all partitions. Each model has a fixed cost in a batch.
 _IN_FLIGHT = 2 * SECOND  # Live rows wait this long, so that they merge as they would in a backlog.
 _PROBATION = 10 * SECOND
 
@@ -70,6 +70,11 @@ class Merge:
     def _taking_over(self) -> Handover | None:
         """The handover, until the first start after an import is through."""
         return self._handover if self._handover and not self._handover.begun else None
+
+    @property
+    def has_caught_up(self) -> bool:
+        """All that the topics held at the start has been released."""
+        return self.current_at >= self.began
 
     def positions(self) -> dict[Partition, Position]:
         return {partition: buffer.position for partition, buffer in self._buffers.items()}
@@ -146,9 +151,8 @@ class Merge:
             if not (buffer.is_at_end and buffer.confirmed):
                 last = int(known[-1]) if len(known) else -NEVER
                 limit, vouched = min(limit, (last, order)), min(vouched, last)
-        most = 2 * _BATCH
-        if sum(map(len, frontiers)) > most:  # Very many partitions would make too large a batch.
-            last = int(np.partition(np.concatenate(frontiers), most)[most])
+        if sum(map(len, frontiers)) > _BATCH:
+            last = int(np.partition(np.concatenate(frontiers), _BATCH)[_BATCH])
             limit, vouched = min(limit, (last, len(buffers))), min(vouched, last)
         parts, found = [], list[Gap]()
         for order, (buffer, known) in enumerate(zip(buffers, frontiers, strict=True)):
@@ -164,7 +168,7 @@ class Merge:
         batch = self._at_watermark(batch, watermark)
         self.watermark = max(watermark, vouched)
         self.current_at = max(self.current_at, vouched + lateness)
-        if self.current_at >= self.began:
+        if self.has_caught_up:
             self._history_until = 0
         return Release(found, batch, self.watermark)
 

@@ -4,6 +4,7 @@ Fetching and decoding cost more than all the counting, and in threads they would
 process can also be killed at once, whatever the network is doing.
 """
 
+import gc
 import pickle
 import signal
 import socket
@@ -96,6 +97,7 @@ def main(pulse: int) -> None:
     # A signal to the whole group is the parent's to act on. A reader ends when its parent does.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    gc.set_threshold(200_000)  # Messages are a great many small objects, with no cycles.
     Thread(target=send_pulse, args=[pulse], name="pulse", daemon=True).start()
     with suppress(EOFError, OSError):
         _serve(socket.socket(fileno=sys.stdin.fileno()))
