@@ -1,4 +1,8 @@
-"""The engine of `run`, for a program that brings its own events."""
+"""The engine of `run`, for a program that brings its own events.
+
+Rows alone move its clock no further than the present. A config file's `state_dir` is not used, and
+the files of the temporary state do not shrink.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence

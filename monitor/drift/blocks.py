@@ -1,4 +1,7 @@
-"""Cuts a stream of pairs into the blocks that the drop test weighs."""
+"""Cuts a stream of pairs into the blocks that the drop test weighs.
+
+An alert warms up for 20 blocks, or for one if its baseline is given.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,8 @@
-"""The `auc_drop` test: the detector, run on the pooled AUC."""
+"""The `auc_drop` test: the detector, run on the pooled AUC.
+
+Scores are pooled in bounded memory, so the AUC of a drop is good to about 0.001. Where ids recur,
+the test fires only once the distinct ids behind the drop and the baseline make it clear.
+"""
 
 import math
 from collections.abc import Iterator

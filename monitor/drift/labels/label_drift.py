@@ -7,6 +7,9 @@ the model has become worse.
 
 A block is as long as the drop test's, which needs three to fire. So a shortage is known before the
 drop that it would cause. While nothing changes, blocks are merged and weighed less often.
+
+Pairs in doubt are tested against the baseline plus the labels' effect, and teach it nothing. A
+change that lasts 28 days lowers the baseline by its effect, until the labels come back.
 """
 
 import math

@@ -11,6 +11,9 @@ Between the two, the models see their labels. A label that ends a silence may st
 a hold lets a late label count, so the holds are an input of the second step.
 
 The index forgets an entry after twice the longest wait, unless predictions are held for longer.
+
+A prediction that comes behind the watermark gets a full wait from its arrival. One that is over a
+wait behind is left out if labels of its time went unmatched.
 """
 
 from collections.abc import Iterable

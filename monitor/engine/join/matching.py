@@ -2,6 +2,9 @@
 
 Everything follows from the times in an id's record. So the answer is the same when a label comes,
 at the deadline, or after a restart.
+
+Under `repeats: each`, a redelivery has the same score, and a time within a minute of the first, or
+within a thousandth of the wait if that is shorter.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The predictions that are left out, because it is known that their labels were never read."""
+"""The predictions that are left out, because it is known that their labels were never read.
+
+At a first start a trimmed topic is a gap too, and counting begins at the first prediction that has
+a label. Under `missing_label: negative`, so is a pause for which no labels come at all.
+"""
 
 from collections.abc import Iterator
 

@@ -2,6 +2,9 @@
 
 Either an account is scored again and again, or two sources of labels number different things with
 the same ids. `check` applies the same rules to its sample.
+
+Sources clash if they share most ids and agree only by chance, which corrections, audits and appeals
+do not.
 """
 
 import math

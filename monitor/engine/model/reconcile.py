@@ -1,6 +1,9 @@
 """Fits a model's stored state to settings that may have changed since it was saved.
 
 What still means the same is kept. Each function yields a note on whatever starts afresh.
+
+A new longest wait restarts the estimated AUC, and the alerts if the baseline is given. A window or
+a wait that replaces another takes over its chart.
 """
 
 from collections.abc import Iterator

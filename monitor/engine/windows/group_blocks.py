@@ -1,4 +1,8 @@
-"""Cuts a total's pairs into blocks with enough groups of both classes, for the test of its GAUC."""
+"""Cuts a total's pairs into blocks with enough groups of both classes, for the test of its GAUC.
+
+Its baseline is learned from stretches that are shorter than a window, so it can differ a little
+from the window's GAUC.
+"""
 
 from collections.abc import Iterator
 

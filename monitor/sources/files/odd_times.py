@@ -1,4 +1,8 @@
-"""Reads a time in an unusual spelling, by bringing it to one that `decode.values` knows."""
+"""Reads a time in an unusual spelling, by bringing it to one that `decode.values` knows.
+
+It reads `13 Mar 2024`, `13.03.2024`, `3/13/24 6:00 PM`, `2024-03`, SAS's `13MAR2024:18:00:00` and
+Oracle's `13-MAR-24 06.00.00 PM`. Months are in English.
+"""
 
 import re
 from contextlib import suppress

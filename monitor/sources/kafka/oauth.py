@@ -1,4 +1,8 @@
-"""Tokens for SASL OAUTHBEARER, by OAuth 2's client credentials grant (RFC 6749, section 4.4)."""
+"""Tokens for SASL OAUTHBEARER, by OAuth 2's client credentials grant (RFC 6749, section 4.4).
+
+Credentials go by HTTP Basic, percent-encoded or, if that is refused, plain. A token without
+`expires_in` is taken to last a minute.
+"""
 
 import time
 from collections.abc import Callable

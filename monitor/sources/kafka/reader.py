@@ -1,4 +1,8 @@
-"""Fetches a share of the topics' partitions, with no consumer group."""
+"""Fetches a share of the topics' partitions, with no consumer group.
+
+A batch that fails its checksum is tried again for ever, and so is one that exceeds the brokers'
+quota.
+"""
 
 import gc
 import time
