@@ -70,9 +70,8 @@ def through_kafka(cluster, parts, waiting):
         yield row("join, uncompressed", raw, monitor(raw), "that", its_bare)
         run = monitor(backlog, segments=list(workloads.SEGMENTS), windows=[WINDOW, 10_000])
         yield row("three segment fields, two windows", backlog, run, "join", rate)
-        yield row(
-            "ten times the window", backlog, monitor(backlog, windows=[10 * WINDOW]), "join", rate
-        )
+        run = monitor(backlog, windows=[waiting])
+        yield row(f"a window of {waiting:,}", backlog, run, "bare", bare)
         yield row("two readers", backlog, monitor(backlog, readers=2), "join", rate)
     if "forms" in parts:
         with closing(Registry()) as registry:
@@ -89,7 +88,8 @@ def through_kafka(cluster, parts, waiting):
                 "export", backlog, monitor(backlog, export={"path": str(pairs)}), "join", rate
             )
     if "partitions" in parts:
-        spread = workloads.to_join(cluster, waiting, partitions=500)
+        # With few messages to a partition, the cost of each partition shows most.
+        spread = workloads.to_join(cluster, 3 * waiting // 8, partitions=500)
         its_bare = spread.messages / peers.bare_loop(cluster, spread)
         yield peer("bare loop on 1,000 partitions", its_bare)
         yield row("join on 1,000 partitions", spread, monitor(spread), "that", its_bare)
@@ -98,7 +98,7 @@ def through_kafka(cluster, parts, waiting):
             rows = workloads.packed(cluster, waiting // 100, with_ids)
             yield row(name, rows, monitor(rows), "bare", bare)
     if "wide" in parts:  # the window that a minute of a Flink job's output needs
-        rows, size = workloads.packed(cluster, 45 * waiting // 1000, with_ids=True), 30 * waiting
+        rows, size = workloads.packed(cluster, 45_000, with_ids=True), 30_000_000
         run = monitor(rows, windows=[size])
         yield row(f"packed, with ids, a window of {size:,}", rows, run, "bare", bare)
     if "large" in parts:
@@ -135,19 +135,18 @@ def trickling(cluster, models=200):
 def main():
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--waiting", type=int, default=1_000_000, help="predictions in the join")
-    parser.add_argument(
-        "--rows", type=int, nargs="+", default=[2_000_000, 10_000_000], help="in replay's files"
-    )
+    parser.add_argument("--waiting", type=int, default=800_000, help="predictions in the join")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="in replay's files")
     options = parser.parse_args()
     parts = set(options.only)
     if "windows" in parts:
         show("Update and read after every pair", windows.single_updates())
         show("Batches of 10,000, read after each", windows.batches())
         show("Memory", windows.memory())
-    for rows in options.rows if "replay" in parts else ():
+    for traffic in (replay.QUIET, replay.BUSY) if "replay" in parts else ():
         with scratch() as directory:
-            show(f"Replay of {rows:,} rows", replay.beside_peer(directory, rows))
+            table = replay.beside_peer(directory, options.rows, traffic)
+            show(f"Replay of {options.rows:,} rows, {traffic.name}", table)
     if "engine" in parts:
         with scratch() as directory:
             show("The durable engine alone", engine.alone(directory, options.waiting))

@@ -7,7 +7,17 @@ import time
 from benchmarks.speed import replay, service, workloads
 
 SIZES = 1000, 2_000_000
-BACKTEST = "import sys, monitor; monitor.backtest(sys.argv[1], labels=sys.argv[2], wait='10m')"
+BACKTEST = """
+import sys, monitor
+monitor.backtest(sys.argv[1], labels=sys.argv[2], wait="10m", charts=sys.argv[3] == "True")
+"""
+EMBEDDED = """
+import sys, monitor, pyarrow.parquet
+with monitor.Monitor(windows=[100_000]) as embedded:
+    for batch in pyarrow.parquet.ParquetFile(sys.argv[1]).iter_batches(10_000):
+        embedded.add(batch)
+    embedded.status()
+"""
 PAGES = "/", "/api/status", "/api/status?detail=m0", "/metrics"
 
 
@@ -30,11 +40,17 @@ def _times(cluster, directory, rows):
     monitor = service.monitor_of(cluster, directory, backlog.config | {"wait": "10m"})
     (config := directory / "given.yaml").write_text(json.dumps(monitor.config))
     yield "`--version`", command("--version")
+    topics = "--predictions", backlog.predictions, "--labels", backlog.labels
+    yield "`init`", command("init", "--bootstrap-servers", cluster.address, *topics)
     yield "`check --offline`", command("check", "--config", config, "--offline")
     yield "`check`", command("check", "--config", config)
     yield "`replay`", command("replay", *files, "--wait", "10m")
     yield "`replay --html`", command("replay", *files, "--wait", "10m", "--html", directory / "x")
-    yield "`backtest`", replay.run(["-c", BACKTEST, predictions, labels]).seconds
+    for charts in (True, False):
+        seconds = replay.run(["-c", BACKTEST, predictions, labels, charts]).seconds
+        yield f"`backtest(charts={charts})`", seconds
+    seconds = replay.run(["-c", EMBEDDED, directory / "joined.parquet"]).seconds
+    yield "`Monitor.add`, 10,000 joined rows at a time", seconds
     yield "`import`", command("import", *files, "--config", config)
     began = time.perf_counter()
     with monitor.start().process:

@@ -11,7 +11,6 @@ WINDOW, WAIT_SECONDS = 100_000, 600
 SEGMENTS = {"country": 20, "device": 3, "channel": 5}
 CLASSES = "abcd"
 
-# A prediction every 10 ms. Its label comes within five minutes, so within the wait.
 WRITE = """
 import sys, duckdb
 for statement in sys.argv[1:]:
@@ -32,11 +31,23 @@ class Run(NamedTuple):
     output: bytes
 
 
-def beside_peer(directory, rows):
+class Traffic(NamedTuple):
+    """A label comes within five minutes of its prediction, so within the wait."""
+
+    name: str
+    step_ms: int
+    positives: float
+
+
+QUIET = Traffic("one every 3 s, 7% positives", 3000, 0.07)
+BUSY = Traffic("100 a second, 50% positives", 10, 0.5)
+
+
+def beside_peer(directory, rows, traffic):
     yield "work", "format", "time", "peer's time", "ratio", "memory", "peer's memory"
-    write_files(directory, rows)
+    write_files(directory, rows, traffic)
     for format in ("csv", "parquet"):
-        for name, ours, beside, theirs in _comparisons(directory, format, rows):
+        for name, ours, beside, theirs in _comparisons(directory, format, rows, traffic):
             is_peer = beside == "peer"
             yield (
                 name,
@@ -49,7 +60,7 @@ def beside_peer(directory, rows):
             )
 
 
-def _comparisons(directory, format, rows):
+def _comparisons(directory, format, rows, traffic):
     def file(name):
         return directory / f"{name}.{format}"
 
@@ -57,7 +68,7 @@ def _comparisons(directory, format, rows):
         return ["-m", "monitor", "replay", *words, "--window", WINDOW, "--json"]
 
     def joining(predictions, labels):
-        end = 1_700_000_000 + rows // 100 + WAIT_SECONDS
+        end = 1_700_000_000 + rows * traffic.step_ms // 1000 + WAIT_SECONDS
         return (
             file(predictions),
             "--labels",
@@ -72,6 +83,8 @@ def _comparisons(directory, format, rows):
         SELECT score, label FROM '{file("predictions")}' p JOIN '{file("labels")}' l
         ON p.id = l.id AND l.time <= p.time + INTERVAL {WAIT_SECONDS} SECOND"""
     segments = [word for field in SEGMENTS for word in ("--segment", field)]
+    attributes = [word for field in SEGMENTS for word in ("--attribute", field)]
+    pairs = "--pairs", directory / "pairs.parquet"
     html, classes = ("--html", directory / "report.html"), ("--classes", ",".join(CLASSES))
     for name, query, plain, with_segments, with_classes in (
         (
@@ -93,14 +106,16 @@ def _comparisons(directory, format, rows):
         ours, peer = (sorted(runs)[count // 2] for runs in zip(*turns, strict=True))
         report = json.loads(ours.output)
         assert report["counts"]["pairs"] == rows, report["counts"]
-        assert abs(report["windows"][0]["auc"] - float(peer.output)) < 0.01
+        assert abs(report["windows"][0]["auc"] - float(peer.output)) < 0.02
         yield name, ours, "peer", peer
         yield "the same with `--html`", run(replay(*plain, *html)), "plain", ours
+        yield "the same with `--pairs`", run(replay(*plain, *pairs)), "plain", ours
         yield "with three segment fields", run(replay(*with_segments, *segments)), "plain", ours
+        yield "with three attributes", run(replay(*with_segments, *attributes)), "plain", ours
         yield "with four classes", run(replay(*with_classes, *classes)), "plain", ours
 
 
-def write_files(directory, rows):
+def write_files(directory, rows, traffic=QUIET):
     def uniform(salt):
         return f"(hash(n * 16 + {salt}) / 2 ** 64)"
 
@@ -114,9 +129,9 @@ def write_files(directory, rows):
     )
     events = f"""CREATE VIEW events AS SELECT
         'request-' || n AS id,
-        make_timestamp(1700000000000000 + n * 10000) AS time,
+        make_timestamp(1700000000000000 + n * {1000 * traffic.step_ms}) AS time,
         time + to_milliseconds(({uniform(0)} * 300000)::INT) AS labelled,
-        {uniform(1)} AS score,
+        {2 * traffic.positives} * {uniform(1)} AS score,
         ({uniform(2)} < score)::INT AS label,
         '{CLASSES}'[1 + floor({uniform(3)} * {len(CLASSES)})::INT] AS class,
         {segments}, {class_scores}

@@ -388,7 +388,7 @@ def test_a_skipped_batch_is_one_reject_and_a_gap_of_its_size():
 
 
 def test_many_partitions_are_released_in_bounded_batches(monkeypatch):
-    monkeypatch.setattr("monitor.sources.kafka.merge._BATCH", 500)
+    monkeypatch.setattr("monitor.sources.kafka.merge._BATCH", 1000)
     partitions = [Partition("a", n) for n in range(40)]
     merge = merge_of(dict.fromkeys(partitions, Position("id", 0)), START - HOUR)
     logs = {p: log_of([START + n * SECOND for n in range(100)]) for p in partitions}
