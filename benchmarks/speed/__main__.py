@@ -139,14 +139,15 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000, help="in replay's files")
     options = parser.parse_args()
     parts = set(options.only)
-    if "windows" in parts:
-        show("Update and read after every pair", windows.single_updates())
-        show("Batches of 10,000, read after each", windows.batches())
-        show("Memory", windows.memory())
+    # These come first, since a child's peak memory starts from its parent's.
     for traffic in (replay.QUIET, replay.BUSY) if "replay" in parts else ():
         with scratch() as directory:
             table = replay.beside_peer(directory, options.rows, traffic)
             show(f"Replay of {options.rows:,} rows, {traffic.name}", table)
+    if "windows" in parts:
+        show("Update and read after every pair", windows.single_updates())
+        show("Batches of 10,000, read after each", windows.batches())
+        show("Memory", windows.memory())
     if "engine" in parts:
         with scratch() as directory:
             show("The durable engine alone", engine.alone(directory, options.waiting))

@@ -12,10 +12,11 @@ import sys, monitor
 monitor.backtest(sys.argv[1], labels=sys.argv[2], wait="10m", charts=sys.argv[3] == "True")
 """
 EMBEDDED = """
-import sys, monitor, pyarrow.parquet
+import sys, duckdb, monitor
+columns = duckdb.read_parquet(sys.argv[1]).fetchnumpy()
 with monitor.Monitor(windows=[100_000]) as embedded:
-    for batch in pyarrow.parquet.ParquetFile(sys.argv[1]).iter_batches(10_000):
-        embedded.add(batch)
+    for at in range(0, len(columns["id"]), 10_000):
+        embedded.add({name: column[at : at + 10_000] for name, column in columns.items()})
     embedded.status()
 """
 PAGES = "/", "/api/status", "/api/status?detail=m0", "/metrics"
