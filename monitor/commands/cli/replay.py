@@ -13,7 +13,7 @@ from monitor.commands.cli.files import file_flags, forgiving_output, requested
 from monitor.commands.replay.backtest import replay
 from monitor.commands.replay.html import replay_to_html
 from monitor.commands.replay.report import build_report
-from monitor.commands.replay.terminal import print_report
+from monitor.commands.replay.terminal import WIDEST, print_report
 from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config
 from monitor.engine.history.calendar import UNITS
@@ -103,5 +103,5 @@ def replay_command(
     else:
         forgiving_output()
         print_report(
-            outcome, Console(highlight=False, width=None if Console().is_terminal else 200)
+            outcome, Console(highlight=False, width=None if Console().is_terminal else WIDEST)
         )

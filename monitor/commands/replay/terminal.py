@@ -37,6 +37,7 @@ from monitor.outputs.page.view import Json
 
 Cell = Callable[[Json], str]
 
+WIDEST = 200  # Only a table wider than this has its names folded.
 _TIME_OF_DAY = len("T00:00:00Z")
 _WHY_WIDER = "rows are alike, or the AUC moved within the window"
 _MOST_VERSIONS = 10  # of a model
@@ -52,12 +53,11 @@ def print_report(outcome: Outcome, console: Console) -> None:
         return (row["model"], row["version"]) not in hidden
 
     report = build_report(outcome)
-    console.print(
-        _table([*filter(is_shown, report["windows"])], "window", _RANKING | {"band": _band})
-    )
+    windows = [*filter(is_shown, report["windows"])]
+    _print_table(console, windows, "window", _RANKING | {"band": _band})
     periods = [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"] if is_shown(p)]
-    for part in _period_tables(periods) if periods else ():
-        console.print(part)
+    if periods:
+        _print_periods(console, periods)
     lines = [f"{len(hidden):,} more versions are in --json and --html."] if hidden else []
     if any(window["class_auc"] for window in report["windows"]):
         lines.append("With several classes, the positives are the pairs of the rarest one.")
@@ -78,7 +78,9 @@ def _lesser_versions(model: ModelView, snapshot: Snapshot) -> list[str]:
 
 def report_as_text(outcome: Outcome) -> str:
     text = StringIO()
-    print_report(outcome, Console(file=text, width=200, force_jupyter=False, force_terminal=False))
+    print_report(
+        outcome, Console(file=text, width=WIDEST, force_jupyter=False, force_terminal=False)
+    )
     return text.getvalue().rstrip()
 
 
@@ -115,7 +117,7 @@ _CALIBRATION: dict[str, Cell] = {
 }
 
 
-def _period_tables(periods: list[Json]) -> Iterator[Table | Text]:
+def _print_periods(console: Console, periods: list[Json]) -> None:
     """Two tables, since one would be too wide for a terminal."""
 
     def of_class(name: str) -> Cell:
@@ -123,19 +125,30 @@ def _period_tables(periods: list[Json]) -> Iterator[Table | Text]:
 
     classes = dict.fromkeys(name for period in periods for name in period["class_auc"] or ())
     of_classes = {f"AUC of {printable(name)}": of_class(name) for name in classes}
-    yield Text()
-    yield _table(periods, "period", _RANKING | of_classes | {"": _caveats})
-    yield Text()
-    yield _table(periods, "period", _STABILITY | _CALIBRATION)
+    for columns in _RANKING | of_classes | {"": _caveats}, _STABILITY | _CALIBRATION:
+        console.print()
+        _print_table(console, periods, "period", columns)
     totals = (p for p in periods if p["psi_reference"] and not (p["version"] or p["segment"]))
     spans = {" to ".join(day[:-_TIME_OF_DAY] for day in p["psi_reference"]) for p in totals}
     own = "the first period of the same model, version or segment"
-    yield Text(f"Each PSI is against {own}. For a total, that is {' or '.join(sorted(spans))}.")
+    against = f"Each PSI is against {own}. For a total, that is {' or '.join(sorted(spans))}."
+    console.print(Text(against), soft_wrap=True)
 
 
-def _table(rows: list[Json], span: str, columns: dict[str, Cell]) -> Table:
-    """A column with nothing in it is left out."""
+def _print_table(console: Console, rows: list[Json], span: str, columns: dict[str, Cell]) -> None:
+    """In a narrow terminal, the names that all rows share go above. No cell is squeezed to fit."""
     names = [key for key in (*StreamName.__struct_fields__, span) if any(row[key] for row in rows)]
+    shared = [key for key in names if len({row[key] for row in rows}) == 1]
+    table = _table(console, rows, names, columns)
+    if shared and (table.width or 0) > console.width:
+        above = ", ".join(f"{key} {printable(rows[0][key])}" for key in shared)
+        console.print(Text(above), soft_wrap=True)
+        table = _table(console, rows, [key for key in names if key not in shared], columns)
+    console.print(table, crop=False)
+
+
+def _table(console: Console, rows: list[Json], names: list[str], columns: dict[str, Cell]) -> Table:
+    """A column with nothing in it is left out."""
     columns = {heading: cell for heading, cell in columns.items() if any(map(cell, rows))}
     table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in columns:
@@ -145,6 +158,7 @@ def _table(rows: list[Json], span: str, columns: dict[str, Cell]) -> Table:
     for row in rows:
         named = (Text(printable(row[key]), overflow="fold") for key in names)
         table.add_row(*named, *(cell(row) for cell in columns.values()))
+    table.width = console.measure(table, options=console.options.update_width(WIDEST)).maximum
     return table
 
 

@@ -43,7 +43,7 @@ def tell_alerts(changes: Iterable[AlertChange]) -> None:
     for change in changes:
         subject = f"{change.kind} for {describe(change.stream, change.of_class)}"
         labels = change_in_words(change.change) if change.change else ""
-        why = f". {cause_in_words(change.cause, change.kind)!r}" if change.cause else ""
+        why = f". {printable(cause_in_words(change.cause, change.kind))}" if change.cause else ""
         if change.after is AlertState.FIRING and change.kind == AUC_DROP:
             log.warning(
                 "Firing: %s. %s %.3f against a baseline of %.3f, since about %s%s",
