@@ -10,7 +10,7 @@ demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
 
 test: $(VENV)  ## Run the tests; those whose server program is missing skip
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 test-flink: $(VENV) .cache/flink/installed  ## The Flink job on a real Flink and Kafka
 	$(FLINK) $(BIN)/pytest -n 2 tests/flink/test_job.py
