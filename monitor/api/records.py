@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -41,9 +40,8 @@ def _by_row(columns: Mapping[str, Any], name: str) -> list[Record]:
     if len({*map(len, lists.values())}) > 1:
         lengths = ", ".join(f"{key!r} has {len(values)}" for key, values in lists.items())
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
-    count = max(map(len, lists.values()), default=1)
-    filled = (lists[key] if key in lists else [value] * count for key, value in columns.items())
-    return [*map(dict, map(zip, repeat([*columns]), zip(*filled, strict=True)))]
+    rows = zip(*lists.values(), strict=True) if lists else [()]
+    return [{**columns, **dict(zip(lists, row, strict=True))} for row in rows]
 
 
 def _plain(value: Any) -> Any:
