@@ -106,7 +106,7 @@ def _comparisons(directory, format, rows, traffic):
         ours, peer = (sorted(runs)[count // 2] for runs in zip(*turns, strict=True))
         report = json.loads(ours.output)
         assert report["counts"]["pairs"] == rows, report["counts"]
-        assert abs(report["windows"][0]["auc"] - float(peer.output)) < 0.02
+        assert abs(report["windows"][0]["auc"] - float(peer.output)) < 0.01
         yield name, ours, "peer", peer
         yield "the same with `--html`", run(replay(*plain, *html)), "plain", ours
         yield "the same with `--pairs`", run(replay(*plain, *pairs)), "plain", ours
