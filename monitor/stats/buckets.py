@@ -1,4 +1,4 @@
-"""The area under the ROC curve of pairs that come and go one at a time.
+"""The area under the ROC curve of weighted pairs that come and go one at a time.
 
 A pair changes the area by how much of the other class it outranks. Both classes' scores lie in
 buckets that share their bounds, so one search finds a score's bucket in both, and ties never span
@@ -8,12 +8,10 @@ Calls are most of the cost here, so a whole step is one call of `change`.
 """
 
 import math
-from abc import ABC, abstractmethod
 from array import array
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, bisect_right
 from collections.abc import MutableSequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -21,139 +19,60 @@ from monitor.stats.arrays import Floats, Mask
 
 Column = MutableSequence[float]
 
+_FEWEST_IN_BUCKET = 48
 _MOST_IN_LISTS = 50_000  # scores. Arrays are slower to search, until memory is the slower part.
 _MOST_SWING = 8.0
 _LEAST_LEFT = 1 / _MOST_SWING
 
 
 class _Side:
-    """One class's part of each bucket."""
+    """A class's distinct scores by bucket, each with its share of what the class first weighed."""
 
-    __slots__ = "groups", "scores", "totals", "unit", "weights", "whole"
+    __slots__ = "groups", "scores", "shares", "totals", "unit", "whole"
 
-    def __init__(self, scores: list[Column], weights: list[Column], totals: list[Any]) -> None:
-        self.scores, self.weights, self.totals = scores, weights, totals
-        self.groups: list[Any] = []
-        self.unit = self.whole = 1.0
+    def __init__(
+        self, scores: Floats, weights: Floats, bounds: list[float], in_lists: bool
+    ) -> None:
+        distinct, places = np.unique(scores, return_inverse=True)
+        ends = [0, *distinct.searchsorted(bounds, "right").tolist()]
 
+        def cut(column: Floats) -> list[Column]:
+            parts = (column[start:end] for start, end in pairwise(ends))
+            return [part.tolist() if in_lists else array("d", part.tobytes()) for part in parts]
 
-class _Buckets(ABC):
-    size: int  # A bucket is split when one class has twice so many scores in it.
+        self.unit, self.whole = float(weights.sum()) or 1.0, 1.0
+        self.scores, self.shares = cut(distinct), cut(np.bincount(places, weights) / self.unit)
+        self.totals: list[float] = [*map(sum, self.shares)]
+        self.groups: list[float] = []
 
-    def __init__(self, scores: Floats) -> None:
-        """The last bound is infinite, so each score has a bucket."""
-        self._is_large = len(scores) > _MOST_IN_LISTS
-        in_order = np.sort(scores, kind="stable")
-        self._bounds: list[float] = np.unique(in_order[self.size :: self.size]).tolist()
-        self._bounds.append(math.inf)
-        self._most = 2 * self.size
-        self._sides: list[tuple[_Side, _Side]] = []  # by class: its own, and its rival's
-        self._shift = 0  # from the number of a bucket to that of its group
+    def split(self, part: int, middle: float) -> None:
+        end = bisect_right(self.scores[part], middle)
+        for buckets in self.scores, self.shares:
+            buckets[part : part + 1] = buckets[part][:end], buckets[part][end:]
+        self.totals[part : part + 1] = map(sum, self.shares[part : part + 2])
 
-    def _cut(self, scores: Floats, column: Floats) -> list[Column]:
-        ends = scores.searchsorted(self._bounds, "right").tolist()
-        parts = (column[start:end] for start, end in pairwise([0, *ends]))
-        return [array("d", part.tobytes()) if self._is_large else part.tolist() for part in parts]
-
-    def _group(self, negatives: _Side, positives: _Side) -> None:
-        self._sides = [(negatives, positives), (positives, negatives)]
-        self._shift = max(len(self._bounds).bit_length() // 2, 4)
-        step = 1 << self._shift
-        for side in negatives, positives:
-            starts = range(0, len(side.totals), step)
-            side.groups = [sum(side.totals[start : start + step]) for start in starts]
-
-    def _split(self, part: int, scores: Column) -> None:
-        """At the middle of its scores, unless they are all alike."""
-        middle = scores[len(scores) // 2]
-        if middle == scores[-1]:
-            middle = math.nextafter(middle, -math.inf)
-        if middle < scores[0]:
-            return
-        self._bounds.insert(part, middle)
-        for side in self._sides[0]:
-            end = bisect_right(side.scores[part], middle)
-            for buckets in filter(None, (side.scores, side.weights)):
-                buckets[part : part + 1] = buckets[part][:end], buckets[part][end:]
-            side.totals[part : part + 1] = self._total(side, part), self._total(side, part + 1)
-        self._group(*self._sides[0])
-
-    @abstractmethod
-    def _total(self, side: _Side, part: int) -> float: ...
+    def group(self, step: int) -> None:
+        self.groups = [sum(self.totals[n : n + step]) for n in range(0, len(self.totals), step)]
 
 
-class CountedBuckets(_Buckets):
-    """Exact, since the doubled area is an integer."""
-
-    size = 1500
-
-    def __init__(self, positives: Floats, negatives: Floats, doubled_u: int) -> None:
-        super().__init__(np.concatenate([positives, negatives]))
-        self.doubled_u, self.positives, self.negatives = doubled_u, len(positives), len(negatives)
-        sides = (self._cut(scores, scores) for scores in (negatives, positives))
-        self._group(*(_Side(buckets, [], [*map(len, buckets)]) for buckets in sides))
-
-    @property
-    def is_ragged(self) -> bool:
-        """Scores that drift leave empty buckets behind, and a growing window outgrows lists."""
-        count = self.positives + self.negatives
-        has_outgrown = count > 2 * _MOST_IN_LISTS and not self._is_large
-        return has_outgrown or len(self._bounds) > 4 * count // self.size + 8
-
-    def sorted_scores(self) -> tuple[Floats, Floats]:
-        positives, negatives = (np.concatenate(side.scores) for side in self._sides[1])
-        return positives, negatives
-
-    def change(self, positive: int, score: float, sign: int) -> None:
-        """Add a score, with a sign of 1, or remove one."""
-        own, rival = self._sides[positive]
-        part = bisect_left(self._bounds, score)
-        rivals, group = rival.scores[part], part >> self._shift
-        doubled = bisect_right(rivals, score)
-        if doubled and rivals[doubled - 1] == score:
-            doubled += bisect_left(rivals, score)
-        else:
-            doubled *= 2
-        if group:
-            doubled += 2 * sum(rival.totals[group << self._shift : part] + rival.groups[:group])
-        elif part:
-            doubled += 2 * sum(rival.totals[:part])
-        if positive:
-            self.doubled_u += sign * doubled
-            self.positives += sign
-        else:
-            self.doubled_u += sign * (2 * self.positives - doubled)
-            self.negatives += sign
-        own.groups[group] += sign
-        own.totals[part] += sign
-        scores = own.scores[part]
-        if sign < 0:
-            del scores[bisect_right(scores, score) - 1]
-        else:
-            insort(scores, score)
-            if len(scores) > self._most:
-                self._split(part, scores)
-
-    def _total(self, side: _Side, part: int) -> float:
-        return len(side.scores[part])
-
-
-class WeightedBuckets(_Buckets):
-    """Each distinct score of a class has a weight, as a share of what the class first weighed.
+class WeightedBuckets:
+    """Serves for a bounded number of changes, and while no class's weight is far from what it was.
 
     A running sum of floats would drift, and would keep the rounding error of a heavy pair long
-    after that has left. So it serves only for a bounded number of changes, and while neither
-    class's weight is far from what it was. Then a new one must be made.
+    after that has left.
     """
 
-    size = 48
-
     def __init__(self, positive: Mask, scores: Floats, weights: Floats, auc: float) -> None:
-        self.size = max(self.size, round(len(scores) ** (1 / 3)))
-        super().__init__(scores)
-        self._negatives = self._side(scores[~positive], weights[~positive])
-        self._positives = self._side(scores[positive], weights[positive])
-        self._group(self._negatives, self._positives)
+        size = max(_FEWEST_IN_BUCKET, round(len(scores) ** (1 / 3)))
+        self._most = 2 * size  # of one class, before a bucket is split
+        # The last bound is infinite, so each score has a bucket.
+        self._bounds: list[float] = [*np.unique(np.sort(scores)[size::size]).tolist(), math.inf]
+        self._negatives, self._positives = sides = tuple(
+            _Side(scores[own], weights[own], self._bounds, len(scores) <= _MOST_IN_LISTS)
+            for own in (~positive, positive)
+        )
+        self._sides = sides, sides[::-1]  # by class: its own, and its rival's
+        self._group()
         self._area = auc
         self.room = 0 if math.isnan(auc) else 4 * len(scores) + 10_000  # for further changes
 
@@ -168,34 +87,34 @@ class WeightedBuckets(_Buckets):
         own.whole = whole = own.whole + share
         self.room = self.room - 1 if _LEAST_LEFT < whole < _MOST_SWING else 0
         part = bisect_left(self._bounds, score)
-        rivals, weights, group = rival.scores[part], rival.weights[part], part >> self._shift
+        rivals, shares, group = rival.scores[part], rival.shares[part], part >> self._shift
         place = bisect_right(rivals, score)
         below = rival.totals[group << self._shift : part] + rival.groups[:group]
-        outranked = sum(below, sum(weights[:place], 0.0))
+        outranked = sum(below, sum(shares[:place], 0.0))
         if place and rivals[place - 1] == score:
-            outranked -= weights[place - 1] / 2
+            outranked -= shares[place - 1] / 2
         self._area += share * (outranked if positive else rival.whole - outranked)
         own.groups[group] += share
         own.totals[part] += share
-        scores, weights = own.scores[part], own.weights[part]
+        scores, shares = own.scores[part], own.shares[part]
         place = bisect_right(scores, score) - 1
         if place < 0 or scores[place] != score:
             scores.insert(place + 1, score)
-            weights.insert(place + 1, share)
+            shares.insert(place + 1, share)
             if len(scores) > self._most:
-                self._split(part, scores)
-        elif left := weights[place] + share:
-            weights[place] = left
+                self._split(part, scores[len(scores) // 2 - 1])
+        elif left := shares[place] + share:
+            shares[place] = left
         else:
-            del scores[place], weights[place]
+            del scores[place], shares[place]
 
-    def _side(self, scores: Floats, weights: Floats) -> _Side:
-        distinct, places = np.unique(scores, return_inverse=True)
-        unit = float(weights.sum()) or 1.0
-        shares = self._cut(distinct, np.bincount(places, weights) / unit)
-        side = _Side(self._cut(distinct, distinct), shares, [*map(sum, shares)])
-        side.unit = unit
-        return side
+    def _split(self, part: int, middle: float) -> None:
+        self._bounds.insert(part, middle)
+        for side in self._negatives, self._positives:
+            side.split(part, middle)
+        self._group()
 
-    def _total(self, side: _Side, part: int) -> float:
-        return sum(side.weights[part])
+    def _group(self) -> None:
+        self._shift = max(len(self._bounds).bit_length() // 2, 4)  # from a bucket to its group
+        for side in self._negatives, self._positives:
+            side.group(1 << self._shift)

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from monitor.stats import delong, influence, inputs
 from monitor.stats.arrays import Floats, Mask
-from monitor.stats.buckets import CountedBuckets, WeightedBuckets
+from monitor.stats.buckets import WeightedBuckets
+from monitor.stats.ends import Ends, steps_for
 from monitor.stats.exact import weighted_ranking
 from monitor.stats.inputs import BAD_TIME, Duration, Time
 from monitor.stats.ranking import Ranking
@@ -20,8 +21,8 @@ from monitor.stats.ranks import RankCounts
 
 Score = float | Mapping[Any, float]
 
-# A batch under this share of the window is cheaper one by one than by rebuilding the arrays.
-_SMALL_BATCH = 0.01
+# A batch under so many pairs, and this share of the window, is cheaper one by one than at once.
+_FEW, _SMALL_BATCH = 100, 0.01
 
 
 class SlidingAUC:
@@ -62,8 +63,9 @@ class SlidingAUC:
         self._now = -inf
         self._tick_rate = self._span_ticks = 0.0  # the first time sets them
         # Going from one form of the ranks to the other costs a pass. With weights there are none.
-        self._ranks: RankCounts | CountedBuckets = RankCounts()
-        self._buckets: CountedBuckets | None = None  # the ranks, while they have that form
+        self._ranks: RankCounts | Ends = RankCounts()
+        self._ends: Ends | None = None  # the ranks, while they have that form
+        self._steps = 0  # for which the ends still serve
         self._is_weighted = False
         self._area: WeightedBuckets | None = None  # None while it needs counting afresh
         self._are_single = False  # The latest pair came alone, so more may.
@@ -130,8 +132,10 @@ class SlidingAUC:
         if positive is None or y_true is None:
             labels, negative = inputs.checked_labels([y_true], negative)
             positive = int(labels.item())
-        weight = 1.0 if sample_weight is None else sample_weight
-        if type(weight) is not float or not 0.0 <= weight < inf:
+        weight = sample_weight
+        if weight is None:
+            weight = 1.0
+        elif type(weight) is not float or not 0.0 <= weight < inf:
             weight = inputs.one_weight(weight)
 
         if self.span is not None:
@@ -139,10 +143,11 @@ class SlidingAUC:
             self._times.append(self._now)
         oldest, is_full = self._oldest, self._count == self.size
         if weight == 1.0 and not self._is_weighted:
-            buckets = self._buckets or self._in_buckets()
-            buckets.change(positive, y_score, 1)
+            ends = self._ends if self._steps and self._ends else self._new_ends()
+            self._steps -= 1
+            ends.add(positive, y_score)
             if is_full:
-                buckets.change(self._positive[oldest], self._scores[oldest], -1)
+                ends.remove_oldest(self._positive[oldest], self._scores[oldest])
         else:
             weights, area = self._weights if self._is_weighted else self._weigh(), self._area
             weights.append(weight)
@@ -187,9 +192,9 @@ class SlidingAUC:
         if self._is_weighted or (weights is not None and (weights != 1).any()):
             self._weigh().frombytes((np.ones(count) if weights is None else weights).tobytes())
             self._area, self._are_single = None, False
-        elif self._buckets and self._are_few(count):
+        elif ends := self._ends_for(count):
             for own, score in zip(positive.tolist(), scores.tolist(), strict=True):
-                self._buckets.change(own, score, 1)
+                ends.add(own, score)
         else:
             self._in_arrays().add_many(positive, scores)
         self._negative = negative
@@ -221,22 +226,30 @@ class SlidingAUC:
         return bisect_right(self._times, self._now - self._span_ticks, self._oldest) - self._oldest
 
     def _are_few(self, count: int) -> bool:
-        return count <= 1 + _SMALL_BATCH * self._count
+        return count <= _FEW + _SMALL_BATCH * self._count
 
-    def _in_buckets(self) -> CountedBuckets:
-        ranks = self._ranks
-        self._ranks = self._buckets = CountedBuckets(*ranks.sorted_scores(), ranks.doubled_u)
-        return self._buckets
+    def _ends_for(self, count: int) -> Ends | None:
+        """Take so many steps, if the ranks are in that form and still serve."""
+        if count > self._steps or not self._are_few(count):
+            return None
+        self._steps -= count
+        return self._ends
+
+    def _new_ends(self) -> Ends:
+        window = self._in_arrays()
+        self._steps = steps_for(self._count)
+        self._ranks = self._ends = Ends(window, *self._first(self._steps))
+        return self._ends
 
     def _in_arrays(self) -> RankCounts:
-        ranks = self._ranks
-        self._ranks, self._buckets = RankCounts(*ranks.sorted_scores(), ranks.doubled_u), None
+        if isinstance(self._ranks, Ends):
+            self._ranks, self._ends, self._steps = self._ranks.whole(), None, 0
         return self._ranks
 
     def _weigh(self) -> "array[float]":
         if not self._is_weighted:
             self._is_weighted, self._weights = True, array("d", [1.0]) * len(self._scores)
-            self._ranks, self._buckets = RankCounts(), None
+            self._ranks, self._ends, self._steps = RankCounts(), None, 0
         return self._weights
 
     def _weighted_pairs(self) -> tuple[Mask, Floats, Floats]:
@@ -248,7 +261,7 @@ class SlidingAUC:
     def _ranking(self) -> Ranking:
         if self._is_weighted:
             return weighted_ranking(*self._weighted_pairs())
-        return Ranking.of(*self._ranks.sorted_scores())
+        return Ranking.of(*self._in_arrays().sorted_scores())
 
     def _variance(self) -> float:
         if not self._is_weighted:
@@ -265,11 +278,11 @@ class SlidingAUC:
     def _drop(self, count: int) -> None:
         if count <= 0:
             return
-        leaving, are_few = range(self._oldest, self._oldest + count), self._are_few(count)
-        if self._buckets and are_few:
+        leaving = range(self._oldest, self._oldest + count)
+        if ends := self._ends_for(count):
             for n in leaving:
-                self._buckets.change(self._positive[n], self._scores[n], -1)
-        elif self._area and are_few:
+                ends.remove_oldest(self._positive[n], self._scores[n])
+        elif self._area and self._are_few(count):
             for n in leaving:
                 self._area.change(self._positive[n], self._scores[n], -self._weights[n])
         elif self._is_weighted:
@@ -286,5 +299,3 @@ class SlidingAUC:
         for column in (self._positive, self._scores, self._times, self._weights):
             del column[: self._oldest]
         self._oldest, self._tidy_at = 0, self._count // 8 + 64
-        if self._buckets and self._buckets.is_ragged:
-            self._in_arrays()

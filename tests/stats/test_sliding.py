@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor import SlidingAUC, auc
-from monitor.stats import buckets
+from monitor.stats import buckets, ends
 from tests.support.oracle import pair_count_auc
 
 
@@ -21,7 +21,8 @@ def random_pairs(rng, count):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("size", [1, 2, 7, 150, None])
-def test_any_mix_of_updates_matches_a_pair_count(seed, size):
+def test_any_mix_of_updates_matches_a_pair_count(monkeypatch, seed, size):
+    monkeypatch.setattr(ends, "_FEWEST_STEPS", 1000 if seed % 2 else 1)
     rng, window, seen = random.Random(seed), SlidingAUC(size), []
     for _ in range(40 if size else 12):
         pairs = random_pairs(rng, rng.choice([0, 1, 1, 3, 20, 160 if size else 30]))
@@ -37,7 +38,8 @@ def test_any_mix_of_updates_matches_a_pair_count(seed, size):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_time_window_matches_a_pair_count(seed):
+def test_a_time_window_matches_a_pair_count(monkeypatch, seed):
+    monkeypatch.setattr(ends, "_FEWEST_STEPS", 1000 if seed % 2 else 1)
     rng, window, seen, now = random.Random(seed), SlidingAUC(span=30), [], 0
     for _ in range(40):
         rows = []
@@ -58,7 +60,7 @@ def test_a_time_window_matches_a_pair_count(seed):
 
 @pytest.mark.parametrize("levels", [3, 100, 10**9])
 def test_weighted_updates_stay_right_as_buckets_split(monkeypatch, levels):
-    monkeypatch.setattr(buckets.WeightedBuckets, "size", 2)
+    monkeypatch.setattr(buckets, "_FEWEST_IN_BUCKET", 2)
     monkeypatch.setattr(buckets, "_MOST_IN_LISTS", 50 if levels > 100 else 10**6)
     rng, window, seen = random.Random(levels), SlidingAUC(2000), []
     for step in range(9000):
@@ -72,11 +74,10 @@ def test_weighted_updates_stay_right_as_buckets_split(monkeypatch, levels):
             assert found == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("most_in_lists", [50, 1000])
+@pytest.mark.parametrize("fewest_steps", [1, 1000])
 @pytest.mark.parametrize("levels", [3, 100, 10**9])
-def test_single_updates_stay_exact_as_buckets_split(monkeypatch, levels, most_in_lists):
-    monkeypatch.setattr(buckets.CountedBuckets, "size", 2)
-    monkeypatch.setattr(buckets, "_MOST_IN_LISTS", most_in_lists)
+def test_single_updates_stay_exact_as_the_ends_move(monkeypatch, levels, fewest_steps):
+    monkeypatch.setattr(ends, "_FEWEST_STEPS", fewest_steps)
     rng, window, seen = random.Random(levels), SlidingAUC(600), []
     for step in range(3000):
         seen.append((rng.randrange(2), rng.randrange(levels) / levels + step // 700 / 2))
