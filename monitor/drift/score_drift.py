@@ -6,6 +6,7 @@ it within 200, or later if that score was common already.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -25,7 +26,6 @@ WARM_UP = 1000
 RECENT = 2000  # the predictions whose PSI is shown
 _ENOUGH, _ENOUGH_TIME = 10_000, 28 * DAY
 _GROWTH = Growth(5000, 4000, 15 * MINUTE)
-_MOST_STEPS = _GROWTH.most // STEP  # in a block
 _LEAST_PSI = 0.25
 _CHANCE_PSI = 56  # Over n, two samples of n ids differ by more once in a thousand tries.
 _DECILES = [n / 10 for n in range(1, 10)]
@@ -65,26 +65,31 @@ class ScoreHistogram(Struct, dict=True):
         return counts.reshape(len(counts), -1)
 
     def psi(self, counts: Floats) -> float:
-        """The highest of the columns'. Half a count is added to each bin, for the logarithm."""
-        now, then = self._shares(counts), self._baseline_shares
-        return float(np.add.reduce((now - then) * np.log(now / then), axis=1).max())
+        """The highest of the columns'. So few numbers are quicker in lists than in arrays."""
+        highest = 0.0
+        for now, then in zip(self._shares(counts), self._baseline_shares, strict=True):
+            psi = 0.0
+            for share, usual in zip(now, then, strict=True):
+                psi += (share - usual) * math.log(share / usual)
+            highest = max(highest, psi)
+        return highest
 
     def learn(self, counts: Floats) -> None:
         self.counts = self.counts + counts
         self.__dict__.pop("_baseline_shares", None)
 
     @cached_property
-    def _baseline_shares(self) -> Floats:
+    def _baseline_shares(self) -> list[list[float]]:
         return self._shares(self.counts)
 
-    def _shares(self, counts: Floats) -> Floats:
-        """A bin that a column lacks gets the same share in every sample, and so adds nothing."""
-        padded = counts.reshape(-1, BINS) + self._halves
-        return np.maximum(padded / np.add.reduce(padded, axis=1, keepdims=True), _TINY)
-
-    @cached_property
-    def _halves(self) -> Floats:
-        return np.array([0.5 * (np.arange(BINS) <= len(edges)) for edges in self.edges])
+    def _shares(self, counts: Floats) -> list[list[float]]:
+        """Of each column's bins. Half a count is added to each, for the logarithm."""
+        shares, every = [], counts.tolist()
+        for column, edges in enumerate(self.edges):
+            own = every[column * BINS : column * BINS + len(edges) + 1]
+            total = sum(own) + len(own) / 2
+            shares.append([(count + 0.5) / total for count in own])
+        return shares
 
     def share_like(self, scores: Floats) -> float:
         """Of the baseline's scores that share a bin with these, in the column where it is least."""
@@ -167,47 +172,49 @@ class ScoreDrift(Struct):
         """
         old = len(scores) - STEP * len(times)
         steps = scores[old:].reshape(len(times), STEP, scores.shape[1])
-        constant = (steps == steps[:, :1]).all(axis=(1, 2)).tolist()
-        step, counts = 0, None
-        while step < len(times):
-            if spread := self.spread:
+        is_constant = (steps == steps[:, :1]).all(axis=(1, 2))
+        # A stretch of steps is taken at once, but it ends with any that has only one score.
+        stops = [*(np.flatnonzero(is_constant) + 1).tolist(), len(times)]
+        done, counts = 0, None
+        while done < len(times):
+            first, spread = done, self.spread
+            block_ends = first + (self._steps_to_close(times[first:]) if spread else 1)
+            done = min(block_ends, stops[bisect_right(stops, first)])
+            start, time = old + (done - 1) * STEP, times.item(done - 1)
+            if not is_constant[done - 1]:
+                self.run = 0
+            elif self.run and done == first + 1 and (scores[start - 1] == scores[start]).all():
+                self.run += STEP
+            else:
+                self.run = STEP
+            if spread:
                 if counts is None:
                     counts = spread.count(scores[old:], _part(weights, old), STEP)
-                step += self._skip(counts[step:], times[step:], constant[step : step + _MOST_STEPS])
-            start, time = old + step * STEP, times.item(step)
-            goes_on = constant[step] and self.run and (scores[start - 1] == scores[start]).all()
-            self.run = (self.run if goes_on else 0) + (STEP if constant[step] else 0)
-            if spread and counts is not None:
-                stuck = self.run and -self.run * math.log(spread.share_like(scores[start]))
+                block = self._extend_block(counts[first:done], times.item(first), time)
+                surprise = self.run and -self.run * math.log(spread.share_like(scores[start]))
+                if done < block_ends and surprise < _SURPRISE:
+                    continue
                 latest = None if ids is None else ids[: start + STEP][-WARM_UP:]
-                policy = ShiftPolicy(spread, timed, latest)
-                state = self._test(counts[step], stuck >= _SURPRISE, time, policy)
+                state = self._test(block, surprise >= _SURPRISE, ShiftPolicy(spread, timed, latest))
             else:
                 counts, end = None, start + STEP
                 state = self._warm_up(scores[:end], _part(weights, 0, end), time)
             if state is not self.state:
                 before, self.state, self.since = self.state, state, time
-                yield step, before
+                yield done - 1, before
                 self.is_accepting = False
-            step += 1
 
-    def _skip(self, counts: Floats, times: Ints, constant: list[bool]) -> int:
-        """Take at once the steps that only add to the open block, and say how many they are."""
-        if not self.block or self.state is not AlertState.HEALTHY:
-            return 0
-        varied = [*constant[:-1], True].index(True)
-        steps = min(self._block_end(self.block, times) - 1, varied)
-        if steps <= 0:
-            return 0
-        self.block.sample = self.block.sample + counts[:steps].sum(axis=0)
-        self.steps, self.block_rows = self.steps + steps, self.block_rows + steps * STEP
-        self.run = 0
-        return steps
+    def _steps_to_close(self, times: Ints) -> int:
+        """How many of the steps with these times the open block takes. It may be more than all."""
+        rows = _GROWTH.rows(self.steps * STEP - self.block_rows) - self.block_rows
+        began = self.block.began if self.block else times.item(0)
+        return block_end(1, math.ceil(rows / STEP), began + _GROWTH.patience, times)
 
-    def _block_end(self, block: Chunk[Floats], times: Ints) -> int:
-        """In steps, of those with these times."""
-        grown = math.ceil((_GROWTH.rows(self.steps * STEP) - self.block_rows) / STEP)
-        return block_end(1, grown, block.began + _GROWTH.patience, times)
+    def _extend_block(self, counts: Floats, began: int, ended: int) -> Chunk[Floats]:
+        self.steps, self.block_rows = self.steps + len(counts), self.block_rows + len(counts) * STEP
+        block = self.block = self.block or Chunk(np.zeros(counts.shape[1]), 0.0, began, ended)
+        block.sample, block.ended = block.sample + np.add.reduce(counts), ended
+        return block
 
     def _warm_up(self, scores: Floats, weights: Floats | None, time: int) -> AlertState:
         if self.run >= WARM_UP:
@@ -222,21 +229,15 @@ class ScoreDrift(Struct):
         )
         return AlertState.HEALTHY
 
-    def _test(self, counts: Floats, stuck: bool, time: int, policy: ShiftPolicy) -> AlertState:
-        self.steps += 1
-        detector = self.detector
-        chunk = self.block = self.block or Chunk(0 * counts, 0.0, time, time)
-        chunk.sample, chunk.ended = chunk.sample + counts, time
-        is_last = self._block_end(chunk, np.array([time])) == 1
-        rows = self.block_rows = self.block_rows + STEP
-        if stuck or is_last:
-            # The root of a chi-squared has a variance of a half.
-            chunk.value, chunk.noise = policy.measure(chunk.sample), 0.5 / rows
-            self.block, self.block_rows = Chunk(0 * counts, 0.0, time, time), 0
-            detector.observe(Block(chunk, rows), policy)
-            if stuck:
-                detector.fire(chunk, 1)
-            self._learn(chunk.sample, time, policy.spread, policy.timed)
+    def _test(self, block: Chunk[Floats], stuck: bool, policy: ShiftPolicy) -> AlertState:
+        detector, time, rows = self.detector, block.ended, self.block_rows
+        # The root of a chi-squared has a variance of a half.
+        block.value, block.noise = policy.measure(block.sample), 0.5 / rows
+        self.block, self.block_rows = Chunk(np.zeros(len(block.sample)), 0.0, time, time), 0
+        detector.observe(Block(block, rows), policy)
+        if stuck:
+            detector.fire(block, 1)
+        self._learn(block.sample, time, policy.spread, policy.timed)
         if detector.state is not AlertState.FIRING:
             return AlertState.HEALTHY
         lasted, rows = time - self.since, detector.pyramid.blocks * STEP
@@ -250,7 +251,7 @@ class ScoreDrift(Struct):
 
     def _learn(self, counts: Floats, time: int, spread: ScoreHistogram, timed: bool) -> None:
         young = timed and time - spread.began < _ENOUGH_TIME
-        needs_more = young or spread.counts[:BINS].sum() < _ENOUGH
+        needs_more = young or sum(spread.counts[:BINS].tolist()) < _ENOUGH
         if self.detector.state is AlertState.FIRING or not needs_more:
             self.unlearned.clear()
             return
