@@ -17,7 +17,7 @@ from msgspec import Struct, field
 from monitor.drift.detector import AlertState, Detector
 from monitor.drift.growth import Growth, block_end
 from monitor.drift.pyramid import Block, Chunk, pooled
-from monitor.stats.arrays import Floats, Ints, Rows
+from monitor.stats.arrays import Floats, Ints, Rows, bins_of
 from monitor.stats.estimate import quantile_edges
 from monitor.timespan import DAY, MINUTE
 
@@ -53,16 +53,14 @@ class ScoreHistogram(Struct, dict=True):
         """For each `step` rows, how many scores are in each bin, if their mean weight is 1."""
         if weights is not None:
             weights = weights.reshape(-1, step) + _TINY
-            weights = weights / weights.mean(axis=1, keepdims=True)
-        counts = np.zeros((len(scores) // step, len(self.edges), BINS))
-        for column, edges in enumerate(self.edges):
-            steps = np.ascontiguousarray(scores[:, column]).reshape(-1, step)
-            if weights is None:
-                up_to = [(steps <= edge).sum(axis=1, dtype=np.uint16) for edge in edges]
-            else:
-                up_to = [weights.sum(axis=1, where=steps <= edge) for edge in edges]
-            counts[:, column, : len(edges) + 1] = np.diff(up_to, 1, 0, 0, step).T
-        return counts.reshape(len(counts), -1)
+            weights = (weights / weights.mean(axis=1, keepdims=True)).ravel()
+        steps = len(scores) // step
+        firsts = np.arange(0, steps * BINS, BINS).repeat(step)
+        columns = [
+            np.bincount(firsts + bins_of(column, edges), weights, steps * BINS).reshape(-1, BINS)
+            for column, edges in zip(scores.T, self.edges, strict=True)
+        ]
+        return np.concatenate(columns, axis=1, dtype=np.float64)
 
     def psi(self, counts: Floats) -> float:
         """The highest of the columns'. So few numbers are quicker in lists than in arrays."""

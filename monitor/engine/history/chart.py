@@ -66,9 +66,7 @@ class Chart:
                 self._drawn[window.rule.name] = total.pairs.end
                 window.slide(time)
                 name = total.name.wait, window.rule.name
-                yield partial(
-                    self._draw, name, total, time, window.figures(), self._is_biased(window)
-                )
+                yield partial(self._draw, name, total, time, window.area(), self._is_biased(window))
 
     def tips(self, total: Slice) -> Iterator[tuple[LineName, list[float | None]]]:
         """The latest figures, which are not on the lines yet. The windows must have been slid."""

@@ -68,8 +68,8 @@ class PairingState(Struct):
 
     @property
     def has_rescored_ids(self) -> bool:
-        standing, rescored = np.sum([(0, 0), *self.scorings.values()], axis=0).tolist()
-        return are_many_rescored(rescored, standing + rescored)
+        counts = self.scorings.values()
+        return are_many_rescored(sum(rescored for _, rescored in counts), sum(map(sum, counts)))
 
     @property
     def clashing_sources(self) -> list[int]:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.engine.rows import chances_of, clusters_of
 from monitor.engine.settings import ModelRules
@@ -71,21 +72,35 @@ def of_sides(sides: Sequence[tuple[Side, Side]], pairs: Rows, rules: ModelRules)
         found["classes"] = {
             name: ClassMetrics(n, defined(ranking.auc)) for name, n, ranking in each
         }
-        # The rarest class present stands as the positives, since it sets how sure the figures are.
-        positives = min(filter(None, counts), default=0)
-    else:
-        positives = (
-            int(np.count_nonzero(pairs["label"])) if rules.weighted else len(rankings[0].below)
-        )
     if rankings[0].positives.total or rankings[0].negatives.total:
         found |= (
             _of_several_classes(rankings, pairs, rules)
             if rules.classes
             else _of_two_classes(rankings[0], rules)
         )
-    if ranked := [each for each in rankings if each.positives.total and each.negatives.total]:
-        found |= _of_ranks(ranked, pairs, rules)
+    if ranked := _ranked(rankings):
+        found["average_precision"] = fmean(map(thresholds.average_precision, ranked))
+        found |= _of_groups(pairs, rules) if rules.grouped else {}
+    return replace(area_of(rankings, pairs, rules), **found)
+
+
+def area_of(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> WindowMetrics:
+    """Only the counts, the AUC and how sure that is, at a fraction of the cost of all figures."""
+    if rules.classes:
+        # The rarest class present stands as the positives, since it sets how sure the figures are.
+        positives = min(filter(None, np.bincount(pairs["label"]).tolist()), default=0)
+    elif rules.weighted:
+        positives = int(np.count_nonzero(pairs["label"]))
+    else:
+        positives = len(rankings[0].below)
+    ranked = _ranked(rankings)
+    found = _of_ranks(ranked, pairs, rules) if ranked else {}
     return WindowMetrics(positives, len(pairs) - positives, **found)
+
+
+def _ranked(rankings: Sequence[Ranking]) -> list[Ranking]:
+    """Those of the classes that have both members and rivals."""
+    return [each for each in rankings if each.positives.total and each.negatives.total]
 
 
 def _of_two_classes(ranking: Ranking, rules: ModelRules) -> dict[str, Any]:
@@ -122,29 +137,30 @@ def _of_several_classes(
 
 
 def _of_ranks(rankings: Sequence[Ranking], pairs: Rows, rules: ModelRules) -> dict[str, Any]:
-    """Of the classes that have both members and rivals."""
     auc = fmean(ranking.auc for ranking in rankings)
     rarest = min(rankings, key=lambda ranking: ranking.positives.effective_size)
     sizes = rarest.positives.effective_size, rarest.negatives.effective_size
     spread, independent = _spread(rankings[0], pairs, rules)
     lower, upper = delong.interval(auc, spread.for_interval, *sizes)
-    found = {
+    return {
         "auc": auc,
         "stderr": defined(math.sqrt(spread.variance)),
         "lower": lower,
         "upper": upper,
         "widened": _widening(spread.for_interval, independent),
         "gini": 2 * auc - 1,
-        "average_precision": fmean(map(thresholds.average_precision, rankings)),
     }
-    if rules.grouped:
-        labels, scores, weights, groups, _ = PairColumns.of(pairs, rules)
-        assert groups is not None
-        within = group_areas(labels, scores, rules.targets, groups, weights)
-        total = len(labels) if weights is None else float(weights.sum())
-        found["gauc"] = within.mean if len(within.areas) else None
-        found["gauc_coverage"] = min(float(within.sizes.sum()) / total, 1.0)
-    return found
+
+
+def _of_groups(pairs: Rows, rules: ModelRules) -> dict[str, Any]:
+    labels, scores, weights, groups, _ = PairColumns.of(pairs, rules)
+    assert groups is not None
+    within = group_areas(labels, scores, rules.targets, groups, weights)
+    total = len(labels) if weights is None else float(weights.sum())
+    return {
+        "gauc": within.mean if len(within.areas) else None,
+        "gauc_coverage": min(float(within.sizes.sum()) / total, 1.0),
+    }
 
 
 def _spread(ranking: Ranking, pairs: Rows, rules: ModelRules) -> tuple[Uncertainty, float]:

@@ -6,10 +6,10 @@ from monitor.engine.log import PagedLog
 from monitor.engine.settings import ModelRules, WindowRule
 from monitor.engine.snapshot import WindowMetrics
 from monitor.engine.tally import MOST_BIASED
-from monitor.engine.windows.metrics import PairColumns, of_sides
+from monitor.engine.windows.metrics import PairColumns, area_of, of_sides
 from monitor.stats.arrays import Rows
 from monitor.stats.curves import Curves, curves
-from monitor.stats.ranking import Side
+from monitor.stats.ranking import Ranking, Side
 from monitor.stats.ranks import RankCounts
 
 
@@ -85,6 +85,12 @@ class Window:
         if self._figures is None:
             self._figures = of_sides(self._sides(), self.rows, self._rules)
         return self._figures
+
+    def area(self) -> WindowMetrics:
+        """At least the figures that a point on its line needs."""
+        if self._figures:
+            return self._figures
+        return area_of([Ranking.between(*each) for each in self._sides()], self.rows, self._rules)
 
     def curves(self) -> dict[str, Curves]:
         """By the class that is ranked against the rest."""
