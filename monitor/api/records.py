@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -15,19 +16,20 @@ def records_of(rows: Any, name: str) -> list[Record]:
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):
         named = [level for level in rows.index.names if level and level not in rows.columns]
         rows = rows.reset_index(named) if named else rows
-        rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
-    elif hasattr(rows, "to_dicts"):
+        columns = {key: _of_series(column) for key, column in rows.items()}
+        return _by_row(columns, name) if columns else []
+    if isinstance(rows, Mapping):
+        return _by_row(rows, name)
+    if hasattr(rows, "to_dicts"):
         rows = rows.to_dicts()
     elif hasattr(rows, "to_pylist"):
         rows = rows.to_pylist()
-    elif isinstance(rows, Mapping):
-        rows = _by_row(rows, name)
     if not isinstance(rows, list | tuple) or not all(isinstance(row, dict) for row in rows):
         raise TypeError(
             f"{name} must be a list of dicts, a dict of arrays, or a pandas, Polars or Arrow"
             f" table, not {type(rows).__name__}"
         )
-    return [*msgspec.to_builtins(rows, enc_hook=_plain)]
+    return [*_builtins(rows)]
 
 
 def _by_row(columns: Mapping[str, Any], name: str) -> list[Record]:
@@ -40,8 +42,27 @@ def _by_row(columns: Mapping[str, Any], name: str) -> list[Record]:
     if len({*map(len, lists.values())}) > 1:
         lengths = ", ".join(f"{key!r} has {len(values)}" for key, values in lists.items())
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
-    rows = zip(*lists.values(), strict=True) if lists else [()]
-    return [{**columns, **dict(zip(lists, row, strict=True))} for row in rows]
+    plain = {key: _builtins(values) for key, values in {**columns, **lists}.items()}
+    count = max(map(len, lists.values()), default=1)
+    records = [*map(dict.copy, repeat(plain, count))]
+    for key in lists:
+        for record, value in zip(records, plain[key], strict=True):
+            record[key] = value
+    return records
+
+
+def _of_series(column: Any) -> Any:
+    """With None for what is missing. The times of pandas itself are slow to turn into text."""
+    if column.dtype.kind == "M" and not hasattr(column.dtype, "pyarrow_dtype"):
+        values = column.array.to_pydatetime()
+    else:
+        values = column.to_numpy(object, copy=True)
+    values[column.isna().to_numpy()] = None
+    return values.tolist()
+
+
+def _builtins(value: Any) -> Any:
+    return msgspec.to_builtins(value, enc_hook=_plain)
 
 
 def _plain(value: Any) -> Any:

@@ -3,8 +3,10 @@ the usual types is converted whole. Where a value can be bad, a mask of the bad 
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from hashlib import md5
 from itertools import chain
+from operator import attrgetter
 from types import NoneType
 from typing import Any, TypeVar
 
@@ -30,7 +32,7 @@ from monitor.decode.values import (
 from monitor.engine.batch import ASSUMED, DEFAULT_MODEL, UNSTATED, Keys, Names, Reason, keys_of
 from monitor.engine.settings import ModelRules, Settings
 from monitor.stats.arrays import Floats, Ints, Mask
-from monitor.timespan import SECOND
+from monitor.timespan import DAY, EPOCH, SECOND
 
 ABSENT = object()  # This marks a field that is not there, as against one that is empty.
 # Plain spellings have no padding, so no model knows these two.
@@ -114,8 +116,12 @@ def _label(value: Any) -> str:
 
 
 def time_column(cells: Cells) -> tuple[Ints, Mask]:
-    values = cells.values
-    if set(map(type, values)) == {int} and min(values) >= 0 and max(values) < 1 << 63:
+    values, kinds = cells.values, set(map(type, cells.values))
+    if kinds == {str} and {text[4:5] for text in values} == {"-"}:
+        with suppress(ValueError, TypeError):  # Some are odd, or only some have a zone.
+            times = _iso_times(values)[cells.of_row]
+            return times, np.zeros(len(times), bool)
+    if kinds == {int} and min(values) >= 0 and max(values) < 1 << 63:
         numbers = np.array(values, np.int64)[cells.of_row]
         coarse = [(bound, nanos // 1000) for bound, nanos in EPOCH_UNITS if nanos >= 1000]
         times = np.select(
@@ -127,6 +133,17 @@ def time_column(cells: Cells) -> tuple[Ints, Mask]:
     distinct, codes = _distinct(cells)
     parsed, bad = _each(parse_time, distinct, 0)
     return np.array(parsed, np.int64)[codes], bad[codes]
+
+
+def _iso_times(texts: list[str]) -> Ints:
+    moments = [*map(datetime.fromisoformat, texts)]
+    epoch = EPOCH if moments[0].tzinfo else EPOCH.replace(tzinfo=None)
+    since = [moment - epoch for moment in moments]
+    days, seconds, micros = (
+        np.fromiter(map(attrgetter(part), since), np.int64, len(since))
+        for part in ("days", "seconds", "microseconds")
+    )
+    return days * DAY + seconds * SECOND + micros
 
 
 def delay_column(cells: Cells) -> Ints:

@@ -50,10 +50,11 @@ class Cycle(Struct, array_like=True):
             return 0.0
         return self.offsets.get((began + ended) // 2 % self.length // self.phase_length, 0.0)
 
-    def learn(self, began: int, ended: int, value: float) -> None:
+    def learn(self, began: int, ended: int, value: float) -> int:
+        """Gives its length if it is now found to exist, or else 0."""
         if not self._fits(began, ended):
-            return
-        visit = (began + ended) // 2 // self.phase_length
+            return 0
+        visit, was_known = (began + ended) // 2 // self.phase_length, bool(self.offsets)
         if visit != self.visit and self.blocks:
             number = self.visit % (self.length // self.phase_length)
             phase = self.phases.setdefault(number, Phase())
@@ -63,6 +64,7 @@ class Cycle(Struct, array_like=True):
                 self.reviewed = ended
                 self._review()
         self.visit, self.total, self.blocks = visit, self.total + value, self.blocks + 1
+        return self.length if self.offsets and not was_known else 0
 
     def _fits(self, began: int, ended: int) -> bool:
         return ended - began <= self.length // 4
@@ -103,7 +105,6 @@ class Cycles(Struct, array_like=True):
 
     def learn(self, began: int, ended: int, value: float) -> int:
         """`value` has no offset taken out. Gives the length of a cycle that is now found, or 0."""
-        unknown = [cycle for cycle in (self.day, self.week) if not cycle.offsets]
-        self.day.learn(began, ended, value - self.week.offset(began, ended))
-        self.week.learn(began, ended, value - self.day.offset(began, ended))
-        return max((cycle.length for cycle in unknown if cycle.offsets), default=0)
+        day = self.day.learn(began, ended, value - self.week.offset(began, ended))
+        week = self.week.learn(began, ended, value - self.day.offset(began, ended))
+        return week or day

@@ -90,8 +90,8 @@ class ControlLimits(Struct, frozen=True):
         return max(expected[min(scale, len(expected) - 1)], expected[self.top])
 
     def is_too_good(self, scale: int, value: float, variance: float) -> bool:
-        by_chance = max(TUNING.too_good * self.limit(1 << scale), self.least_step(variance))
-        return self.level - value > by_chance
+        gain, limit = self.level - value, self.limits[min(scale, len(self.limits) - 1)]
+        return gain > TUNING.too_good * limit and gain > self.least_step(variance)
 
     def limit(self, blocks: float) -> float:
         return at_length(self.limits, blocks)

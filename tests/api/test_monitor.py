@@ -80,6 +80,22 @@ def test_joined_rows_count_at_once_and_are_scraped():
     assert [line.split()[-1] for line in lines if line.startswith("auc_monitor_auc{")] == ["1.0"]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_a_frame_may_be_empty_or_have_zones_and_missing_cells(backend):
+    times = pd.date_range("2026-03-01 13:00:00.000000001", periods=3, tz="Europe/Paris", freq="s")
+    frame = pd.DataFrame({"id": [1, 2, 3], "time": times, "score": [0.9, 0.2, 0.5]})
+    frame["version"], frame["paid"] = [7, 7, None], [times[0], pd.NaT, pd.NaT]
+    with Monitor(wait="5m") as monitor:
+        monitor.add(pd.DataFrame())
+        monitor.add(frame.convert_dtypes(dtype_backend=backend))
+        labels = {"id": [1, 2, 3], "label": [1, 0, 1]}
+        monitor.add(labels=labels, time=NOON + timedelta(minutes=1))
+        monitor.add(time=NOON + timedelta(minutes=6))
+    [model] = monitor.status()["models"]
+    assert (model["auc"], monitor.status()["pipeline"]["rejected"]) == (1.0, [])
+
+
 def test_it_can_be_scraped_while_it_counts(log, expected):
     with Monitor(SETTINGS) as monitor, ThreadPoolExecutor(1) as scraper:
         scrapes = []

@@ -2,6 +2,8 @@
 
 import pytest
 
+from monitor.decode.columns import time_column
+from monitor.decode.packing import Cells
 from monitor.decode.values import parse_time
 from monitor.sources.files.times import parse_moment
 from monitor.sources.files.workspace import workspace
@@ -44,3 +46,17 @@ def test_a_signal_while_a_value_is_read_is_not_blamed_on_the_file(stop):
 
     with pytest.raises(KeyboardInterrupt), workspace() as space:
         space.rows(f"SELECT {space.in_python(read, 'DOUBLE', 'range::VARCHAR')} FROM range(3)")
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["2023-11-14T22:13:20", "2023-11-14T23:13:20+01:00", " 2023-11-14 22:13:20 UTC", "1700000000"],
+)
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_a_column_of_times_reads_alike_whatever_else_it_holds(zone, last):
+    texts = [f"1969-12-31T23:59:59.5{zone}", f"2023-11-14 22:13:20.123456789{zone}", last]
+    times, bad = time_column(Cells(texts, slice(None)))
+    assert times.tolist() == [-500_000, 1_700_000_000_123_456, 1_700_000_000_000_000]
+    assert not bad.any()
+    _, bad = time_column(Cells([*texts, "2023-02-30T00:00:00"], slice(None)))
+    assert bad.tolist() == [False, False, False, True]

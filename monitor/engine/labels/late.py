@@ -4,6 +4,7 @@ A late label is set against the labels of the predictions that were made with it
 their arrival, labels would all seem late once the predictions had ended.
 """
 
+from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -100,9 +101,8 @@ class LateLabels(Struct):
         return halves
 
     def _add(self, numbers: Ints, delays: Ints, is_late: Mask, wait: int, now: int) -> None:
-        places = np.flatnonzero(numbers >= np.unique(numbers)[-_MOST_COHORTS:][0])
-        for number, own in grouped(numbers[places]):
-            cohort, own = self.cohorts.setdefault(number, Cohort()), places[own]
+        for number, own in deque(grouped(numbers), _MOST_COHORTS):
+            cohort = self.cohorts.setdefault(number, Cohort())
             cohort.labels += len(own)
             late = delays[own[is_late[own]]]
             cohort.late += len(late)

@@ -214,8 +214,7 @@ class Slices:
         if target is not self.total or column == len(targets):
             self._announce(change)
         else:
-            began, baseline = target.alert.drop_began(column), target.alert.baseline_of(column)
-            fall = None if began is None else Fall(began, column, targets[column], baseline or 0.5)
+            fall = self._fall_of_auc(column)
             self._announce(change, self._explain(AUC_DROP, fall, bool(change), round, place))
             moved = self.calibration.weigh(closed, round.among_served.item(place))
             fall = self._miscalibration(column)
@@ -231,6 +230,13 @@ class Slices:
                 else None
             )
             self._model.announce([replace(change, change=self._labels.change, cause=cause)])
+
+    def _fall_of_auc(self, column: int) -> Fall | None:
+        alert, target = self.total.alert, self._model.rules.targets[column]
+        began = alert.drop_began(column)
+        if began is None:
+            return None
+        return Fall(began, column, target, alert.baseline_of(column) or 0.5)
 
     def _miscalibration(self, column: int) -> Fall | None:
         test, rules = self.calibration.tests[column], self._model.rules

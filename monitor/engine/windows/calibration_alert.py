@@ -85,20 +85,22 @@ class CalibrationAlert:
         block = state.sums[column].close(closed.block)
         if not block:
             return None
-        test, before, was = self.tests[column], self.tests[column].state, self.state
+        test = self.tests[column]
+        before, evidence = test.state, test.evidence
         state.pairs, state.last_time = closed.pairs, chunk.ended
         self._stored_tests.touch()
         doubts = LabelExcuses(() if state.has_new_labels else self._labels.doubts[column], False)
         change = None
-        if test.evidence and doubts.touch(*test.evidence):  # Lost labels show only later.
+        if evidence and doubts.touch(*evidence):  # Lost labels show only later.
             change = self._change(column, before, None)
             test.withdraw()
         elif not doubts.touch(chunk.began, chunk.ended):
             has_changed = test.observe(block, self._policy)
             change = self._change(column, before, test.state) if has_changed else None
-        elif not test.evidence:
+        elif not evidence:
             test.interrupt()
-        self._count_transition(was)
+        if change:
+            self._count_transition(overall(before if t is test else t.state for t in self.tests))
         return change
 
     def finish(self) -> None:

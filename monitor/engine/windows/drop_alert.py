@@ -126,12 +126,13 @@ class DropAlert:
 
     def weigh(self, closed: ClosedBlock, doubts: Doubts = ()) -> AlertChange | None:
         _, column, pairs, block = closed
-        test, before, was = self._tests[column], self._tests[column].state, self.state
+        test = self._tests[column]
+        before = test.state
         self._stored_tests.touch()
         excuses = LabelExcuses(doubts, may_raise=not self._name.segment) if doubts else None
         if not test.observe(block, self._policies[column], self._borrowed(column), excuses):
             return None
-        self._count_transition(was)
+        self._count_transition(overall(before if t is test else t.state for t in self._tests))
         return AlertChange(
             self._name,
             AUC_DROP,
