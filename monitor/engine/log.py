@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.rows import concat, widened
+from monitor.engine.rows import concat, copied, widened
 from monitor.engine.storage import (
     PAGE_ROWS,
     Changes,
@@ -110,7 +110,7 @@ class Queue(PagedLog):
         """A copy, which the caller may change."""
         first = self._memory.start
         parts = [self._stored(start, min(end, first))] if start < first else []
-        return concat([*parts, self._memory.rows(max(start, first), max(end, first))]).copy()
+        return copied(concat([*parts, self._memory.rows(max(start, first), max(end, first))]))
 
     def head(self) -> Rows:
         """The first row, if there is one."""

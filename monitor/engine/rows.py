@@ -64,7 +64,7 @@ def oriented(rows: Rows, rules: ModelRules) -> Rows:
     """With scores that are higher for the positive class. Negation is exact, and 1 - x is not."""
     if not rules.higher_is_negative:
         return rows
-    rows = rows.copy()
+    rows = copied(rows)
     rows["score"] *= -1
     return rows
 
@@ -137,6 +137,11 @@ def concat(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
+def copied(rows: Rows) -> Rows:
+    """As bytes too."""
+    return _bytes(rows).copy().view(rows.dtype)[:, 0]
 
 
 def _bytes(rows: Rows) -> Rows:

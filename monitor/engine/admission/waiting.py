@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.drift.labels.table import origins_of
+from monitor.drift.labels.table import delay_ranges, origins_of
 from monitor.engine.batch import Keys
 from monitor.engine.join.handoff import Choices
 from monitor.engine.log import Queue
@@ -105,18 +105,19 @@ class WaitingQueue(Queue):
         own = {name: place for place, name in enumerate(self._sources)}
         sources = np.array([*(own.get(name, 0) for name in choices.sources), 0])
         places = choices.rows - first
-        among = (places >= 0) & (places < len(target))
-        labels = choices.labels[among, : len(self._waits)]
-        target["label"][places[among]] = labels["label"]
-        target["origin"][places[among]] = origins_of(
-            sources[labels["source"]], labels["delay_range"]
-        )
-        if self._has_delays:
-            target["delay"][places[among]] = labels["delay"]
+        among = np.flatnonzero((places >= 0) & (places < len(target)))
+        places, labels = places[among], choices.labels.at(among)
+        for wait in range(len(self._waits)):
+            classes, delays = labels.classes[:, wait], labels.delays[:, wait]
+            origins = origins_of(sources[labels.sources[:, wait]], delay_ranges(delays))
+            target["label"][:, wait][places] = classes
+            target["origin"][:, wait][places] = np.where(classes == NO_LABEL, NO_LABEL, origins)
+            if self._has_delays:
+                target["delay"][:, wait][places] = delays
         if choices.shadowed:
             places, leads = choices.shadowed.rows - first, choices.shadowed.leads
-            among = (places >= 0) & (places < len(target))
-            target["is_shadow"][places[among]] = leads[among, None] <= self._waits
+            inside = (places >= 0) & (places < len(target))
+            target["is_shadow"][places[inside]] = leads[inside, None] <= self._waits
 
 
 def keys_in(rows: Rows) -> Keys:

@@ -10,13 +10,9 @@ from monitor.engine.join.holds import Hold
 from monitor.engine.join.label_matches import LabelMatches, Opinions
 from monitor.engine.join.shadows import Ranks, Shadowed
 from monitor.engine.periods import Period
+from monitor.engine.rows import NO_LABEL
 from monitor.engine.tally import Tally
-from monitor.stats.arrays import Ints, Mask, Rows
-
-# NO_LABEL stands in every field where a prediction has none.
-CHOSEN_LABEL = np.dtype(
-    [("label", "i1"), ("delay_range", "i1"), ("source", "<i4"), ("delay", "<i8")]
-)
+from monitor.stats.arrays import Ints, Mask
 
 
 class Repeats(NamedTuple):
@@ -47,11 +43,28 @@ class JoinPolicy(NamedTuple):
 JoinPolicies = Mapping[int, JoinPolicy]  # by the model's serial
 
 
+class ChosenLabels(NamedTuple):
+    """Each has a row for a prediction and a column for a wait, with NO_LABEL where none counts."""
+
+    classes: Ints
+    sources: Ints
+    delays: Ints
+
+    @classmethod
+    def none(cls, predictions: int, waits: int) -> "ChosenLabels":
+        return cls._make(np.full((len(cls._fields), predictions, waits), NO_LABEL))
+
+    def at(self, places: Ints) -> "ChosenLabels":
+        if len(places) == len(self.classes):
+            return self
+        return ChosenLabels._make(column.take(places, axis=0) for column in self)
+
+
 class Choices(NamedTuple):
     """How some of a model's waiting predictions would be counted, as things stand."""
 
     rows: Ints  # in its queue
-    labels: Rows  # for each of them a CHOSEN_LABEL, with a column for each wait
+    labels: ChosenLabels
     shadowed: Shadowed | None
     sources: Sequence[str]
 

@@ -22,13 +22,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.drift.labels.table import delay_ranges
 from monitor.engine.batch import Batch, Keys, Kind
 from monitor.engine.counts import Counts
 from monitor.engine.join import matching
 from monitor.engine.join.handoff import (
-    CHOSEN_LABEL,
     Choices,
+    ChosenLabels,
     Decided,
     JoinFacts,
     JoinPolicies,
@@ -272,13 +271,13 @@ class Join:
     ) -> dict[int, Choices]:
         entries = records.entries
         is_first = np.diff(matches.predictions, prepend=-1) != 0
-        labels = np.full((is_first.sum(), len(deciding)), NO_LABEL, CHOSEN_LABEL)
+        labels = ChosenLabels.none(how_many(is_first), len(deciding))
         of_match = is_first.cumsum() - 1
         for column, chosen in enumerate(deciding):
-            labels["label"][of_match[chosen], column] = matches.classes[chosen]
-            labels["delay_range"][of_match[chosen], column] = delay_ranges(matches.delays[chosen])
-            labels["delay"][of_match[chosen], column] = matches.delays[chosen]
-            labels["source"][of_match[chosen], column] = entries["row"][matches.labels[chosen]]
+            own = of_match[chosen]
+            labels.classes[:, column][own] = matches.classes[chosen]
+            labels.sources[:, column][own] = entries["row"][matches.labels[chosen]]
+            labels.delays[:, column][own] = matches.delays[chosen]
         rows = entries["row"][matches.predictions[is_first]]
         labelled = dict(grouped(matches.models[is_first]))
         shadows = shadowed(records, self._rules, lambda serial: policies[serial].ranks)
@@ -286,7 +285,7 @@ class Join:
         for serial in {**labelled, **shadows}:
             own = labelled.get(serial, _NOWHERE)
             choices[serial] = Choices(
-                rows[own], labels[own], shadows.get(serial), self._state.sources
+                rows[own], labels.at(own), shadows.get(serial), self._state.sources
             )
         return choices
 
@@ -300,7 +299,7 @@ class Join:
         policies = {model: policy}
         matches = self._in_reach(records.entries, matching.match(records, self._rules), policies)
         deciding = matching.deciding(matches, self._rules)
-        none = Choices(_NOWHERE, np.empty((0, len(deciding)), CHOSEN_LABEL), None, ())
+        none = Choices(_NOWHERE, ChosenLabels.none(0, len(deciding)), None, ())
         return self._choices(records, matches, deciding, policies).get(model, none)
 
     def _number_of_source(self, source: str) -> int:

@@ -16,7 +16,7 @@ from monitor.engine.batch import EVERY_MODEL, name_hash
 from monitor.engine.join.records import LABEL, Records, spans
 from monitor.engine.rows import NO_LABEL
 from monitor.engine.settings import LONGEST_HOLD, ModelRules
-from monitor.stats.arrays import Ints, Mask, Rows, steps
+from monitor.stats.arrays import Ints, Mask, Rows, how_many, steps
 from monitor.timespan import MINUTE
 
 Classes = NDArray[np.int16]
@@ -99,6 +99,8 @@ def repeats(records: Records, rules: RuleTables) -> tuple[Ints, Ints]:
 
 def crowding(records: Records, standing: Mask, rules: RuleTables) -> Ints:
     """The predictions for which their id has no room."""
+    if not how_many(records.owners[MOST_PER_ID:] == records.owners[:-MOST_PER_ID]):
+        return np.empty(0, np.int64)
     models, seen, crowded = records.entries["model"], records.entries["seen"], []
     for each, most in ((False, MOST_PER_ID), (True, MOST_SCORINGS)):
         places = np.flatnonzero(standing & (models != LABEL) & (rules.each[models] == each))

@@ -83,7 +83,7 @@ def digest(scores: Floats) -> Keys:
     """A hash of each row's scores, whose highest bits are the best mixed."""
     mixed = np.zeros(len(scores), np.uint64)
     for column in scores.T:
-        bits = np.nan_to_num(column + 0.0).view(np.uint64)
+        bits = np.where(np.isnan(column), 0.0, column + 0.0).view(np.uint64)
         # Zeros after a row's scores, as in a batch that has wider rows, leave its hash as it is.
         doubled = np.where(bits != 0, mixed + mixed, mixed)
         mixed = doubled + (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from monitor.drift.detector import AlertState
 from monitor.engine.history.sample import Sample, SampleState
 from monitor.engine.model.context import ModelContext
+from monitor.engine.rows import copied
 from monitor.engine.snapshot import AlertChange, StreamName
 from monitor.stats.arrays import Ints, Rows
 
@@ -43,7 +44,7 @@ class ScoreCauses:
         if attributes is None:
             yield from (turn.change for turn in turns)
             return
-        rows, done = rows.copy(), 0
+        rows, done = copied(rows), 0
         rows["time"] = times
         for turn in (*turns, None):
             end = turn.place + 1 if turn else len(rows)

@@ -259,7 +259,7 @@ class ScoreMonitor:
         log.extend(scores)
         start, end = first // STEP * STEP, log.end // STEP * STEP
         if end > start:
-            step_times = times[start + STEP - first - 1 :: STEP]
+            step_times = times[start + STEP - first - 1 :: STEP].copy()
             recent = log.rows(max(start - WARM_UP, 0), end)
             weights, timed = self._weights(recent), self._model.timed
             ids = ids_of(recent) if self._model.rules.counts_each else None
