@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from monitor.commands.cli.files import file_flags, forgiving_output, requested
 from monitor.commands.replay.backtest import replay
 from monitor.commands.replay.html import replay_to_html
 from monitor.commands.replay.report import build_report
-from monitor.commands.replay.terminal import WIDEST, print_report
+from monitor.commands.replay.terminal import report_as_text
 from monitor.config.load import load_config
 from monitor.config.schema import AlertsSection, Config
 from monitor.engine.history.calendar import UNITS
@@ -102,6 +103,5 @@ def replay_command(
         click.echo(json.dumps(build_report(outcome), indent=2, allow_nan=False))
     else:
         forgiving_output()
-        print_report(
-            outcome, Console(highlight=False, width=None if Console().is_terminal else WIDEST)
-        )
+        console = Console()
+        click.echo(report_as_text(outcome, console.width if console.is_terminal else inf))

@@ -1,16 +1,12 @@
 """The outcome of a replay as tables and sentences."""
 
-from collections.abc import Callable, Iterator
-from io import StringIO
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Iterator
+from math import inf
 
 from monitor.commands.replay.backtest import Outcome
 from monitor.commands.replay.baselines import baselines_in_words
 from monitor.commands.replay.report import build_report
+from monitor.commands.replay.tables import Cell, table
 from monitor.engine.blindness import BlindReason
 from monitor.engine.snapshot import (
     AUC_DROP,
@@ -35,15 +31,14 @@ from monitor.engine.wording.labels import why_blind
 from monitor.engine.wording.timescale import Timescale
 from monitor.outputs.page.view import Json
 
-Cell = Callable[[Json], str]
-
-WIDEST = 200  # Only a table wider than this has its names folded.
+_NAMES = StreamName.__struct_fields__
 _TIME_OF_DAY = len("T00:00:00Z")
 _WHY_WIDER = "rows are alike, or the AUC moved within the window"
 _MOST_VERSIONS = 10  # of a model
 
 
-def print_report(outcome: Outcome, console: Console) -> None:
+def report_as_text(outcome: Outcome, width: float = inf) -> str:
+    """No cell is squeezed to fit the width."""
     snapshot = outcome.snapshot
     hidden = {
         (m.name, version) for m in snapshot.models for version in _lesser_versions(m, snapshot)
@@ -54,18 +49,17 @@ def print_report(outcome: Outcome, console: Console) -> None:
 
     report = build_report(outcome)
     windows = [*filter(is_shown, report["windows"])]
-    _print_table(console, windows, "window", _RANKING | {"band": _band})
+    lines = table(windows, [*_NAMES, "window"], _RANKING | {"band": _band}, width)
     periods = [p | {"period": p["start"][:-_TIME_OF_DAY]} for p in report["periods"] if is_shown(p)]
     if periods:
-        _print_periods(console, periods)
-    lines = [f"{len(hidden):,} more versions are in --json and --html."] if hidden else []
+        lines += _of_periods(periods, width)
+    lines += [f"{len(hidden):,} more versions are in --json and --html."] if hidden else []
     if any(window["class_auc"] for window in report["windows"]):
         lines.append("With several classes, the positives are the pairs of the rarest one.")
     lines += ["", *_details(outcome, hidden), *_notes(outcome, report)]
     lines += map(_episode_in_words, filter(is_shown, report["alerts"]))
     lines += [*_findings(snapshot, has_alerts=bool(report["alerts"])), *baselines_in_words(outcome)]
-    for line in lines:
-        console.print(Text(line), soft_wrap=True)
+    return "\n".join(lines).rstrip()
 
 
 def _lesser_versions(model: ModelView, snapshot: Snapshot) -> list[str]:
@@ -74,14 +68,6 @@ def _lesser_versions(model: ModelView, snapshot: Snapshot) -> list[str]:
     dropped = {episode.stream.version for episode in episodes if episode.kind == AUC_DROP}
     began = {s.name.version: s.windows[0].began for s in model.streams if s.name.version}
     return sorted(began, key=lambda name: (name in dropped, began[name]))[:-_MOST_VERSIONS]
-
-
-def report_as_text(outcome: Outcome) -> str:
-    text = StringIO()
-    print_report(
-        outcome, Console(file=text, width=WIDEST, force_jupyter=False, force_terminal=False)
-    )
-    return text.getvalue().rstrip()
 
 
 def _number(key: str, digits: int = 3) -> Cell:
@@ -117,7 +103,7 @@ _CALIBRATION: dict[str, Cell] = {
 }
 
 
-def _print_periods(console: Console, periods: list[Json]) -> None:
+def _of_periods(periods: list[Json], width: float) -> Iterator[str]:
     """Two tables, since one would be too wide for a terminal."""
 
     def of_class(name: str) -> Cell:
@@ -126,40 +112,12 @@ def _print_periods(console: Console, periods: list[Json]) -> None:
     classes = dict.fromkeys(name for period in periods for name in period["class_auc"] or ())
     of_classes = {f"AUC of {printable(name)}": of_class(name) for name in classes}
     for columns in _RANKING | of_classes | {"": _caveats}, _STABILITY | _CALIBRATION:
-        console.print()
-        _print_table(console, periods, "period", columns)
+        yield ""
+        yield from table(periods, [*_NAMES, "period"], columns, width)
     totals = (p for p in periods if p["psi_reference"] and not (p["version"] or p["segment"]))
     spans = {" to ".join(day[:-_TIME_OF_DAY] for day in p["psi_reference"]) for p in totals}
     own = "the first period of the same model, version or segment"
-    against = f"Each PSI is against {own}. For a total, that is {' or '.join(sorted(spans))}."
-    console.print(Text(against), soft_wrap=True)
-
-
-def _print_table(console: Console, rows: list[Json], span: str, columns: dict[str, Cell]) -> None:
-    """In a narrow terminal, the names that all rows share go above. No cell is squeezed to fit."""
-    names = [key for key in (*StreamName.__struct_fields__, span) if any(row[key] for row in rows)]
-    shared = [key for key in names if len({row[key] for row in rows}) == 1]
-    table = _table(console, rows, names, columns)
-    if shared and (table.width or 0) > console.width:
-        above = ", ".join(f"{key} {printable(rows[0][key])}" for key in shared)
-        console.print(Text(above), soft_wrap=True)
-        table = _table(console, rows, [key for key in names if key not in shared], columns)
-    console.print(table, crop=False)
-
-
-def _table(console: Console, rows: list[Json], names: list[str], columns: dict[str, Cell]) -> Table:
-    """A column with nothing in it is left out."""
-    columns = {heading: cell for heading, cell in columns.items() if any(map(cell, rows))}
-    table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in columns:
-        table.add_column(
-            Text(heading), justify="left" if heading in ("band", "") else "right", no_wrap=True
-        )
-    for row in rows:
-        named = (Text(printable(row[key]), overflow="fold") for key in names)
-        table.add_row(*named, *(cell(row) for cell in columns.values()))
-    table.width = console.measure(table, options=console.options.update_width(WIDEST)).maximum
-    return table
+    yield f"Each PSI is against {own}. For a total, that is {' or '.join(sorted(spans))}."
 
 
 def _details(outcome: Outcome, hidden: set[tuple[str, str]]) -> Iterator[str]:
