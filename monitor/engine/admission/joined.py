@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from monitor.engine.join.shadows import EARLIER, leads
+from monitor.engine.join.shadows import EARLIER, leads, rivalled
 from monitor.engine.log import PagedLog, Queue
 from monitor.engine.rows import NO_ID, versions_of
 from monitor.engine.storage import Document, Extent
@@ -143,6 +143,7 @@ class JoinedQueue:
         places = np.flatnonzero(is_wanted.take((scorings["key"] >> shift).view(np.int64)))
         places = places[scorings["key"][places] != NO_ID]
         places = places[scorings["key"][places].argsort(kind="stable")]
+        places = places[rivalled(scorings["key"][places], scorings["rank"][places])]
         found = scorings.take(places)
         return log.start + places, leads(found["key"], found["rank"], found["seen"], _REACH, True)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from monitor.engine.history.archive import Archive, LineName
 from monitor.engine.history.lines import MOST_POINTS
@@ -14,12 +14,13 @@ from monitor.engine.windows.window import Window
 from monitor.stats.arrays import Ints, steps
 from monitor.timespan import NEVER
 
-# A point takes a pass over its window, so a larger one must first have changed by a tenth.
-_SMALL_WINDOW, _LEAST_CHANGE = 50_000, 0.1
+# A point takes a pass over its window, which must first have changed: a large one by a tenth.
+_LEAST_CHANGE, _LARGE_WINDOW, _CHANGE_OF_LARGE = 0.02, 50_000, 0.1
 
 
 class ChartState(Struct):
     last_time: int = NEVER  # of the latest pair, until it is on the lines
+    drawn: dict[str, int] = field(default_factory=dict)  # by window, the pairs at its last point
 
 
 class Chart:
@@ -36,7 +37,6 @@ class Chart:
         self._step = step
         self._state = state
         self._is_biased = is_biased
-        self._drawn: dict[str, int] = {}  # by window, the number of pairs at its last point
 
     def cuts(self, times: Ints) -> list[int]:
         """The places among some pairs before which a step is over."""
@@ -60,13 +60,17 @@ class Chart:
         time, self._state.last_time = self._state.last_time, NEVER
         if time == NEVER:
             return
+        areas: dict[int, WindowMetrics] = {}  # by the first pair, which young windows share
         for window in total.windows:
-            new = total.pairs.end - self._drawn.get(window.rule.name, 0)
-            if new >= (window.end - window.start - _SMALL_WINDOW) * _LEAST_CHANGE:
-                self._drawn[window.rule.name] = total.pairs.end
-                window.slide(time)
-                name = total.name.wait, window.rule.name
-                yield partial(self._draw, name, total, time, window.area(), self._is_biased(window))
+            new = total.pairs.end - self._state.drawn.get(window.rule.name, 0)
+            size = total.pairs.end - window.first_at(time)
+            if 0 <= new < max(size * _LEAST_CHANGE, (size - _LARGE_WINDOW) * _CHANGE_OF_LARGE):
+                continue
+            self._state.drawn[window.rule.name] = total.pairs.end
+            window.slide(time)
+            area = areas[window.start] = areas.get(window.start) or window.area()
+            name = total.name.wait, window.rule.name
+            yield partial(self._draw, name, total, time, area, self._is_biased(window))
 
     def tips(self, total: Slice) -> Iterator[tuple[LineName, list[float | None]]]:
         """The latest figures, which are not on the lines yet. The windows must have been slid."""

@@ -31,6 +31,14 @@ class Shadowed(NamedTuple):
     leads: Ints
 
 
+def rivalled(ids: Rows, versions: Rows) -> Ints:
+    """Among predictions sorted by id, the places of those whose id has several versions."""
+    shared = ids[1:][(ids[1:] == ids[:-1]) & (versions[1:] != versions[:-1])]
+    if not len(shared):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(shared.take(shared.searchsorted(ids), mode="clip") == ids)
+
+
 def leads(ids: Rows, ranks: Ints, seen: Ints, reach: int, ids_recur: bool) -> Ints:
     """How long after each prediction a version of a lower rank scored its id, within `reach`.
 
@@ -69,11 +77,7 @@ def shadowed(
 ) -> dict[int, Shadowed]:
     """By the serial of their model."""
     places = np.flatnonzero(records.entries["model"] != LABEL)
-    owners, names = records.owners[places], records.entries["name"][places]
-    rivalled = owners[1:][(owners[1:] == owners[:-1]) & (names[1:] != names[:-1])]
-    if not len(rivalled):
-        return {}
-    places, found = places[np.isin(owners, rivalled, kind="table")], {}
+    places, found = places[rivalled(records.owners[places], records.entries["name"][places])], {}
     for serial, own in grouped(records.entries["model"][places]):
         entries, each = records.entries.take(places[own]), rules.each.item(serial)
         # With a third of the wait, all the scorings that the rule looks at are still remembered.

@@ -86,9 +86,9 @@ class LateLabels(Struct):
     def _recent(self, now: int, wait: int) -> list[list[int]]:
         """The latest cohorts that have fallen due, newest first, in halves of a wait each."""
         halves: list[list[int]] = []
-        labels = 0
+        labels, step = 0, _step(wait)
         for number in sorted(self.cohorts, reverse=True):
-            if number * _step(wait) + wait >= now:
+            if number * step + wait >= now:
                 continue
             is_full = labels >= _FEWEST_LABELS / 2 and halves[-1][0] - number >= _COHORTS_A_WAIT
             if is_full and len(halves) == 2:

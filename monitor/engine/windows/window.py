@@ -49,7 +49,7 @@ class Window:
 
     def skip(self, until: int) -> None:
         """Ranks are updated only by `slide`. Once all ranked pairs have left, start empty."""
-        start = self._first(until)
+        start = self.first_at(until)
         if start >= max(self.end, self.start + 1):
             self.start = self.end = start
             self._ranks, self._biased_pairs = [RankCounts() for _ in self._ranks], 0
@@ -57,7 +57,7 @@ class Window:
 
     def slide(self, until: int) -> None:
         """Move up to the newest pair. `until` is the prediction time counted so far."""
-        pairs, start = self._pairs, self._first(until)
+        pairs, start = self._pairs, self.first_at(until)
         if (start, pairs.end) == (self.start, self.end):
             return
         gone = pairs.rows(self.start, min(start, self.end))
@@ -70,7 +70,8 @@ class Window:
         self.start, self.end = start, pairs.end
         self._figures = self._curves = None
 
-    def _first(self, until: int) -> int:
+    def first_at(self, until: int) -> int:
+        """The number of the pair with which it would start, if it were slid."""
         pairs = self._pairs
         if self.rule.size:
             return max(self.start, pairs.end - self.rule.size)
