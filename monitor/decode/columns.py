@@ -208,6 +208,11 @@ def _distinct(cells: Cells) -> tuple[list[Any], Ints]:
         return values, np.arange(len(values))[cells.of_row]
     if alike:
         return values[:1], np.zeros(len(values), np.int64)[cells.of_row]
+    if kinds == {int}:
+        with suppress(ValueError):  # Labels are mostly small numbers, which are their own codes.
+            small = np.frombuffer(bytes(values), np.uint8)
+            is_used = np.bincount(small) > 0
+            return np.flatnonzero(is_used).tolist(), (is_used.cumsum() - 1)[small[cells.of_row]]
     names = Names.of(values)
     return names.values, names.codes[cells.of_row].astype(np.int64)
 

@@ -143,7 +143,10 @@ class LatenessLearner(Struct):
     def learn(self, arrival: Ints, delay: Ints) -> Ints:
         """Gives the lateness that was in force at each row."""
         is_backfill = self.silences.backfilled(arrival, arrival - delay) | (delay > MOST_LATENESS)
-        sizes = np.searchsorted(_STEPS, np.where(is_backfill, 0, delay) * _SLACK)
+        sizes = np.zeros(len(delay), np.int64)
+        # Most rows are plainly on the first step, and need no search.
+        late = np.flatnonzero(~is_backfill & (delay > _STEPS[0] // 2))
+        sizes[late] = np.searchsorted(_STEPS, delay[late] * _SLACK)
         in_force, start = np.empty(len(delay), np.int64), 0
         while start < len(delay):
             rows = sum(self.counts)

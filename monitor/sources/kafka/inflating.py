@@ -11,6 +11,7 @@ import zstandard
 
 from monitor.decode.json_text import LARGEST_BATCH
 
+_LZ4_BEST_RATIO = 256
 _XERIAL, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
 
 
@@ -23,7 +24,14 @@ def gzip_decode(data: bytes) -> bytes:
 
 
 def lz4_decode(data: bytes) -> bytes:
-    return _read(lz4.frame.open(io.BytesIO(data)))
+    """In one call, since opening a stream costs more than a small batch does."""
+    room = min(_LZ4_BEST_RATIO * len(data), LARGEST_BATCH + 1)
+    inflated, _, _ = lz4.frame.decompress_chunk(
+        lz4.frame.create_decompression_context(), data, room
+    )
+    if len(inflated) > LARGEST_BATCH:
+        raise TooLarge
+    return bytes(inflated)
 
 
 def zstd_decode(data: bytes) -> bytes:

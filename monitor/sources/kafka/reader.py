@@ -247,12 +247,13 @@ class Reader:
         # Each partition has a fixed cost in a round, here and in the merge.
         scale = min(max(1, len(readable) / _ROUND_PARTITIONS), _LONGEST_ROUND)
         deadline, count, size = time.monotonic() + scale * _ROUND_SECONDS, 0, 0
+        wait_ms = 5 if is_behind else 50
         while (
             max(count / _ROUND_MESSAGES, size / _ROUND_BYTES) < scale
             and time.monotonic() < deadline
         ):
             try:
-                polled = consumer.poll(timeout_ms=5 if is_behind else 50, max_records=POLL_BYTES)
+                polled = consumer.poll(timeout_ms=wait_ms, max_records=int(scale * POLL_BYTES))
             except LogTruncationError as error:
                 self._lose(error.divergent_offsets)
                 break
