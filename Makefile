@@ -4,7 +4,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 FLINK := FLINK_HOME=$(CURDIR)/.cache/flink/pyflink
 
-.PHONY: demo test test-flink test-integration test-deploy lint bench bench-alerts bench-labels bench-flink fit-alerts soak broker install pins deploy-files deploy-tools
+.PHONY: demo test test-flink test-integration test-deploy lint bench bench-alerts bench-labels bench-flink fit-alerts soak broker install pins deploy-files deploy-tools servers
 
 demo: $(VENV)  ## Watch a simulated model work, break and recover
 	$(BIN)/auc-monitor demo
@@ -38,17 +38,20 @@ test-integration: $(VENV) .cache/grafana/installed .cache/s3/installed  ## Debez
 
 PROMETHEUS_3 := .cache/prometheus-3
 SHIPPED := $(addsuffix /installed,.cache/cluster .cache/buildah .cache/base-image .cache/grafana $(PROMETHEUS_3))
-# All that go through promtool, and those that run the rules and the dashboard on a server.
+# Those that go through promtool or run the rules on a server. Whole years are left to `make test`.
 PROMETHEUS_TESTS := tests/deploy tests/live/test_end_to_end.py::test_from_kafka_to_a_promql_query \
 	tests/engine/test_bounds.py::test_awkward_names_stay_text_in_the_metrics \
 	tests/engine/test_classes.py::test_joined_by_id_and_across_a_restart_it_matches_scikit_learn \
 	tests/engine/test_figures.py::test_a_broken_segment_warns_under_a_good_total
 
+servers: .cache/flink/installed .cache/s3/installed $(SHIPPED)  ## Fetch what the other suites run
+
 # A tool that cannot be fetched is left to its tests, which skip, or fail under REQUIRE_SERVERS.
 test-deploy: $(VENV)  ## The image, the manifests on a real control plane, and Prometheus 3
 	-$(MAKE) --keep-going $(SHIPPED) deploy-tools
 	$(BIN)/pytest -n 2 --dist loadfile tests/shipped
-	PROMETHEUS_BIN=$(CURDIR)/$(PROMETHEUS_3)/usr/bin $(BIN)/pytest -n 3 --dist loadgroup $(PROMETHEUS_TESTS)
+	PROMETHEUS_BIN=$(CURDIR)/$(PROMETHEUS_3)/usr/bin $(BIN)/pytest -n 3 --dist loadgroup \
+		$(PROMETHEUS_TESTS) -k 'not a_year_of'
 
 .cache/cluster/installed:
 	rm -rf $(@D)
