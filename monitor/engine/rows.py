@@ -140,7 +140,7 @@ def concat(parts: list[Rows]) -> Rows:
 
 
 def copied(rows: Rows) -> Rows:
-    """As bytes too."""
+    """As bytes, for the same reason as `concat`."""
     return _bytes(rows).copy().view(rows.dtype)[:, 0]
 
 

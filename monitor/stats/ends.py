@@ -2,7 +2,8 @@
 
 A pair changes the statistic by its rank in the other class. For some thousands of steps only the
 window's two ends change, so only they are kept in lists. The middle rests in sorted arrays, and the
-ranks in it of the pairs that will leave are all found at once.
+ranks in it of the pairs that will leave are all found at once. Moving the ends on takes a pass, so
+a step costs about the root of the window's size, though none of that is spent in Python.
 """
 
 from array import array

@@ -1,4 +1,4 @@
-"""Rows of a report as aligned text. Rich's tables would take a millisecond for each cell."""
+"""Rows of a report as aligned text. Rich's tables are too slow for thousands of rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -17,8 +17,8 @@ def table(
     rows: Sequence[Json], names: Sequence[str], columns: Mapping[str, Cell], width: float
 ) -> list[str]:
     """Empty columns are left out. In a narrow terminal, the names that all rows share go above."""
+    names = [key for key in names if any(row[key] for row in rows)]
     named = {key: _padded(key, [printable(row[key]) for row in rows], True) for key in names}
-    named = {key: lines for key, lines in named.items() if any(row[key] for row in rows)}
     cells = {heading: [*map(cell, rows)] for heading, cell in columns.items()}
     figures = [
         _padded(heading, texts, heading in _OF_WORDS)
@@ -26,7 +26,7 @@ def table(
         if any(texts)
     ]
     lines = _side_by_side([*named.values(), *figures])
-    shared = [key for key in named if len({row[key] for row in rows}) == 1]
+    shared = [key for key in names if len({row[key] for row in rows}) == 1]
     if not shared or len(lines[1]) <= width:
         return lines
     above = ", ".join(f"{key} {printable(rows[0][key])}" for key in shared)
