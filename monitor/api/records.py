@@ -16,8 +16,8 @@ def records_of(rows: Any, name: str) -> list[Record]:
     if hasattr(rows, "iloc") and hasattr(rows, "columns"):
         named = [level for level in rows.index.names if level and level not in rows.columns]
         rows = rows.reset_index(named) if named else rows
-        columns = {key: _of_series(column) for key, column in rows.items()}
-        return _by_row(columns, name) if columns else []
+        cells = rows.astype(object).where(rows.notna(), None)
+        return _by_row({key: c.tolist() for key, c in cells.items()}, name) if len(rows) else []
     if isinstance(rows, Mapping):
         return _by_row(rows, name)
     if hasattr(rows, "to_dicts"):
@@ -42,23 +42,12 @@ def _by_row(columns: Mapping[str, Any], name: str) -> list[Record]:
     if len({*map(len, lists.values())}) > 1:
         lengths = ", ".join(f"{key!r} has {len(values)}" for key, values in lists.items())
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
-    plain = {key: _builtins(values) for key, values in {**columns, **lists}.items()}
-    count = max(map(len, lists.values()), default=1)
-    records = [*map(dict.copy, repeat(plain, count))]
-    for key in lists:
-        for record, value in zip(records, plain[key], strict=True):
+    shared = _builtins({key: value for key, value in columns.items() if key not in lists})
+    records = [*map(dict.copy, repeat(shared, max(map(len, lists.values()), default=1)))]
+    for key, values in _builtins(lists).items():
+        for record, value in zip(records, values, strict=True):
             record[key] = value
     return records
-
-
-def _of_series(column: Any) -> Any:
-    """With None for what is missing. The times of pandas itself are slow to turn into text."""
-    if column.dtype.kind == "M" and not hasattr(column.dtype, "pyarrow_dtype"):
-        values = column.array.to_pydatetime()
-    else:
-        values = column.to_numpy(object, copy=True)
-    values[column.isna().to_numpy()] = None
-    return values.tolist()
 
 
 def _builtins(value: Any) -> Any:

@@ -96,6 +96,15 @@ def test_a_frame_may_be_empty_or_have_zones_and_missing_cells(backend):
     assert (model["auc"], monitor.status()["pipeline"]["rejected"]) == (1.0, [])
 
 
+def test_long_ids_stay_whole_in_a_category_with_a_missing_one():
+    ids = [2**60 + 1, 2**60 + 2]
+    frame = pd.DataFrame({"id": pd.Categorical([*ids, None]), "score": [0.9, 0.2, 0.5]})
+    with Monitor(wait="5m") as monitor, pytest.warns(UserWarning, match="left out"):
+        monitor.add(frame, {"id": ids, "label": [1, 0]}, time=NOON)
+        monitor.add(time=NOON + timedelta(minutes=6))
+    assert monitor.status()["models"][0]["auc"] == 1.0
+
+
 def test_it_can_be_scraped_while_it_counts(log, expected):
     with Monitor(SETTINGS) as monitor, ThreadPoolExecutor(1) as scraper:
         scrapes = []

@@ -5,6 +5,7 @@ import struct
 import tracemalloc
 from unittest.mock import Mock
 
+import lz4.frame
 import pytest
 from kafka import TopicPartition
 from kafka.codec import snappy_encode
@@ -12,7 +13,7 @@ from kafka.errors import CorruptRecordError
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
 from monitor.decode.decoder import Message, Skipped
-from monitor.sources.kafka.inflating import snappy_decode
+from monitor.sources.kafka.inflating import lz4_decode, snappy_decode
 from monitor.sources.kafka.records import bounded
 
 NONE, GZIP, SNAPPY, LZ4, ZSTD = range(5)
@@ -96,3 +97,12 @@ def test_a_damaged_batch_is_named():
     data = batch_of([Message(5, 1, b"{}")], NONE)
     with pytest.raises(CorruptRecordError, match="topic t, partition 0, at offset 5"):
         unpacked(data[:-2] + b"!\0")
+
+
+@pytest.mark.parametrize("size", [500, 200_000])
+def test_lz4_gives_every_frame_and_refuses_one_that_is_cut_off(size):
+    frame = lz4.frame.compress(b"a" * size)
+    assert lz4_decode(frame) == b"a" * size
+    assert lz4_decode(frame + frame) == b"a" * 2 * size
+    with pytest.raises(EOFError):
+        lz4_decode(frame[:-4])

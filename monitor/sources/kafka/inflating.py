@@ -11,7 +11,7 @@ import zstandard
 
 from monitor.decode.json_text import LARGEST_BATCH
 
-_LZ4_BEST_RATIO = 256
+_SMALL_BATCH = 1 << 16
 _XERIAL, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
 
 
@@ -24,14 +24,12 @@ def gzip_decode(data: bytes) -> bytes:
 
 
 def lz4_decode(data: bytes) -> bytes:
-    """In one call, since opening a stream costs more than a small batch does."""
-    room = min(_LZ4_BEST_RATIO * len(data), LARGEST_BATCH + 1)
-    inflated, _, _ = lz4.frame.decompress_chunk(
-        lz4.frame.create_decompression_context(), data, room
-    )
-    if len(inflated) > LARGEST_BATCH:
-        raise TooLarge
-    return bytes(inflated)
+    """A small batch takes one call, which costs less than opening a stream."""
+    context = lz4.frame.create_decompression_context()
+    inflated, read, is_whole = lz4.frame.decompress_chunk(context, data, _SMALL_BATCH)
+    if is_whole and read == len(data):
+        return bytes(inflated)
+    return _read(lz4.frame.open(io.BytesIO(data)))
 
 
 def zstd_decode(data: bytes) -> bytes:
