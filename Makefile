@@ -88,6 +88,7 @@ lint: $(VENV)
 	$(BIN)/lint-imports --no-cache --no-logo
 
 bench: .cache/bench-speed/installed  ## The tables of docs/performance.md; try ARGS=--help
+	.cache/bench-speed/bin/python -m compileall -q monitor  # as pip has done for the peers
 	.cache/bench-speed/bin/python -m benchmarks.speed $(ARGS)
 
 bench-alerts: .cache/bench-alerts/installed  ## The tables of docs/alerts.md; try ARGS=--help
@@ -128,6 +129,7 @@ install: $(VENV)
 $(VENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q monitor  # for hosts that set PYTHONDONTWRITEBYTECODE
 	@touch $@
 
 pins:  ## Pin the newest versions that pyproject.toml allows

@@ -29,7 +29,7 @@ from monitor.decode.values import (
     parse_segment,
     plain_text,
 )
-from monitor.engine.attributes import GROUP, ID, of_texts
+from monitor.engine.attributes import GROUP, ID, of_ids
 from monitor.engine.batch import (
     DEFAULT_MODEL,
     UNSTATED,
@@ -251,7 +251,7 @@ class Route:
         if "group" in table.fields:
             named[GROUP] = table.packing.cells(table.fields["group"])
         return {
-            name: of_texts([plain_text(value, LONGEST_ID) for value in cells.values], cells.of_row)
+            name: of_ids([plain_text(value, LONGEST_ID) for value in cells.values], cells.of_row)
             for name, cells in named.items()
         }
 

@@ -1,7 +1,6 @@
 """The attributes of some rows: values that travel with a prediction, and make no series."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -12,7 +11,6 @@ from monitor.stats.arrays import Floats, Ints, Mask, grouped
 from monitor.stats.attributes.bins import Values
 
 Codes = NDArray[np.int32]
-T = TypeVar("T")
 
 # The monitor's own columns travel in the same way. No attribute's name begins with a space.
 OWN = " "
@@ -23,6 +21,7 @@ class Attributes(Struct, eq=False):
     """A table of cells, and each row's place in it. Choosing rows copies no cells.
 
     Models have different attributes, so each line of the table has a layout that names its cells.
+    Equal texts may have different codes, since most tables are only passed on, and ids never recur.
     """
 
     places: Codes  # -1 for a row that has none
@@ -54,22 +53,23 @@ class Attributes(Struct, eq=False):
 
     @classmethod
     def concat(cls, parts: Sequence["Attributes"]) -> "Attributes":
-        """The new table has only the cells, and few more texts, than the rows need."""
+        """The new table has only the cells and the texts that the rows need."""
         places = np.concatenate([np.empty(0, np.int32), *(part.places for part in parts)])
         lines = np.count_nonzero(places >= 0)
         places[places >= 0] = np.arange(lines)
         shape = lines, max((part.numbers.shape[1] for part in parts), default=0)
         layout, numbers = np.empty(lines, np.int32), np.full(shape, np.nan)
         codes, start = np.zeros(shape, np.int32), 0
-        layouts, texts = dict[tuple[str, ...], int](), {"": 0}
+        layouts, texts = dict[tuple[str, ...], int](), [""]
         for part in parts:
             own = part.places[part.places >= 0]
             among, width = slice(start, start + len(own)), slice(part.numbers.shape[1])
-            layout[among] = _recoded(part.layout.take(own), part.layouts, layouts)
+            renumbered = [layouts.setdefault(names, len(layouts)) for names in part.layouts]
+            layout[among] = np.array(renumbered, np.int32)[part.layout.take(own)]
             numbers[among, width] = part.numbers.take(own, axis=0)
-            codes[among, width] = _recoded(part.codes.take(own, axis=0), part.texts, texts)
+            codes[among, width] = _moved(part.codes.take(own, axis=0), part.texts, texts)
             start = among.stop
-        return cls(places, layout, [*layouts], numbers, codes, [*texts])
+        return cls(places, layout, [*layouts], numbers, codes, texts)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -79,6 +79,11 @@ class Attributes(Struct, eq=False):
 
     def compact(self) -> "Attributes":
         return Attributes.concat([self])
+
+    def with_distinct_texts(self) -> "Attributes":
+        """Rows can then be compared by their codes."""
+        distinct = of_texts(self.texts)
+        return replace(self, codes=distinct.codes.take(self.codes), texts=distinct.texts)
 
     @property
     def names(self) -> list[str]:
@@ -116,11 +121,19 @@ def of_texts(texts: Sequence[str], codes: Codes | Ints | slice = slice(None)) ->
     return Values(np.full(len(own), np.nan), own, [*code_of])
 
 
-def _recoded(codes: Codes, values: Sequence[T], code_of: dict[T, int]) -> Codes:
-    """From places among some values to those in a dictionary, which gains the ones it lacks."""
-    is_few = len(values) <= len(codes) // 4
-    used = range(len(values)) if is_few else np.unique(codes[codes > 0]).tolist()
-    used = used if is_few or codes.all() else [0, *used]
-    new = np.zeros(len(values), np.int32)
-    new[used] = [code_of.setdefault(values[code], len(code_of)) for code in used]
-    return new.take(codes)
+def of_ids(ids: Iterable[str], codes: Codes | Ints | slice = slice(None)) -> Values:
+    """As `of_texts`, without a search for equal ones."""
+    texts = ["", *ids]
+    own = np.arange(1, len(texts), dtype=np.int32)[codes]
+    return Values(np.full(len(own), np.nan), own, texts)
+
+
+def _moved(codes: Codes, source: list[str], target: list[str]) -> Codes:
+    """Append the texts that these codes stand for to another list, and give their places in it."""
+    is_used = np.zeros(len(source), bool)
+    is_used[codes] = True
+    used = np.flatnonzero(is_used[1:]) + 1
+    places = np.zeros(len(source), np.int32)
+    places[used] = len(target) + np.arange(len(used))
+    target += map(source.__getitem__, used.tolist())
+    return places.take(codes)

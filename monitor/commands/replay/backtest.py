@@ -1,6 +1,7 @@
 """Runs files through the engine: open, stage, sort, count."""
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def replay(request: Request) -> Outcome:
     if isinstance(request.pairs, Path):
         check_output(request.pairs, "--pairs", inputs_of(request, None))
     provisional = provisional_settings(request)
-    with workspace() as space:
+    with workspace() as space, ExitStack() as opened:
         files = Files(request, provisional, space)
         if request.by:
             require_times(files.predictions, "--by needs times")
@@ -58,8 +59,10 @@ def replay(request: Request) -> Outcome:
         settings = final_settings(request, files)
         predictions = files.scored(settings)
         labels = files.sorted_labels(settings, predictions, files.source_of)
-        made_up = _made_up(files, settings)
-        pairs = PairsFile(request.pairs, space, made_up) if request.pairs else None
+        pairs = None
+        if request.pairs:
+            pairs = PairsFile(request.pairs, space, _made_up(files, settings))
+            opened.callback(pairs.close)
         snapshot = play(request, settings, predictions, combined(labels) if labels else None, pairs)
 
         files.check(snapshot)

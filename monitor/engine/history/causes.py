@@ -85,7 +85,7 @@ class Causes(NamedTuple):
         times = earlier.rows["time"]
         known = {p: time for p, time in self.asked_at.items() if time <= times[len(times) // 2]}
         earlier = earlier.where(times >= max(known.values(), default=0))
-        both = Attributes.concat([earlier.attributes, later.attributes])
+        both = Attributes.concat([earlier.attributes, later.attributes]).with_distinct_texts()
         layouts = Counter(both.layout.tolist()).most_common()
         names = dict.fromkeys(name for number, _ in layouts for name in both.layouts[number])
         wanted = [name for name in names if is_named(name, tuple(known))][: self.most_attributes]

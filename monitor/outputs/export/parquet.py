@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import numpy as np
@@ -22,7 +22,12 @@ from monitor.sources.files.sql import literal, quoted
 from monitor.stats.attributes.bins import Values
 
 
-def write_pairs(model: str, columns: Mapping[str, Values], file: Location) -> None:
+def write_pairs(
+    model: str,
+    columns: Mapping[str, Values],
+    file: Location,
+    compression: Literal["zstd", "snappy"] = "zstd",
+) -> None:
     arrays: dict[str, Any] = {}
 
     def sql(name: str, as_text: bool = False) -> str:
@@ -30,11 +35,12 @@ def write_pairs(model: str, columns: Mapping[str, Values], file: Location) -> No
         numbers, codes, texts = columns[name]
         place = len(arrays)
         arrays[f"n{place}"] = numbers
-        if not (as_text or codes.any()):
-            return f"if(isnan(n{place}), NULL, n{place})"
+        number = f"nullif(n{place}, 'nan')"
+        spelled = f"regexp_replace({number}::VARCHAR, '[.]0$', '')"
+        if not codes.any():
+            return spelled if as_text else number
         arrays[f"t{place}"] = np.array(texts, object)[codes]
-        number = f"regexp_replace(nullif(n{place}, 'nan')::VARCHAR, '[.]0$', '')"
-        return f"coalesce(nullif(t{place}::VARCHAR, ''), {number})"
+        return f"coalesce(nullif(t{place}::VARCHAR, ''), {spelled})"
 
     scores = [sql(name) for name in columns if name.startswith(SCORE)]
     selected = {
@@ -59,12 +65,14 @@ def write_pairs(model: str, columns: Mapping[str, Values], file: Location) -> No
     listed = ", ".join(f"{value} AS {quoted(name)}" for name, value in selected.items())
     with _writing(file) as (database, draft):
         database.register("pairs", arrays)
-        database.sql(f"SELECT {listed} FROM pairs").write_parquet(str(draft), compression="zstd")
+        rows = database.sql(f"SELECT {listed} FROM pairs")
+        rows.write_parquet(str(draft), compression=compression)
 
 
 def join_files(parts: Sequence[Path], file: Location) -> None:
     """One file with the rows of all of these, and every column that any of them has."""
     with _writing(file) as (database, draft):
+        database.execute("SET threads = 2")  # Each further one would hold a row group more.
         rows = database.read_parquet(
             [*map(str, parts)], union_by_name=True, hive_partitioning=False
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.decode.attributes import EXACT_INTEGERS, TOO_LARGE, text_of
-from monitor.engine.attributes import OWN, Attributes, of_numbers, of_texts
+from monitor.engine.attributes import OWN, Attributes, of_ids, of_numbers, of_texts
 from monitor.engine.settings import is_named, stem_of
 from monitor.sources.files import cells
 from monitor.sources.files.cell_table import CellTable
@@ -100,12 +100,14 @@ def from_arrays(names: Collection[str], arrays: Mapping[str, Any], is_text: bool
     columns, rows = {}, len(arrays["row"])
     for place, name in enumerate(names):
         values = of_numbers(np.full(rows, np.nan))
-        if (texts := arrays.get(f"attribute_text{place}")) is not None:
-            values = of_texts(texts.tolist())
-            if not name.startswith(OWN):
-                plain = (text.strip() if is_text else text for text in values.texts)
-                spelled = ["" if is_text and t in cells.NULLS else text_of(t) for t in plain]
-                values = of_texts(spelled, values.codes)
+        texts = arrays.get(f"attribute_text{place}")
+        if texts is not None and name.startswith(OWN):
+            values = of_ids(texts.tolist())
+        elif texts is not None:
+            given = of_texts(texts.tolist())
+            plain = (text.strip() if is_text else text for text in given.texts)
+            spelled = ["" if is_text and t in cells.NULLS else text_of(t) for t in plain]
+            values = of_texts(spelled, given.codes)
         columns[name] = values._replace(
             numbers=arrays.get(f"attribute_number{place}", values.numbers)
         )
