@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -27,6 +28,7 @@ _FORMAT_KEY = b"format"
 _SAVES_KEY = b"saves"
 _LINK = b"link/"
 _DRAFT = "db.new"
+_THREADS, _KEYS_AT_ONCE = 3, 8192
 
 
 class RocksStore:
@@ -56,6 +58,7 @@ class RocksStore:
             # A family that is not named is opened with its stored options and a cache of 8 MB.
             self._db = Rdict(str(database), options, column_families={"default": options})
             opened.callback(self._close_database)
+            self._threads = opened.enter_context(ThreadPoolExecutor(_THREADS, "store"))
             self._saves = self._verify(witness)
             witness.touch()
             self._witness = opened.enter_context(witness.open("r+b", buffering=0))
@@ -63,8 +66,11 @@ class RocksStore:
             self._opened = opened.pop_all()
 
     def read(self, keys: list[bytes]) -> Sequence[bytes | None]:
-        with _errors("read", self._directory):
-            return self._db[keys]  # type: ignore[index,return-value]
+        """Look-ups are the join's largest cost and release the GIL, so threads share them."""
+        if len(keys) <= _KEYS_AT_ONCE:
+            return self._look_up(keys)
+        parts = (keys[at : at + _KEYS_AT_ONCE] for at in range(0, len(keys), _KEYS_AT_ONCE))
+        return [*chain.from_iterable(self._threads.map(self._look_up, parts))]
 
     def write(self, changes: Changes) -> None:
         """All of the changes or none, and on disk before this returns."""
@@ -80,6 +86,10 @@ class RocksStore:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _look_up(self, keys: list[bytes]) -> Sequence[bytes | None]:
+        with _errors("read", self._directory):
+            return self._db[keys]  # type: ignore[index,return-value]
 
     def _migrate(self) -> None:
         for format, migrate in enumerate((format_1.migrate, format_2.migrate), 1):

@@ -23,7 +23,7 @@ from monitor.sources.kafka.poll import (
     Position,
     Survey,
 )
-from monitor.sources.kafka.records import POLL_BYTES, size_of
+from monitor.sources.kafka.records import POLL_BYTES, bytes_read
 from monitor.sources.kafka.topics import (
     EARLIEST,
     LATEST,
@@ -246,10 +246,10 @@ class Reader:
         consumer.resume(*wanted)
         # Each partition has a fixed cost in a round, here and in the merge.
         scale = min(max(1, len(readable) / _ROUND_PARTITIONS), _LONGEST_ROUND)
-        deadline, count, size = time.monotonic() + scale * _ROUND_SECONDS, 0, 0
+        deadline, count, before = time.monotonic() + scale * _ROUND_SECONDS, 0, bytes_read(consumer)
         wait_ms = 5 if is_behind else 50
         while (
-            max(count / _ROUND_MESSAGES, size / _ROUND_BYTES) < scale
+            max(count / _ROUND_MESSAGES, (bytes_read(consumer) - before) / _ROUND_BYTES) < scale
             and time.monotonic() < deadline
         ):
             try:
@@ -263,7 +263,6 @@ class Reader:
             for partition, messages in polled.items():
                 fetched.messages.setdefault(Partition(*partition), []).extend(messages)
                 count += len(messages)
-                size += size_of(messages)
             if not polled and (count or is_behind or full):  # A full partition may soon be wanted.
                 break
         for partition in wanted:

@@ -5,7 +5,6 @@ A batch that is too large gives one message that stands for it.
 """
 
 from bisect import bisect_left
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -39,18 +38,16 @@ def bounded(consumer: KafkaConsumer) -> KafkaConsumer:
         part.leader_epoch = position_of(consumer, part.topic_partition).leader_epoch
         before = part.bytes_read
         append(drained, part, *limits)
+        fetcher.bytes_read += part.bytes_read - before
         return part.bytes_read - before
 
-    fetcher.PartitionRecords, fetcher._append = _Fetch, append_bytes
+    fetcher.PartitionRecords, fetcher._append, fetcher.bytes_read = _Fetch, append_bytes, 0
     return consumer
 
 
-def size_of(messages: list[Message]) -> int:
-    """Estimate the bytes that these messages take in memory."""
-    headers = [*chain.from_iterable(filter(None, map(attrgetter("headers"), messages)))]
-    parts = map(attrgetter("value"), messages), map(attrgetter("key"), messages), chain(*headers)
-    size = sum(map(len, filter(None, chain(*parts))))
-    return size + _OBJECT_BYTES * (len(messages) + len(headers))
+def bytes_read(consumer: KafkaConsumer) -> int:
+    """About how much memory all the messages that it has given would take."""
+    return int(consumer._fetcher.bytes_read)
 
 
 class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -64,15 +61,15 @@ class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
 
     def take(self, _: int) -> list[Message]:
         """One batch, so that a partition that is paused keeps nothing inflated."""
-        messages = []
+        messages: list[Message] = []
         if (batch := self._batches.next_batch()) is not None:
             if self.check_crcs and not batch.validate_crc():
                 raise CorruptRecordError(f"{self._place(batch)} fails its checksum")
             if self._is_committed_data(batch):
-                messages = self._unpack(batch)
+                messages, size = self._unpack(batch)
+                self.bytes_read += size
                 del messages[: bisect_left(messages, self.fetch_offset, key=attrgetter("offset"))]
             self.next_fetch_offset = max(self.fetch_offset, _last_offset(batch) + 1)
-            self.bytes_read += size_of(messages)
         if not self._batches.has_next():
             self.drain()
         return messages
@@ -88,18 +85,22 @@ class _Fetch(Fetcher.PartitionRecords):  # type: ignore[misc]
                 self.aborted_producer_ids.discard(batch.producer_id)
         return not (batch.is_control_batch or self._is_batch_aborted(batch))
 
-    def _unpack(self, batch: Any) -> list[Message]:
+    def _unpack(self, batch: Any) -> tuple[list[Message], int]:
+        """With the bytes that they take in memory."""
         try:
             return _messages(batch) if batch.magic >= 2 else _old_messages(batch)
         except TooLarge:
-            if batch.magic < 2:  # An old batch tells neither its count nor where it begins.
-                return [Message(batch.base_offset, -1, None, oversize=True, skipped=Skipped())]
-            offset = max(batch.base_offset, self.fetch_offset)
-            skipped = Skipped(batch.records_count, batch.max_timestamp)
-            first = batch.max_timestamp if batch.timestamp_type else batch.first_timestamp
-            return [Message(offset, first, None, oversize=True, skipped=skipped)]
+            return [self._stand_in(batch)], _OBJECT_BYTES
         except (ValueError, IndexError) as error:
             raise CorruptRecordError(f"{self._place(batch)} is malformed: {error}") from None
+
+    def _stand_in(self, batch: Any) -> Message:
+        if batch.magic < 2:  # An old batch tells neither its count nor where it begins.
+            return Message(batch.base_offset, -1, None, oversize=True, skipped=Skipped())
+        offset = max(batch.base_offset, self.fetch_offset)
+        skipped = Skipped(batch.records_count, batch.max_timestamp)
+        first = batch.max_timestamp if batch.timestamp_type else batch.first_timestamp
+        return Message(offset, first, None, oversize=True, skipped=skipped)
 
     def _place(self, batch: Any) -> str:
         topic, number = self.topic_partition
@@ -111,7 +112,7 @@ def _last_offset(batch: Any) -> int:
     return int(batch.last_offset if batch.magic >= 2 else batch.base_offset)
 
 
-def _messages(batch: Any) -> list[Message]:
+def _messages(batch: Any) -> tuple[list[Message], int]:
     """Each record is: length, attributes, timestamp and offset deltas, key, value, headers.
 
     Numbers are zigzag varints. Their usual lengths are read in line, since calls cost most.
@@ -171,7 +172,7 @@ def _messages(batch: Any) -> list[Message]:
         messages.append(message)
     if at != len(data):
         raise ValueError("its records do not fill it")
-    return messages
+    return messages, LARGEST_BATCH - room
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -202,7 +203,7 @@ def _headers(data: bytes, at: int, count: int) -> tuple[tuple[tuple[str, bytes |
     return tuple(headers), at
 
 
-def _old_messages(batch: Any) -> list[Message]:
+def _old_messages(batch: Any) -> tuple[list[Message], int]:
     """Unpack a batch in a format from before Kafka 0.11."""
     messages = []
     for record in batch:
@@ -211,4 +212,4 @@ def _old_messages(batch: Any) -> list[Message]:
         messages.append(
             Message(record.offset, record.timestamp or -1, value, record.key, (), oversize)
         )
-    return messages
+    return messages, sum(_OBJECT_BYTES + len(m.value or b"") + len(m.key or b"") for m in messages)
