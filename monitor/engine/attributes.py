@@ -21,7 +21,7 @@ class Attributes(Struct, eq=False):
     """A table of cells, and each row's place in it. Choosing rows copies no cells.
 
     Models have different attributes, so each line of the table has a layout that names its cells.
-    Equal texts may have different codes, since most tables are only passed on, and ids never recur.
+    Equal texts may have different codes, since most tables are only passed on, and few ids recur.
     """
 
     places: Codes  # -1 for a row that has none
@@ -122,7 +122,7 @@ def of_texts(texts: Sequence[str], codes: Codes | Ints | slice = slice(None)) ->
 
 
 def of_ids(ids: Iterable[str], codes: Codes | Ints | slice = slice(None)) -> Values:
-    """As `of_texts`, without a search for equal ones."""
+    """The ids at these places, each with a code of its own even if it is empty or recurs."""
     texts = ["", *ids]
     own = np.arange(1, len(texts), dtype=np.int32)[codes]
     return Values(np.full(len(own), np.nan), own, texts)

@@ -38,8 +38,9 @@ def bounded(consumer: KafkaConsumer) -> KafkaConsumer:
         part.leader_epoch = position_of(consumer, part.topic_partition).leader_epoch
         before = part.bytes_read
         append(drained, part, *limits)
-        fetcher.bytes_read += part.bytes_read - before
-        return part.bytes_read - before
+        size = part.bytes_read - before
+        fetcher.bytes_read += size
+        return size
 
     fetcher.PartitionRecords, fetcher._append, fetcher.bytes_read = _Fetch, append_bytes, 0
     return consumer
